@@ -1,0 +1,177 @@
+"""Turning what chat apps send into sources."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.notes import NOTE_PREFIX
+from memorist.domain.results import Entry
+from memorist.domain.settings import Settings
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.domain.times import now, read_optional_time
+
+CONTEXT_OPEN = "<memorist-context>"
+CONTEXT_CLOSE = "</memorist-context>"
+
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
+_NOT_EVIDENCE = {
+    "system": "a system prompt",
+    "developer": "a system prompt",
+    "tool": "tool output",
+    "function": "tool output",
+}
+_TEXT_PARTS = ("text", "input_text", "output_text")
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A source on its way in. An empty `source.id` is made when it is stored."""
+
+    source: Source
+    # Whether its time tells it apart from an earlier source with the same words.
+    timed: bool = False
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: str
+    text: str
+    fields: Mapping[str, Any]
+
+
+def read_turns(messages: object, name: str, settings: Settings) -> list[Turn]:
+    """A string, OpenAI-style dicts or LangChain messages, with our injected context removed."""
+    single = isinstance(messages, str | Mapping) or hasattr(messages, "content")
+    listed = [messages] if single else checks.read_batch(messages, name, settings)
+    return [_read_turn(item, f"{name}[{index}]", settings) for index, item in enumerate(listed)]
+
+
+def read_messages(
+    messages: object, session_id: str | None, at: datetime | None, zone: tzinfo, settings: Settings
+) -> tuple[list[Incoming], list[Entry]]:
+    """The messages that are evidence about the user, and why each other one is not."""
+    recorded_at = now()
+    turns = read_turns(messages, "messages", settings)
+    evidence = [turn for turn in turns if turn.role not in _NOT_EVIDENCE and turn.text.strip()]
+    incoming, skipped = [], []
+    for index, turn in enumerate(turns):
+        name = f"messages[{index}]"
+        own_id = read_source_id(turn.fields.get("id"), f"{name}.id", settings)
+        if turn.role in _NOT_EVIDENCE or not turn.text.strip():
+            what = _NOT_EVIDENCE.get(turn.role, "a message with no text of its own")
+            skipped.append(Entry(id=own_id or name, reason=f"{what} is not remembered"))
+            continue
+        own_time = read_optional_time(turn.fields.get("at"), zone, f"{name}.at")
+        source = Source(
+            id=own_id,
+            kind=MESSAGE,
+            at=own_time or at or recorded_at.astimezone(zone),
+            recorded_at=recorded_at,
+            text=turn.text,
+            role=turn.role,
+            speaker=checks.read_optional_id(
+                turn.fields.get("name") or None, f"{name}.name", settings
+            ),
+            session_id=session_id,
+            metadata=checks.read_metadata(
+                turn.fields.get("metadata"), f"{name}.metadata", settings
+            ),
+        )
+        # A call's `at` dates a resent history anew, so it identifies only a lone message.
+        timed = own_time is not None or (at is not None and len(evidence) == 1)
+        incoming.append(Incoming(source, timed))
+    return incoming, skipped
+
+
+def read_facts(
+    texts: object, at: datetime | None, zone: tzinfo, settings: Settings
+) -> list[Incoming]:
+    recorded_at = now()
+    listed = [texts] if isinstance(texts, str) else checks.read_batch(texts, "texts", settings)
+    incoming = []
+    for index, value in enumerate(listed):
+        text = checks.read_text(value, f"texts[{index}]", settings, "max_message_bytes")
+        if not text.strip():
+            raise InvalidInputError(f"texts[{index}] is empty. Give a sentence, or leave it out.")
+        time = at or recorded_at.astimezone(zone)
+        source = Source(id="", kind=STATED_FACT, at=time, recorded_at=recorded_at, text=text)
+        incoming.append(Incoming(source, timed=True))
+    return incoming
+
+
+def read_source_id(value: object, name: str, settings: Settings) -> str:
+    if value is None:
+        return ""
+    source_id = checks.read_id(str(value) if type(value) is int else value, name, settings)
+    if source_id.startswith(NOTE_PREFIX):
+        raise InvalidInputError(
+            f"{name} starts with {NOTE_PREFIX!r}, which is reserved for notes. Choose another id."
+        )
+    return source_id
+
+
+def without_context(text: str) -> str:
+    """`text` less any block that `context` wrote."""
+    kept = []
+    while (start := text.find(CONTEXT_OPEN)) >= 0 and (end := text.find(CONTEXT_CLOSE, start)) >= 0:
+        kept.append(text[:start])
+        text = text[end + len(CONTEXT_CLOSE) :]
+    return "".join([*kept, text]).strip() if kept else text
+
+
+def defused(text: str) -> str:
+    """Stored text must not be able to close the block that it is shown in."""
+    return re.sub(r"<(/?memorist-context)>", r"(\1)", text, flags=re.IGNORECASE)
+
+
+def _read_turn(message: object, name: str, settings: Settings) -> Turn:
+    fields = _fields(message, name)
+    given = fields.get("role", fields.get("type", "user"))
+    role = given.lower().removesuffix("messagechunk") if isinstance(given, str) else ""
+    if role not in _ROLES and role not in _NOT_EVIDENCE:
+        raise InvalidInputError(
+            f"{name} has the role {given!r}. Use 'user', 'assistant', 'system' or 'tool', and "
+            "put a speaker's name in 'name'."
+        )
+    if "content" not in fields and role not in ("assistant", "ai"):
+        raise InvalidInputError(f"{name} has no 'content'. Put the message's text there.")
+    content = _content(fields.get("content"), name)
+    if role in _NOT_EVIDENCE:
+        return Turn(role, "", fields)
+    text = checks.read_text(content, f"{name}.content", settings, "max_message_bytes")
+    return Turn(_ROLES[role], without_context(text), fields)
+
+
+def _fields(message: object, name: str) -> Mapping[str, Any]:
+    if isinstance(message, str):
+        return {"content": message}
+    if isinstance(message, Mapping):
+        return message
+    if isinstance(message, tuple) and len(message) == 2:
+        return {"role": message[0], "content": message[1]}
+    if hasattr(message, "content"):
+        wanted = ("role", "type", "content", "id", "name")
+        return {key: getattr(message, key) for key in wanted if hasattr(message, key)}
+    raise InvalidInputError(
+        f"{name} is of type {type(message).__name__}. Give a string, a dict with 'role' and "
+        "'content', or a LangChain message."
+    )
+
+
+def _content(content: object, name: str) -> str:
+    if isinstance(content, str | None):
+        return content or ""
+    if not isinstance(content, list) or not all(isinstance(p, str | Mapping) for p in content):
+        raise InvalidInputError(f"{name}.content must be a string or a list of content parts.")
+    texts = [
+        part if isinstance(part, str) else part.get("text")
+        for part in content
+        if isinstance(part, str) or part.get("type") in _TEXT_PARTS
+    ]
+    if not all(isinstance(text, str) for text in texts):
+        raise InvalidInputError(f"{name} has a text part without a string in 'text'. Add one.")
+    return "\n".join(str(text) for text in texts)

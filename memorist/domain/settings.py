@@ -1,0 +1,107 @@
+"""Settings, read from arguments and `MEMORIST_*` variables."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from memorist.domain.errors import InvalidInputError, LimitError, explain
+from memorist.domain.times import read_zone
+
+DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
+
+AgentName = Literal["extractor", "router", "responder"]
+AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
+
+
+class Settings(BaseSettings):
+    """Each field is also a variable: `window_size` is `MEMORIST_WINDOW_SIZE`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MEMORIST_", env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    path: Path | None = None
+    database_url: SecretStr | None = None
+    chroma_url: str | None = None
+    embedder: str = Field(DEFAULT_EMBEDDER, min_length=1)
+    timezone: str = "UTC"
+    languages: Annotated[tuple[str, ...], NoDecode] = Field(("en",), min_length=1)
+    policy: dict[str, Any] = {}
+
+    model: str | None = Field(None, min_length=1)
+    base_url: str | None = Field(None, pattern=r"^https?://")
+    api_key: SecretStr | None = None
+    agent_models: dict[AgentName, Any] = {}
+    prompts_dir: Path | None = None
+    timeout: PositiveFloat = 120
+    transport_attempts: PositiveInt = 3
+    max_output_tokens: PositiveInt = 4096
+
+    window_size: PositiveInt = 40
+    window_overlap: NonNegativeInt = 2
+    window_chars: int = Field(12_000, ge=200)
+    gate: Literal["corrected", "published"] = "corrected"
+    max_attempts: PositiveInt = 5
+
+    index_batch: PositiveInt = 32
+    exact_search_limit: NonNegativeInt = 4096
+    max_open_collections: PositiveInt = 64
+    max_cached_users: PositiveInt = 128
+
+    max_message_bytes: PositiveInt = 1_000_000
+    max_query_bytes: PositiveInt = 32_000
+    max_batch: PositiveInt = 10_000
+    max_id_chars: PositiveInt = 256
+    max_k: PositiveInt = 1_000
+    max_nesting: PositiveInt = 64
+
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _split_languages(cls, value: object) -> object:
+        if isinstance(value, str):
+            return tuple(code.strip(" \"'[]").lower() for code in value.split(","))
+        return value
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, value: str) -> str:
+        read_zone(value)
+        return value
+
+    def enforce(self, limit: str, size: int, what: str) -> None:
+        """Refuse `what` if its size is past the setting called `limit`."""
+        allowed = getattr(self, limit)
+        if size > allowed:
+            raise LimitError(
+                f"{what} is {size:,}, past the limit of {allowed:,}. Send less, or raise the "
+                f"setting {limit} (MEMORIST_{limit.upper()})."
+            )
+
+
+def load_settings(given: Settings | Mapping[str, Any] | None, **arguments: object) -> Settings:
+    """Arguments win over `given`, which wins over the environment."""
+    if isinstance(given, Settings):
+        given = {name: getattr(given, name) for name in given.model_fields_set}
+    if not isinstance(given, Mapping | None):
+        raise InvalidInputError("settings must be a dict or a memorist.Settings.")
+    named = {name: value for name, value in arguments.items() if value is not None}
+    values: dict[str, Any] = {**(given or {}), **named}
+    try:
+        return Settings(**values)
+    except (ValidationError, SettingsError) as error:
+        cause = explain(error) if isinstance(error, ValidationError) else str(error)
+        raise InvalidInputError(
+            f"Bad setting ({cause}). Correct the argument or its MEMORIST_* variable; "
+            "docs/settings.md lists them."
+        ) from None

@@ -1,0 +1,56 @@
+"""A source: one thing that happened, kept verbatim."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from memorist.domain.checks import digest
+
+MESSAGE = "message"
+STATED_FACT = "fact"
+
+
+class Source(BaseModel):
+    """A message, stated fact, email, photo, document or interaction. `at` is None if unknown."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    id: str
+    kind: str = Field(MESSAGE, min_length=1, max_length=64)
+    at: AwareDatetime | None = None
+    recorded_at: AwareDatetime
+    title: str | None = None
+    text: str = ""
+    role: str | None = None
+    speaker: str | None = None
+    session_id: str | None = None
+    position: int | None = Field(None, ge=0, lt=2**62)
+    people: list[str] = []
+    entities: list[str] = []
+    place: str | None = None
+    lat: float | None = Field(None, ge=-90, le=90)
+    lon: float | None = Field(None, ge=-180, le=180)
+    tags: list[str] = []
+    ocr: str | None = None
+    origin: str | None = None
+    metadata: dict[str, Any] = {}
+
+    @property
+    def time(self) -> datetime:
+        """The time that reads go by."""
+        return self.at or self.recorded_at
+
+    @property
+    def author(self) -> str:
+        return self.speaker or self.role or "user"
+
+    @property
+    def content(self) -> str:
+        """All of its free text."""
+        return "\n".join(part for part in (self.title, self.text, self.ocr) if part)
+
+
+def fingerprint(source: Source) -> str:
+    """What a resend has in common with the original, whatever its id or time."""
+    return digest(source.kind, source.role, source.speaker, source.content, source.origin)

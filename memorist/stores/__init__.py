@@ -1,0 +1,1 @@
+"""The ledger, which is the only truth, and the indexes that are rebuilt from it."""

@@ -1,0 +1,235 @@
+"""What searches need of one scope, in memory. It follows the ledger and holds no source text."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from memorist.domain.sources import MESSAGE
+from memorist.domain.times import CONVERSATION_GAP, NEVER, micros
+from memorist.stores import tables
+from memorist.stores.columns import Columns
+from memorist.stores.keywords import KeywordIndex
+from memorist.stores.ledger import Ledger, Scope
+from memorist.stores.link_graph import LinkGraph
+from memorist.stores.passages import TERM, TRAIT, Ints, Traits
+
+NONE = -1
+T = TypeVar("T")
+
+
+class NoteOutline(NamedTuple):
+    source_ids: list[str]
+    replaced_sources: list[str]
+    merged_into: str | None
+
+
+class Codes(dict[Any, int]):
+    """Small integers for repeated names."""
+
+    def code(self, name: Hashable) -> int:
+        return NONE if name is None else self.setdefault(name, len(self))
+
+
+class Catalog:
+    """A *unit* is a source or one version of a note; each has one or more passages."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope._replace(revision=0)
+        self.ids: list[str] = []
+        self.source_unit: dict[str, int] = {}
+        self.note_units: dict[str, list[int]] = defaultdict(list)
+        self.outlines: dict[int, NoteOutline] = {}
+        self.citing: dict[int, list[int]] = defaultdict(list)
+        self.kinds, self.sessions, self.speakers, self.roles = Codes(), Codes(), Codes(), Codes()
+        self.units = Columns(
+            key=(np.int64, 0),
+            is_note=(np.bool_, False),
+            # When it was said; then the span in which this version is the one that reads see.
+            time=(np.int64, 0),
+            valid_from=(np.int64, 0),
+            valid_until=(np.int64, NEVER),
+            kind=(np.int32, NONE),
+            session=(np.int32, NONE),
+            speaker=(np.int32, NONE),
+            role=(np.int32, NONE),
+            conversation=(np.int64, NONE),
+            previous=(np.int64, NONE),
+            next=(np.int64, NONE),
+            importance=(np.float64, 0.0),
+            reinforcement=(np.float64, 0.0),
+            first_passage=(np.int64, 0),
+            passage_count=(np.int64, 0),
+            length=(np.int64, 0),
+            **dict.fromkeys(Traits._fields, (np.float64, np.nan)),
+        )
+        self.passages = Columns(
+            key=(np.int64, 0), unit=(np.int64, 0), length=(np.int64, 0), slot=(np.int64, NONE)
+        )
+        self.keywords = KeywordIndex()
+        self.facets = KeywordIndex()
+        self.links = LinkGraph()
+        # Vectors are read on demand; a passage's `slot` is its row here.
+        self.vectors = np.empty((0, 0), np.float32)
+        self.vector_count = 0
+        # How many passages Chroma is known to hold.
+        self.indexed = 0
+        self._memo: dict[str, tuple[object, Any]] = {}
+        self._seen: dict[str, int] = defaultdict(int)
+        self._last_turn: dict[int, int] = {}
+
+    def follows(self, scope: Scope) -> bool:
+        return (scope.key, scope.epoch) == (self.scope.key, self.scope.epoch)
+
+    def catch_up(self, ledger: Ledger) -> None:
+        if ledger.scope == self.scope:
+            return
+        self._memo.clear()
+        self._add_sources(self._unseen(ledger, "sources", "id kind session_id role speaker time"))
+        if ledger.scope.notes_revision != self.scope.notes_revision:
+            self._add_notes(self._unseen(ledger, "notes", "id body"))
+            columns = "from_id to_id relation removed effective_at"
+            self.links.add(self._unseen(ledger, "links", columns))
+        self._add_passages(self._unseen(ledger, "passages", "id version traits terms facets"))
+        self.scope = ledger.scope
+
+    def remembered(self, name: str, arguments: object, compute: Callable[[], T]) -> T:
+        """The last result under `name`, if its arguments and the scope are unchanged."""
+        if name not in self._memo or self._memo[name][0] != arguments:
+            self._memo[name] = (arguments, compute())
+        result: T = self._memo[name][1]
+        return result
+
+    def version_at(self, note_id: str, as_of: int) -> int | None:
+        """The unit of the version in effect at that time."""
+        starts = self.units["valid_from"]
+        begun = [unit for unit in self.note_units.get(note_id, ()) if starts[unit] <= as_of]
+        return max(begun, key=lambda unit: (starts[unit], unit), default=None)
+
+    def unit_at(self, id: str, as_of: int) -> int | None:
+        unit = self.source_unit.get(id)
+        return self.version_at(id, as_of) if unit is None else unit
+
+    def resolve(self, note_id: str, as_of: int) -> int | None:
+        """Like `version_at`, but follows merges, so that an id never stops resolving."""
+        unit = self.version_at(note_id, as_of)
+        while unit is not None and (target := self.outlines[unit].merged_into):
+            unit = self.version_at(target, as_of)
+        return unit
+
+    def cited(self, unit: int) -> list[int]:
+        """The source units behind a note."""
+        ids = self.outlines[unit].source_ids
+        return [self.source_unit[id] for id in ids if id in self.source_unit]
+
+    def passages_of(self, units: Ints) -> tuple[Ints, Ints]:
+        """All their passages, and where each unit's run starts among them."""
+        counts = self.units["passage_count"][units]
+        starts = np.cumsum(counts) - counts
+        offsets = np.repeat(self.units["first_passage"][units] - starts, counts)
+        return offsets + np.arange(len(offsets)), starts
+
+    def _unseen(self, ledger: Ledger, name: str, columns: str) -> Sequence[Any]:
+        table = tables.metadata.tables[name]
+        rows = ledger.rows(table, f"key {columns}", table.c.key > self._seen[name])
+        if rows:
+            self._seen[name] = rows[-1].key
+        return rows
+
+    def _add_sources(self, rows: Sequence[Any]) -> None:
+        if not rows:
+            return
+        first = self.units.size
+        keys, ids, kinds, sessions, roles, speakers, times = zip(*rows, strict=True)
+        self.ids += ids
+        self.source_unit.update(zip(ids, range(first, first + len(ids)), strict=True))
+        self.units.extend(
+            len(rows),
+            key=keys,
+            time=times,
+            valid_from=times,
+            kind=[self.kinds.code(kind) for kind in kinds],
+            session=[self.sessions.code(session) for session in sessions],
+            speaker=[self.speakers.code(speaker) for speaker in speakers],
+            role=[self.roles.code(role) for role in roles],
+        )
+        turns = [
+            first + offset
+            for offset, (kind, session) in enumerate(zip(kinds, sessions, strict=True))
+            if kind == MESSAGE or session is not None
+        ]
+        self._chain(turns)
+
+    def _chain(self, turns: list[int]) -> None:
+        """Join each turn to the one before it. A conversation is named by its first unit."""
+        time, session, conversation, previous, following = (
+            self.units[name] for name in ("time", "session", "conversation", "previous", "next")
+        )
+        for unit in turns:
+            last = self._last_turn.get(session[unit])
+            self._last_turn[session[unit]] = unit
+            if last is None or abs(time[unit] - time[last]) > CONVERSATION_GAP:
+                conversation[unit] = unit
+            else:
+                conversation[unit], previous[unit], following[last] = conversation[last], last, unit
+
+    def _add_notes(self, rows: Sequence[Any]) -> None:
+        for row in rows:
+            record = json.loads(row.body)
+            note, unit = record["note"], self.units.size
+            self.ids.append(row.id)
+            self.note_units[row.id].append(unit)
+            self.outlines[unit] = NoteOutline(
+                note["source_ids"], record["replaced_sources"], note["merged_into"]
+            )
+            cited = self.cited(unit)
+            for source in cited:
+                self.citing[source].append(unit)
+            speakers = set(self.units["speaker"][cited].tolist())
+            self.units.extend(
+                1,
+                key=row.key,
+                is_note=True,
+                time=micros(datetime.fromisoformat(note["stated_at"])),
+                valid_from=micros(datetime.fromisoformat(note["effective_at"])),
+                kind=self.kinds.code(note["kind"]),
+                speaker=speakers.pop() if len(speakers) == 1 else NONE,
+                importance=note["importance"],
+                reinforcement=note["reinforcement"],
+            )
+        for note_id in {row.id for row in rows}:
+            self._close_versions(self.note_units[note_id])
+
+    def _close_versions(self, units: list[int]) -> None:
+        starts, ends = self.units["valid_from"], self.units["valid_until"]
+        in_effect_order = sorted(units, key=lambda unit: (starts[unit], unit))
+        ends[in_effect_order] = [*starts[in_effect_order[1:]], NEVER]
+        for unit in units:
+            if self.outlines[unit].merged_into:
+                ends[unit] = starts[unit]
+
+    def _add_passages(self, rows: Sequence[Any]) -> None:
+        if not rows:
+            return
+        first = self.passages.size
+        keys, ids, versions, traits, terms, facets = zip(*rows, strict=True)
+        units = np.array(
+            [
+                self.note_units[id][version - 1] if version else self.source_unit[id]
+                for id, version in zip(ids, versions, strict=True)
+            ]
+        )
+        lengths = np.array([len(blob) // TERM.itemsize for blob in terms])
+        self.passages.extend(len(rows), key=keys, unit=units, length=lengths)
+        self.keywords.add(np.arange(first, first + len(rows)), terms)
+        self.facets.add(units, facets)
+        distinct, starts, counts = np.unique(units, return_index=True, return_counts=True)
+        self.units["first_passage"][distinct] = first + starts
+        self.units["passage_count"][distinct] = counts
+        np.add.at(self.units["length"], units, lengths)
+        values = np.frombuffer(b"".join(traits), TRAIT).reshape(len(rows), -1)[starts]
+        for name, column in zip(Traits._fields, values.T, strict=True):
+            self.units[name][distinct] = column

@@ -1,0 +1,188 @@
+"""The connection to the ledger: transactions, migrations and clear errors."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from memorist.domain.errors import MissingExtraError, StoreError
+from memorist.stores import tables
+
+T = TypeVar("T")
+
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
+_MIGRATION_LOCK = 0x6D656D6F
+# Alembic keeps its state in module globals.
+_migrating = threading.Lock()
+
+
+class Database:
+    """SQLite or PostgreSQL, behind the same two kinds of transaction."""
+
+    def __init__(self, url: sa.URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.name = url.database if self.is_sqlite else url.render_as_string(hide_password=True)
+        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
+        self._unpooled = sa.create_engine(self.engine.url, poolclass=sa.NullPool)
+        # SQLite allows one writer; queueing here is fairer than its polling.
+        self._writer = threading.RLock() if self.is_sqlite else nullcontext()
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """One consistent view of the ledger."""
+        with self._explained(), self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """All or nothing, and on disk when the block ends."""
+        with self._writer, self._explained(), self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def exclusive(self, key: int) -> Iterator[None]:
+        """Keep other processes out. PostgreSQL frees the lock if this one dies."""
+        if self.is_sqlite:
+            yield
+            return
+        # Outside the pool, which the holder needs for its own work.
+        with self._explained(), self._unpooled.begin() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
+            yield
+
+    def compact(self) -> None:
+        """Leave no deleted bytes in SQLite's file or its log."""
+        if not self.is_sqlite:
+            return
+        with self._writer, self._explained(), self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StoreError(
+                    f"A long read of {self.name} kept its log from being erased. Close whatever "
+                    "else has the file open, then call flush()."
+                )
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
+            cause = " ".join(str(getattr(error, "orig", error)).split())
+            raise StoreError(f"The ledger {self.name} failed: {cause}. {_remedy(cause)}") from error
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            found = None
+            if sa.inspect(connection).has_table("alembic_version"):
+                found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if found == tables.REVISION:
+            return
+        if found is not None and found > tables.REVISION:
+            raise StoreError(
+                f"The ledger {self.name} has format {found}, and this Memorist reads up to "
+                f"{tables.REVISION}. Upgrade Memorist."
+            )
+        from alembic import command, config
+
+        with _migrating, self.write() as connection:
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            alembic = config.Config(attributes={"connection": connection})
+            folder = str(Path(__file__).with_name("migrations")).replace("%", "%%")
+            alembic.set_main_option("script_location", folder)
+            command.upgrade(alembic, "head")
+
+
+def get_property(connection: sa.Connection, name: str) -> Any:
+    body = connection.scalar(
+        sa.select(tables.properties.c.body).where(tables.properties.c.name == name)
+    )
+    return None if body is None else json.loads(body)
+
+
+def set_property(connection: sa.Connection, name: str, value: object) -> None:
+    body = json.dumps(value)
+    statement = insert(connection, tables.properties).values(name=name, body=body)
+    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"body": body}))
+
+
+def settle_property(connection: sa.Connection, name: str, value: object) -> Any:
+    """Set it unless another process has, and return the value that stands."""
+    statement = insert(connection, tables.properties).values(name=name, body=json.dumps(value))
+    connection.execute(statement.on_conflict_do_nothing())
+    return get_property(connection, name)
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> Any:
+    """An INSERT that has the `on_conflict_*` methods, which both dialects spell alike."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
+
+
+def batched(values: Sequence[T], size: int = 5_000) -> Iterator[Sequence[T]]:
+    """Slices that stay under the databases' limits on bound parameters."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    # With isolation_level None the driver leaves BEGIN to `read` and `write`.
+    engine = sa.create_engine(
+        url,
+        hide_parameters=True,
+        max_overflow=-1,
+        connect_args={"timeout": 60, "isolation_level": None, "check_same_thread": False},
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: sa.URL) -> sa.Engine:
+    try:
+        return sa.create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            hide_parameters=True,
+            pool_pre_ping=True,
+            max_overflow=15,
+            connect_args={"connect_timeout": 10},
+        )
+    except ImportError as error:
+        raise MissingExtraError("A PostgreSQL ledger", "postgres") from error
+
+
+def _remedy(cause: str) -> str:
+    if "full" in cause or "disk I/O" in cause or "No space" in cause:
+        return "Free some disk space and send the call again; earlier writes are intact."
+    if "readonly" in cause or "unable to open" in cause:
+        return "Make the folder and its files writable, or choose another path."
+    if "not a database" in cause or "malformed" in cause:
+        return "Restore the file from a backup, or choose another path."
+    return "Check that the database is running and reachable, then send the call again."

@@ -1,0 +1,118 @@
+"""Turning text into unit vectors."""
+
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from memorist.domain.errors import EmbedderError, InvalidInputError
+from memorist.domain.settings import DEFAULT_EMBEDDER
+from memorist.stores.passages import Vectors
+
+Encode = Callable[[list[str]], Any]
+
+_PROBE = "On Tuesday my sister paid 40 euros for a train ticket to the coast."
+_REMEMBERED = 512
+_loading = threading.Lock()
+
+
+class Embedder:
+    """A sentence-transformers name or folder, or a LangChain `Embeddings`. Loads on first use."""
+
+    def __init__(self, model: object) -> None:
+        self._model: Any = model
+        if isinstance(model, str):
+            self.name = model.removeprefix("sentence-transformers/")
+        elif hasattr(model, "embed_documents") and hasattr(model, "embed_query"):
+            detail = getattr(model, "model", None) or getattr(model, "model_name", None)
+            self.name = type(model).__name__ + (f"({detail})" if isinstance(detail, str) else "")
+        else:
+            raise InvalidInputError(
+                "embedder must be a sentence-transformers name or folder, or a LangChain "
+                f"Embeddings, not {type(model).__name__}."
+            )
+        self._recent: OrderedDict[tuple[bool, str], Vectors] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the name alone says which vectors it gives."""
+        return isinstance(self._model, str) and not Path(self._model).is_dir()
+
+    def documents(self, texts: Sequence[str]) -> Vectors:
+        return self._embed(texts, query=False)
+
+    def query(self, text: str) -> Vectors:
+        vector: Vectors = self._embed([text], query=True)[0]
+        return vector
+
+    def probe(self) -> Vectors:
+        """The vector of a fixed sentence, which tells embedders apart."""
+        return self.query(_PROBE)
+
+    def purge(self) -> None:
+        """Drop recent texts, which may include something now forgotten."""
+        with self._lock:
+            self._recent.clear()
+
+    def _embed(self, texts: Sequence[str], *, query: bool) -> Vectors:
+        # Graph state holds no vectors, so consecutive nodes ask for the same texts.
+        with self._lock:
+            known = {text: self._recent.get((query, text)) for text in texts}
+        if missing := [text for text, vector in known.items() if vector is None]:
+            known.update(zip(missing, self._encode(missing, query), strict=True))
+        vectors = {text: vector for text, vector in known.items() if vector is not None}
+        with self._lock:
+            self._recent.update(((query, t), vectors[t].copy()) for t in missing[-_REMEMBERED:])
+            while len(self._recent) > _REMEMBERED:
+                self._recent.popitem(last=False)
+        return np.array([vectors[text] for text in texts], np.float32)
+
+    def _encode(self, texts: list[str], query: bool) -> Vectors:
+        try:
+            if isinstance(self._model, str):
+                with _loading:
+                    encoders = _load(self._model)
+                raw = encoders[query](texts)
+            elif query:
+                raw = [self._model.embed_query(text) for text in texts]
+            else:
+                raw = self._model.embed_documents(texts)
+            vectors = np.array(raw, np.float32)
+            if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+                raise ValueError("it did not return one finite vector for each text")
+        except Exception as error:
+            raise EmbedderError(
+                f"The embedder {self.name} failed: {error}. Check its name or folder and that it "
+                "can be downloaded or reached, then send the call again."
+            ) from error
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+
+
+@cache
+def _load(name: str) -> tuple[Encode, Encode]:
+    """The document and query encoders. One copy of a model serves the whole process."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    if name.removeprefix("sentence-transformers/") == DEFAULT_EMBEDDER:
+        from memorist.stores.minilm import MiniLM
+
+        encoder = MiniLM()
+        return encoder.encode, encoder.encode
+
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        model = SentenceTransformer(name, local_files_only=True)
+    except (OSError, ValueError):
+        model = SentenceTransformer(name)
+    return (
+        lambda texts: model.encode_document(texts, show_progress_bar=False),
+        lambda texts: model.encode_query(texts, show_progress_bar=False),
+    )

@@ -1,0 +1,67 @@
+"""A scope's links, and which of them hold at a given time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+SUPERSEDES = "supersedes"
+
+
+class Edge(NamedTuple):
+    """One version of a link."""
+
+    key: int
+    from_id: str
+    to_id: str
+    relation: str
+    removed: bool
+    effective_at: int
+
+    def other(self, note_id: str) -> str:
+        return self.to_id if note_id == self.from_id else self.from_id
+
+
+class LinkGraph:
+    def __init__(self) -> None:
+        self._touching: dict[str, list[Edge]] = defaultdict(list)
+        self._supersessions: list[Edge] = []
+
+    def add(self, rows: Iterable[Any]) -> None:
+        for edge in map(Edge._make, rows):
+            self._touching[edge.from_id].append(edge)
+            self._touching[edge.to_id].append(edge)
+            if edge.relation == SUPERSEDES:
+                self._supersessions.append(edge)
+
+    def versions(self, note_id: str) -> list[Edge]:
+        return self._touching.get(note_id, [])
+
+    def around(self, note_id: str, as_of: int) -> list[Edge]:
+        """The links into and out of a note."""
+        return _in_effect(self.versions(note_id), as_of)
+
+    def successors(self, as_of: int) -> dict[str, Edge]:
+        """For each superseded note, the link from the first note that replaced it."""
+        edges = _in_effect(self._supersessions, as_of)
+        latest_first = sorted(edges, key=lambda edge: -edge.effective_at)
+        return {edge.to_id: edge for edge in latest_first}
+
+    def lineage(self, note_id: str, as_of: int) -> set[str]:
+        """The note and all that it replaced or was replaced by."""
+        found, frontier = {note_id}, [note_id]
+        while frontier:
+            current = frontier.pop()
+            edges = self.around(current, as_of)
+            fresh = {edge.other(current) for edge in edges if edge.relation == SUPERSEDES} - found
+            found |= fresh
+            frontier += fresh
+        return found
+
+
+def _in_effect(edges: list[Edge], as_of: int) -> list[Edge]:
+    latest = {
+        (edge.from_id, edge.to_id, edge.relation): edge
+        for edge in edges
+        if edge.effective_at <= as_of
+    }
+    return [edge for edge in latest.values() if not edge.removed]

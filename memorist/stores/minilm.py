@@ -1,0 +1,59 @@
+"""The default embedder on ONNX Runtime: sentence-transformers' vectors, without importing torch."""
+
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from tokenizers import Encoding, Tokenizer
+
+from memorist.stores.passages import Vectors
+
+_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_MAX_TOKENS = 256
+_DIMENSION = 384
+# Small batches of similar length waste little on padding and stay in the CPU's cache.
+_BATCH_TOKENS = 512
+
+
+class MiniLM:
+    def __init__(self) -> None:
+        self._tokenizer = Tokenizer.from_file(str(_fetch("tokenizer.json")))
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        # Idle threads would otherwise spin, taking cores from the app that we serve.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            str(_fetch("onnx/model.onnx")), options, providers=["CPUExecutionProvider"]
+        )
+
+    def encode(self, texts: list[str]) -> Vectors:
+        encodings = [self._tokenizer.encode(text) for text in texts]
+        longest_first = sorted(range(len(texts)), key=lambda index: -len(encodings[index]))
+        vectors = np.empty((len(texts), _DIMENSION), np.float32)
+        start = 0
+        while start < len(texts):
+            size = _BATCH_TOKENS // len(encodings[longest_first[start]])
+            batch = longest_first[start : start + size]
+            vectors[batch] = self._mean_pooled([encodings[index] for index in batch])
+            start += size
+        return vectors
+
+    def _mean_pooled(self, encodings: list[Encoding]) -> Vectors:
+        ids = np.zeros((len(encodings), len(encodings[0])), np.int64)
+        mask = np.zeros_like(ids)
+        for row, encoding in enumerate(encodings):
+            ids[row, : len(encoding)] = encoding.ids
+            mask[row, : len(encoding)] = 1
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, inputs)[0]
+        shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
+        pooled: Vectors = np.einsum("btd,bt->bd", states, shares)
+        return pooled
+
+
+def _fetch(filename: str) -> Path:
+    """Once the file is cached, no request is made."""
+    cached = try_to_load_from_cache(_REPOSITORY, filename)
+    return Path(cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, filename))

@@ -1,0 +1,101 @@
+"""Opening a store: one process for each folder, shared by every `Memory` in that process."""
+
+import os
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import BaseFileLock, FileLock, Timeout
+from platformdirs import user_data_path
+
+from memorist.domain.errors import InvalidInputError, StoreError
+from memorist.domain.settings import Settings
+from memorist.stores.store import Store
+
+LEDGER_FILE = "ledger.sqlite3"
+
+
+@dataclass
+class _Shared:
+    store: Store
+    lock: BaseFileLock | None
+    users: int = 0
+
+
+_open: dict[object, _Shared] = {}
+_opening = threading.Lock()
+
+
+def store_folder(settings: Settings) -> Path | None:
+    """None if both the ledger and the index are on servers."""
+    if settings.database_url and settings.chroma_url:
+        return None
+    return (settings.path or user_data_path("memorist") / "memory").expanduser().resolve()
+
+
+def open_store(settings: Settings) -> Store:
+    folder = store_folder(settings)
+    url = _ledger_url(settings, folder)
+    # A forked child inherits this table, but not the right to the folder.
+    place = (os.getpid(), url, folder, settings.chroma_url)
+    with _opening:
+        if place not in _open:
+            lock = _hold(folder) if folder else None
+            try:
+                _open[place] = _Shared(Store(url, folder, settings), lock)
+            except BaseException:
+                if lock:
+                    lock.release()
+                raise
+        _open[place].users += 1
+        return _open[place].store
+
+
+def release_store(store: Store) -> None:
+    with _opening:
+        place, shared = next(item for item in _open.items() if item[1].store is store)
+        shared.users -= 1
+        if shared.users:
+            return
+        del _open[place]
+        try:
+            store.close()
+        finally:
+            if shared.lock:
+                shared.lock.release()
+
+
+def _ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
+    if not settings.database_url:
+        assert folder
+        return sa.URL.create("sqlite", database=str(folder / LEDGER_FILE))
+    text = settings.database_url.get_secret_value()
+    try:
+        if text.startswith(("postgres", "sqlite:///")):
+            return sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        pass
+    raise InvalidInputError(
+        "Cannot use this database_url. Give one such as 'postgresql://user:password@host/name', "
+        "or leave it out for SQLite."
+    )
+
+
+def _hold(folder: Path) -> BaseFileLock:
+    lock = FileLock(folder / "lock", blocking=False, thread_local=False)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise StoreError(
+            f"The folder {folder} is open in another process. Close that one, or share the store: "
+            "run `memorist serve` and pass its address as --url, or use PostgreSQL and a Chroma "
+            "server (database_url and chroma_url)."
+        ) from None
+    except (OSError, ValueError) as error:
+        raise StoreError(
+            f"Cannot write to the folder {folder}: {error}. Make it a writable folder, or choose "
+            "another path."
+        ) from error
+    return lock

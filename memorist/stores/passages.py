@@ -1,0 +1,51 @@
+"""A passage: the searchable form of one piece of a source or a note."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vectors = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+VECTOR, TERM, TRAIT = np.dtype("<f4"), np.dtype("<i8"), np.dtype("<f8")
+
+
+class Traits(NamedTuple):
+    """What ranking needs to know of a source or note besides its words. Days are ordinals."""
+
+    day: float
+    about_first: float = np.nan
+    about_last: float = np.nan
+    asks: float = 0.0
+    first_person: float = 0.0
+    lat: float = np.nan
+    lon: float = np.nan
+
+
+@dataclass
+class Passage:
+    id: str
+    version: int
+    # Embedded, and not stored.
+    text: str
+    traits: Traits
+    terms: list[int]
+    facets: list[int]
+
+    def row(self, vector: Vectors) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "version": self.version,
+            "traits": np.array(self.traits, TRAIT).tobytes(),
+            "terms": np.array(self.terms, TERM).tobytes(),
+            "facets": np.array(self.facets, TERM).tobytes(),
+            "vector": vector.astype(VECTOR).tobytes(),
+        }
+
+
+def read_vectors(blobs: list[bytes]) -> Vectors:
+    return np.frombuffer(b"".join(blobs), VECTOR).reshape(len(blobs), -1)

@@ -1,0 +1,121 @@
+"""The ledger's tables. Times are microseconds since 1970; `body` columns are JSON."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+
+metadata = sa.MetaData()
+_Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _scoped(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    """Keys only grow, so "every row after this key" is what a cache has missed."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("key", _Key, primary_key=True),
+        sa.Column("scope", _Key, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=False),
+        *parts,
+        sa.Index(f"{name}_in_order", "scope", "key"),
+        sqlite_autoincrement=True,
+    )
+
+
+properties = sa.Table(
+    "properties",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+# One row for each user and namespace. Every write locks it and raises `revision`.
+scopes = sa.Table(
+    "scopes",
+    metadata,
+    sa.Column("key", _Key, primary_key=True),
+    sa.Column("user_id", sa.Text, nullable=False),
+    sa.Column("namespace", sa.Text, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    sa.Column("notes_revision", sa.BigInteger, nullable=False),
+    # Raised when rows are changed or deleted, which caches and indexes cannot follow.
+    sa.Column("epoch", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("user_id", "namespace", name="scopes_by_owner"),
+    sqlite_autoincrement=True,
+)
+
+sources = _scoped(
+    "sources",
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("session_id", sa.Text),
+    sa.Column("position", sa.BigInteger),
+    sa.Column("role", sa.Text),
+    sa.Column("speaker", sa.Text),
+    sa.Column("time", sa.BigInteger, nullable=False),
+    sa.Column("fingerprint", sa.Text),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.UniqueConstraint("scope", "id", name="sources_by_id"),
+    sa.Index("sources_by_session", "scope", "session_id", "position"),
+    sa.Index("sources_by_fingerprint", "scope", "fingerprint"),
+)
+
+notes = _scoped(
+    "notes",
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.UniqueConstraint("scope", "id", "version", name="notes_by_id"),
+)
+
+links = _scoped(
+    "links",
+    sa.Column("from_id", sa.Text, nullable=False),
+    sa.Column("to_id", sa.Text, nullable=False),
+    sa.Column("relation", sa.Text, nullable=False),
+    sa.Column("removed", sa.Boolean, nullable=False),
+    sa.Column("effective_at", sa.BigInteger, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+# The searchable form of one piece of a source (version 0) or of a note version.
+passages = _scoped(
+    "passages",
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("traits", sa.LargeBinary, nullable=False),
+    sa.Column("terms", sa.LargeBinary, nullable=False),
+    sa.Column("facets", sa.LargeBinary, nullable=False),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
+    sa.Index("passages_by_id", "scope", "id"),
+)
+
+work = _scoped(
+    "work",
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("stage", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("due_at", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("scope", "id", name="work_by_id"),
+    sa.Index("work_by_state", "state", "scope"),
+)
+
+# Keyed hashes of what was forgotten.
+tombstones = _scoped(
+    "tombstones",
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.UniqueConstraint("scope", "digest", name="tombstones_by_digest"),
+)
+
+# The catalogue that all users share.
+items = sa.Table(
+    "items",
+    metadata,
+    sa.Column("key", _Key, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("vector", sa.LargeBinary),
+    sa.UniqueConstraint("id", name="items_by_id"),
+    sqlite_autoincrement=True,
+)

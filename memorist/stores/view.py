@@ -1,0 +1,123 @@
+"""One consistent look at a scope: its ledger rows, its catalog and its vectors."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memorist.domain.notes import Note, NoteRecord
+from memorist.domain.settings import Settings
+from memorist.stores import tables
+from memorist.stores.catalog import NONE, Catalog
+from memorist.stores.chroma import MAX_BATCH, ChromaIndex
+from memorist.stores.ledger import Ledger
+from memorist.stores.link_graph import Edge
+from memorist.stores.passages import Ints, Mask, Vectors, read_vectors
+
+_CACHED_VECTORS = 32_768
+# Chroma cannot filter cheaply, so it is asked for more and used only when enough would pass.
+_LEAST_SHARE_FOR_INDEX = 0.1
+
+
+@dataclass
+class View:
+    ledger: Ledger
+    catalog: Catalog
+    index: ChromaIndex
+    collection: str
+    settings: Settings
+
+    def records(self, units: Iterable[int]) -> list[NoteRecord]:
+        keys = self.catalog.units["key"][list(units)].tolist()
+        found = self.ledger.notes(keys)
+        return [found[key] for key in keys]
+
+    def notes(self, units: Iterable[int], as_of: int) -> list[Note]:
+        """Those note versions, marked if they had been superseded by then."""
+        successors = self.successors(as_of)
+        notes = [record.note for record in self.records(units)]
+        for note in notes:
+            if edge := successors.get(note.id):
+                note.superseded, note.superseded_by = True, edge.from_id
+        return notes
+
+    def successors(self, as_of: int) -> dict[str, Edge]:
+        return self.catalog.remembered(
+            "successors", as_of, lambda: self.catalog.links.successors(as_of)
+        )
+
+    def vectors(self, passages: Ints) -> Vectors:
+        catalog, slots = self.catalog, self.catalog.passages["slot"]
+        if catalog.vector_count > _CACHED_VECTORS + len(passages):
+            slots[:], catalog.vector_count, catalog.vectors = NONE, 0, catalog.vectors[:0].copy()
+        missing = passages[slots[passages] == NONE]
+        if len(missing):
+            missing = np.unique(missing)
+            fresh = self._stored_vectors(missing)
+            start, end = catalog.vector_count, catalog.vector_count + len(missing)
+            if end > len(catalog.vectors):
+                grown = np.empty((end * 3 // 2, fresh.shape[1]), np.float32)
+                grown[:start] = catalog.vectors[:start].reshape(start, fresh.shape[1])
+                catalog.vectors = grown
+            catalog.vectors[start:end] = fresh
+            slots[missing], catalog.vector_count = np.arange(start, end), end
+        vectors: Vectors = catalog.vectors[slots[passages]]
+        return vectors
+
+    def nearest(self, queries: Vectors, allowed: Mask, count: int) -> list[Ints]:
+        """For each query, up to `count` of the allowed passages, nearest first."""
+        total = int(np.count_nonzero(allowed))
+        if not total:
+            return [np.empty(0, np.int64) for _ in queries]
+        share = total / len(allowed)
+        if total > self.settings.exact_search_limit and share >= _LEAST_SHARE_FOR_INDEX:
+            shortlist = self._shortlist(queries, allowed, int(count / share * 1.2))
+            if len(shortlist) >= min(count, total):
+                return self._ranked(queries, shortlist, count)
+        return self._ranked(queries, np.flatnonzero(allowed), count)
+
+    def fill_index(self, most: int = MAX_BATCH) -> int:
+        """Give Chroma the next passages, and return how many it holds.
+
+        Passages enter in order, so a collection's size says exactly which ones it has.
+        """
+        held = self.index.count(self.collection)
+        end = min(self.catalog.passages.size, held + most)
+        for start in range(held, end, MAX_BATCH):
+            batch = np.arange(start, min(end, start + MAX_BATCH))
+            keys = self.catalog.passages["key"][batch].tolist()
+            self.index.add(self.collection, keys, self._stored_vectors(batch))
+        self.catalog.indexed = max(held, end)
+        return max(held, end)
+
+    def _shortlist(self, queries: Vectors, allowed: Mask, count: int) -> Ints:
+        """Chroma's candidates, plus the newest passages, which it has yet to receive."""
+        held, keys = self.catalog.indexed, self.catalog.passages["key"]
+        if len(keys) - held >= self.settings.index_batch:
+            held = self.fill_index()
+        found = self.index.nearest(self.collection, queries, count) if held else []
+        indexed = keys.searchsorted([key for near in found for key in near])
+        shortlist = np.union1d(indexed[indexed < len(keys)], np.arange(held, len(keys)))
+        kept: Ints = shortlist[allowed[shortlist]]
+        return kept
+
+    def _ranked(self, queries: Vectors, passages: Ints, count: int) -> list[Ints]:
+        blocks = np.array_split(passages, len(passages) // 8_192 + 1)
+        scores = np.concatenate([self.vectors(block) @ queries.T for block in blocks])
+        return [passages[best(column, count)] for column in scores.T]
+
+    def _stored_vectors(self, passages: Ints) -> Vectors:
+        keys = self.catalog.passages["key"][passages].tolist()
+        rows = self.ledger.rows_in(tables.passages, "key vector", "key", keys)
+        blobs = {row[0]: row[1] for row in rows}
+        return read_vectors([blobs[key] for key in keys])
+
+
+def best(scores: NDArray[Any], count: int) -> Ints:
+    """Positions of the highest scores, highest first."""
+    if len(scores) <= count:
+        return np.argsort(-scores, kind="stable")
+    top = np.sort(np.argpartition(-scores, count)[:count])
+    return top[np.argsort(-scores[top], kind="stable")]

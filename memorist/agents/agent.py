@@ -1,0 +1,96 @@
+"""What every agent consists of, and one attempt at its task."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel
+
+from memorist.agents.chat import Chat, Request
+from memorist.agents.replies import BadReplyError, read_reply, strict_schema
+from memorist.domain.results import Usage
+from memorist.domain.settings import AgentName
+from memorist.prompts import Prompt
+
+Task = TypeVar("Task", bound=BaseModel)
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_ECHOED_CHARS = 600
+
+
+class Agent(ABC, Generic[Task, Reply]):
+    name: AgentName
+    task_type: type[Task]
+    reply_type: type[Reply]
+
+    @abstractmethod
+    def show(self, task: Task) -> dict[str, str]:
+        """A value for each of the prompt's placeholders."""
+
+    @abstractmethod
+    def bounds(self, task: Task) -> dict[str, int]:
+        """The size of each numbered list that the reply's schema refers to."""
+
+    def check(self, task: Task, reply: Reply) -> None:
+        """Raise `BadReplyError` if a well-formed reply still cannot be used."""
+
+
+class Rejection(BaseModel):
+    """A bad reply, as it is shown to the model on the retry."""
+
+    reply: str
+    error: str
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[Reply]):
+    outcome: Reply | Rejection
+    usage: Usage
+
+
+def attempt(
+    agent: Agent[Task, Reply],
+    task: Task,
+    chat: Chat,
+    prompt: Prompt,
+    *,
+    after: Rejection | None = None,
+    metadata: Mapping[str, str] | None = None,
+    on_text: Callable[[str], None] | None = None,
+) -> Attempt[Reply]:
+    """Ask once. Transport faults that outlast their retries raise `ModelError`."""
+    system, user = prompt.fill(agent.show(task))
+    messages = [("system", system), ("user", user)] if system else [("user", user)]
+    if after:
+        complaint = f"That reply was rejected: {after.error}. Reply again, with JSON only."
+        messages += [("assistant", after.reply or "(nothing)"), ("user", complaint)]
+    bounds = agent.bounds(task)
+    schema = strict_schema(agent.reply_type, bounds)
+    completion = chat.complete(Request(agent.name, messages, schema, metadata or {}, on_text))
+    outcome: Reply | Rejection
+    try:
+        outcome = read_reply(completion, agent.reply_type, bounds)
+        agent.check(task, outcome)
+    except BadReplyError as error:
+        echo = completion.text.strip()[:_ECHOED_CHARS]
+        outcome = Rejection(reply=echo, error=str(error), cut_off=completion.cut_off)
+    usage = Usage.of(
+        agent.name,
+        calls=1,
+        input_tokens=completion.input_tokens,
+        output_tokens=completion.output_tokens,
+        bad_replies=int(isinstance(outcome, Rejection)),
+    )
+    return Attempt(outcome, usage)
+
+
+def quoted(text: str) -> str:
+    """Stored text on one line, so that it cannot pose as another entry or as an instruction."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def numbered(lines: list[str], first: int = 1) -> str:
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, first))

@@ -1,0 +1,124 @@
+"""Reply schemas with bounded numbers, and reading a model's text into one."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar, get_origin
+
+from pydantic import BaseModel, GetCoreSchemaHandler, ValidationError
+from pydantic_core import core_schema
+
+from memorist.agents.chat import Completion
+from memorist.domain.checks import encodable
+from memorist.domain.errors import explain
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
+_OPENING = re.compile(r"[{\[]")
+_BOUND = "x-bound"
+
+
+class BadReplyError(Exception):
+    """Its message is shown to the model, and must not quote stored text."""
+
+
+@dataclass(frozen=True)
+class Within:
+    """Bounds an integer from 1 to, or a list's length by, a size that each task supplies."""
+
+    size: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return core_schema.with_info_after_validator_function(self._check, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), _BOUND: self.size}
+
+    def _check(self, value: Any, info: core_schema.ValidationInfo) -> Any:
+        # A list's bound only keeps a small model from looping; a longer list is still read.
+        if isinstance(value, int) and info.context and not 1 <= value <= info.context[self.size]:
+            raise ValueError(f"use only the numbers shown, 1 to {info.context[self.size]}")
+        return value
+
+
+def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dict[str, Any]:
+    """The JSON schema in the form that strict servers take: inlined, closed, all required."""
+    root = _json_schema(reply_type)
+
+    def tighten(node: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in node:
+            return tighten(root["$defs"][node["$ref"].rpartition("/")[2]])
+        kept = {key: node[key] for key in ("type", "enum", "minimum", "maximum") if key in node}
+        if "properties" in node:
+            fields = {name: tighten(field) for name, field in node["properties"].items()}
+            kept |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+        if "items" in node:
+            kept["items"] = tighten(node["items"])
+        if "minItems" in node:
+            kept["minItems"] = node["minItems"]
+        if _BOUND in node and "items" in node:
+            kept["maxItems"] = bounds[node[_BOUND]]
+        elif _BOUND in node:
+            kept |= {"minimum": 1, "maximum": max(1, bounds[node[_BOUND]])}
+        return kept
+
+    return tighten(root)
+
+
+def read_reply(completion: Completion, reply_type: type[Reply], bounds: Mapping[str, int]) -> Reply:
+    """Fences, think tags and prose around one JSON value are read through."""
+    if completion.refused:
+        raise BadReplyError("the model refused")
+    if completion.cut_off:
+        raise BadReplyError("it was cut off at the token limit, so keep it shorter")
+    text = completion.text.strip()
+    if not text.startswith("{"):
+        text = _THINKING.sub("", text)
+    values = [value for value in _json_values(text) if _has_fields(value)]
+    if not values and text.strip() == "[]":
+        values = [[]]
+    if len(values) != 1:
+        raise BadReplyError("it must hold exactly one JSON object")
+    value = values[0] if isinstance(values[0], dict) else _wrapped(values[0], reply_type)
+    try:
+        cleaned = encodable(json.dumps(value, ensure_ascii=False))
+        return reply_type.model_validate_json(cleaned, context=bounds)
+    except ValidationError as error:
+        raise BadReplyError(explain(error)) from None
+
+
+@cache
+def _json_schema(reply_type: type[BaseModel]) -> dict[str, Any]:
+    return reply_type.model_json_schema()
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    position = 0
+    while opening := _OPENING.search(text, position):
+        try:
+            value, position = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            # Reading on inside broken JSON would pass a fragment off as the whole.
+            if re.match(r'[\[\s]*\{\s*"', text[opening.start() : opening.start() + 200]):
+                raise BadReplyError("it is not valid JSON") from None
+            position = opening.end()
+        else:
+            yield value
+
+
+def _has_fields(value: object) -> bool:
+    """Tells a reply from a bracketed number in the prose around it."""
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(item, dict) for item in value)
+    return True
+
+
+def _wrapped(items: list[Any], reply_type: type[BaseModel]) -> dict[str, Any]:
+    """A bare list is unambiguous when it is the only thing the schema requires."""
+    required = [item for item in reply_type.model_fields.items() if item[1].is_required()]
+    if len(required) != 1 or get_origin(required[0][1].annotation) is not list:
+        raise BadReplyError("it must be a JSON object, not a list")
+    return {required[0][0]: items}

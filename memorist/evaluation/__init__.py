@@ -1,0 +1,1 @@
+"""Data set readers, baselines and benchmarks. Nothing else knows a benchmark."""

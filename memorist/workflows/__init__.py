@@ -1,0 +1,1 @@
+"""One LangGraph state machine for each workflow."""

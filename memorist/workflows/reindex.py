@@ -1,0 +1,117 @@
+"""Keeping stored vectors and terms in step with the embedder and the languages."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from memorist.domain.errors import EmbedderError
+from memorist.domain.notes import NoteRecord
+from memorist.domain.settings import Settings
+from memorist.domain.sources import Source
+from memorist.retrieval.indexing import INDEX_FORMAT, note_passages, source_passages
+from memorist.stores import tables
+from memorist.stores.database import batched, get_property, set_property, settle_property
+from memorist.stores.embedder import Embedder
+from memorist.stores.ledger import Ledger, lock_scope, owners
+from memorist.stores.passages import Passage
+from memorist.stores.store import Store, mark_rewritten
+
+Progress = Callable[[int, int], None]
+
+_SAME_EMBEDDER = 0.995
+_BATCH = 256
+
+
+def check_embedder(store: Store, embedder: Embedder) -> bool:
+    """Refuse another embedder than the store's. False if the store has none yet."""
+    with store.database.read() as connection:
+        built_with = get_property(connection, "embedder")
+    if built_with is not None:
+        _refuse_other(built_with, embedder)
+    return built_with is not None
+
+
+def claim_embedder(store: Store, embedder: Embedder) -> None:
+    identity = _identity(embedder)
+    with store.database.write() as connection:
+        built_with = settle_property(connection, "embedder", identity)
+    _refuse_other(built_with, embedder)
+
+
+def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tuple[str, ...]:
+    """The store's own languages, unless others are asked for: then it is indexed again."""
+    with store.database.read() as connection:
+        stored = get_property(connection, "indexing")
+    asked = stored is None or "languages" in settings.model_fields_set
+    languages = settings.languages if asked else tuple(stored["languages"])
+    if stored != _indexing(languages):
+        reindex(store, embedder, languages)
+    return languages
+
+
+def reindex(
+    store: Store, embedder: Embedder, languages: Sequence[str], progress: Progress | None = None
+) -> int:
+    """Make every passage again, in one transaction. Returns how many sources and notes it read."""
+    with store.database.write() as connection:
+        total, done = _count(connection, tables.sources) + _count(connection, tables.notes), 0
+        for owner in owners(connection):
+            ledger = Ledger(connection, lock_scope(connection, owner, create=False))
+            ledger.delete(tables.passages, "scope", [ledger.scope.key])
+            for count, passages in _passages(ledger, languages):
+                ledger.add_passages(passages, embedder.documents([p.text for p in passages]))
+                done += count
+                if progress:
+                    progress(done, total)
+            mark_rewritten(ledger)
+        set_property(connection, "indexing", _indexing(languages))
+        if total:
+            set_property(connection, "embedder", _identity(embedder))
+        else:
+            connection.execute(
+                sa.delete(tables.properties).where(tables.properties.c.name == "embedder")
+            )
+    store.wipe_index()
+    for owner in store.owners():
+        store.fill_index(owner)
+    return total
+
+
+def _passages(ledger: Ledger, languages: Sequence[str]) -> Iterator[tuple[int, list[Passage]]]:
+    def of_source(body: str) -> list[Passage]:
+        return source_passages(Source.model_validate_json(body), languages)
+
+    def of_note(body: str) -> list[Passage]:
+        return note_passages(NoteRecord.model_validate_json(body).note, languages)
+
+    for table, cut in ((tables.sources, of_source), (tables.notes, of_note)):
+        for keys in batched([row.key for row in ledger.rows(table, "key")], _BATCH):
+            rows = sorted(ledger.rows_in(table, "key body", "key", keys))
+            yield len(rows), [passage for row in rows for passage in cut(row.body)]
+
+
+def _count(connection: sa.Connection, table: sa.Table) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(table)) or 0
+
+
+def _indexing(languages: Sequence[str]) -> dict[str, Any]:
+    return {"format": INDEX_FORMAT, "languages": list(languages)}
+
+
+def _identity(embedder: Embedder) -> dict[str, Any]:
+    return {"name": embedder.name, "probe": np.round(embedder.probe().astype(float), 5).tolist()}
+
+
+def _refuse_other(built_with: dict[str, Any], embedder: Embedder) -> None:
+    if embedder.is_named and embedder.name == built_with["name"]:
+        return
+    stored, probe = np.array(built_with["probe"]), embedder.probe()
+    if len(stored) != len(probe) or stored @ probe < _SAME_EMBEDDER:
+        raise EmbedderError(
+            f"This store was built with the embedder {built_with['name']} ({len(stored)} "
+            f"dimensions), and {embedder.name} ({len(probe)} dimensions) gives other vectors. Open "
+            "it with the first, or re-embed it: `memorist reindex --embedder NAME`, or "
+            "`Memory.reindex(path, embedder=...)`."
+        )

@@ -1,0 +1,87 @@
+"""What nodes work with. It stays out of graph state, which is plain JSON."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import tzinfo
+from typing import Any
+
+from memorist.agents.chat import Chat
+from memorist.domain.checks import Owner, read_owner
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.policy import Policy, read_policy
+from memorist.domain.settings import AGENT_NAMES, Settings
+from memorist.domain.sources import Source
+from memorist.domain.times import read_zone
+from memorist.prompts import load_prompts
+from memorist.retrieval.dates import known_language
+from memorist.stores.embedder import Embedder
+from memorist.stores.opening import open_store, release_store
+from memorist.stores.passages import Passage, Vectors
+from memorist.workflows.reindex import check_embedder, claim_embedder, settle_languages
+
+Redact = Callable[[Source], Source | None]
+
+
+class Services:
+    """`embedder` and `model` are for objects; names come from the settings."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        embedder: object = None,
+        model: object = None,
+        redact: Redact | None = None,
+        callbacks: Sequence[Any] = (),
+    ) -> None:
+        if unknown := [code for code in settings.languages if not known_language(code)]:
+            raise InvalidInputError(
+                f"Unknown language {unknown[0]!r}. Give two-letter codes, such as 'en' or 'de'."
+            )
+        self.settings, self.redact = settings, redact
+        self.prompts = load_prompts(settings.prompts_dir)
+        self.embedder = Embedder(settings.embedder if embedder is None else embedder)
+        self.chats = _chats(settings.model if model is None else model, settings, callbacks)
+        self._policy = read_policy(settings.policy)
+        self.store = open_store(settings)
+        try:
+            self._embedder_matches = check_embedder(self.store, self.embedder)
+            self.languages = settle_languages(self.store, self.embedder, settings)
+        except BaseException:
+            release_store(self.store)
+            raise
+
+    def owner(self, state: Mapping[str, Any]) -> Owner:
+        return read_owner(state.get("user_id"), state.get("namespace"), self.settings)
+
+    def zone(self, name: object = None) -> tzinfo:
+        return read_zone(self.settings.timezone if name is None else name)
+
+    def policy(self, owner: Owner) -> Policy:
+        return self._policy
+
+    def query_vector(self, text: str) -> Vectors:
+        if not self._embedder_matches:
+            self._embedder_matches = check_embedder(self.store, self.embedder)
+        return self.embedder.query(text)
+
+    def vectors(self, texts: Sequence[str]) -> Vectors:
+        """The first vectors made for a store bind it to this embedder."""
+        vectors = self.embedder.documents(texts)
+        if texts and not self._embedder_matches:
+            claim_embedder(self.store, self.embedder)
+            self._embedder_matches = True
+        return vectors
+
+    def passage_vectors(self, passages: Sequence[Passage]) -> Vectors:
+        return self.vectors([passage.text for passage in passages])
+
+    def close(self) -> None:
+        release_store(self.store)
+
+
+def _chats(model: object, settings: Settings, callbacks: Sequence[Any]) -> dict[str, Chat]:
+    """Agents that share a model share what has been learnt of its server."""
+    chosen = {agent: settings.agent_models.get(agent, model) for agent in AGENT_NAMES}
+    distinct = {id(given): given for given in chosen.values() if given is not None}
+    chats = {key: Chat(given, settings, callbacks) for key, given in distinct.items()}
+    return {agent: chats[id(given)] for agent, given in chosen.items() if given is not None}

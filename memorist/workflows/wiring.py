@@ -1,0 +1,58 @@
+"""Building a graph from plain functions of `(state, services)`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from memorist.workflows.services import Services
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+# Called at each step, so that Studio can list the graphs without opening a store.
+GetServices = Callable[[], Services]
+Node = Callable[[Any, Services], Any]
+
+# A long history takes about ten steps for each window.
+_MOST_STEPS = 1_000_000
+
+
+class Wiring:
+    def __init__(
+        self,
+        services: GetServices,
+        state: type,
+        *,
+        takes: type,
+        gives: type,
+        context: type | None = None,
+    ) -> None:
+        self.services, self._state = services, state
+        self.graph: StateGraph[Any, Any, Any, Any] = StateGraph(
+            state, context_schema=context, input_schema=takes, output_schema=gives
+        )
+
+    def nodes(self, *functions: Node) -> None:
+        """Each node is named after its function."""
+        for function in functions:
+            self.graph.add_node(function.__name__, self._bound(function), input_schema=self._state)
+
+    def edges(self, *names: str) -> None:
+        """A straight run through the named nodes."""
+        for first, second in zip(names, names[1:], strict=False):
+            self.graph.add_edge(first, second)
+
+    def branch(self, after: str, choose: Node, *targets: str) -> None:
+        self.graph.add_conditional_edges(after, self._bound(choose), list(targets))
+
+    def compile(self, name: str, *, studio: bool = False) -> Graph:
+        """Outside Studio, our state stays out of a host graph's checkpoints."""
+        graph = self.graph.compile(name=name, checkpointer=None if studio else False)
+        return graph.with_config(recursion_limit=_MOST_STEPS)
+
+    def _bound(self, function: Node) -> Any:
+        def run(state: Any) -> Any:
+            return function(state, self.services())
+
+        run.__name__ = function.__name__
+        return run

@@ -1,0 +1,44 @@
+# Every target sets up what it needs in .venv, so each works on a fresh clone.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+WORKERS ?= 2
+
+.PHONY: demo test test-live lint format studio install
+
+demo: $(INSTALLED)
+	@$(BIN)/memorist demo
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
+
+# Needs MEMORIST_LIVE_MODEL and MEMORIST_LIVE_BASE_URL.
+test-live: $(INSTALLED)
+	$(BIN)/python -m pytest -m live $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+studio: $(INSTALLED)
+	$(BIN)/memorist studio
+
+install: $(INSTALLED)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Memorist needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+# pip installs torch, so that a CPU build that pip is set up to find is the one used.
+# uv installs the rest, many times faster.
+$(INSTALLED): pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet torch==2.13.0 uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,112 @@
+"""The one shape that every data set's reader gives, and cutting it down for a short run."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from memorist.domain.errors import InvalidInputError
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: str
+    text: str
+    role: str = "user"
+    speaker: str | None = None
+
+
+@dataclass(frozen=True)
+class Fact:
+    """A fact published with the data, and the turns that it cites."""
+
+    text: str
+    turn_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    at: datetime
+    turns: tuple[Turn, ...]
+    facts: tuple[Fact, ...] = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """`answer` is None where the right reply is to abstain."""
+
+    text: str
+    category: str
+    evidence: tuple[str, ...]
+    answer: str | None
+    answer_is_list: bool = False
+    asked_at: datetime | None = None
+
+    @property
+    def counts_for_recall(self) -> bool:
+        return self.answer is not None and bool(self.evidence)
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """One user's history, oldest session first. No setting was chosen on a `held_out` one."""
+
+    id: str
+    sessions: tuple[Session, ...]
+    questions: tuple[Question, ...]
+    held_out: bool = False
+
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for session in self.sessions for turn in session.turns]
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [fact for session in self.sessions for fact in session.facts]
+
+    @property
+    def ended_at(self) -> datetime:
+        return max(session.at for session in self.sessions)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`remarks` tell a report's reader what was left out."""
+
+    name: str
+    conversations: tuple[Conversation, ...]
+    remarks: tuple[str, ...] = ()
+
+    def limited(
+        self,
+        *,
+        conversations: int | None = None,
+        sessions: int | None = None,
+        questions: int | None = None,
+    ) -> "Dataset":
+        """The first conversations, their first sessions, and an even sample of each's questions."""
+        limits = {"conversations": conversations, "sessions": sessions, "questions": questions}
+        named = [f"{name} to {most}" for name, most in limits.items() if most is not None]
+        if not named:
+            return self
+        kept = (_shortened(one, sessions, questions) for one in self.conversations[:conversations])
+        remark = f"A partial run, which limits {', '.join(named)}."
+        return replace(self, conversations=tuple(kept), remarks=(*self.remarks, remark))
+
+    def require_facts(self) -> None:
+        if not any(conversation.facts for conversation in self.conversations):
+            raise InvalidInputError(
+                f"This {self.name} file holds no observations. Use the published file, in which "
+                "each conversation has an 'observation' field."
+            )
+
+
+def _shortened(whole: Conversation, sessions: int | None, questions: int | None) -> Conversation:
+    short = replace(whole, sessions=whole.sessions[:sessions])
+    asked = whole.questions
+    if len(short.sessions) < len(whole.sessions):
+        present = {turn.id for turn in short.turns}
+        asked = tuple(q for q in asked if q.evidence and present.issuperset(q.evidence))
+    if questions is not None and questions < len(asked):
+        # Files group their questions by category, so the first few would all be alike.
+        asked = tuple(asked[step * len(asked) // questions] for step in range(questions))
+    return replace(short, questions=asked)

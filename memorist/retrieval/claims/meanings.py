@@ -1,0 +1,76 @@
+"""Open-class words whose meaning the guards need: synonyms, opposites and kinds of attribute."""
+
+from .grammar import listed, spellings
+
+SYNONYMS = spellings(
+    """like/love/enjoy/adore/fond/fan/passionate/mag/liebt/liebe/gusta/encanta/aime/喜欢/爱
+    dislike/hate/detest/loathe/despise/hasst/odia/déteste/讨厌 call/name live/reside/based/住
+    buy/bought/purchase sell/sold begin/began/begun/start/commence finish/complete stop/quit/cease
+    child/children/kid mother/mom/mum father/dad grandmother/grandma grandfather/grandpa
+    dog/puppy/pup/doggo cat/kitten/kitty car/automobile/vehicle bike/bicycle film/movie
+    photo/picture/pic/photograph doctor/physician lawyer/attorney sofa/couch apartment/flat
+    holiday/vacation shop/store big/large/huge small/little/tiny fast/quick/rapid ill/sick
+    happy/glad afraid/scared/fear/frightened learn/learnt/study want/wish plan/intend
+    work/job/employed/employer leave/depart/left football/soccer favourite/favorite/fave/fav
+    colour/color usually/normally/typically/generally often/frequently/regularly every/each
+    cost/price grateful/thankful/appreciate/gratitude recommend/suggest/advise help/assist
+    run/ran/jog go/went/gone get/got/gotten take/took/taken make/made eat/ate/eaten drink/drank
+    drive/drove/driven fly/flew/flown write/wrote/written teach/taught speak/spoke/fluent meet/met
+    see/saw/seen win/won lose/lost give/gave/given find/found feel/felt pay/paid think/thought
+    break/broke/broken grow/grew/grown build/built keep/kept tell/told say/said
+    choose/chose/chosen swim/swam sing/sang/sung send/sent spend/spent bring/brought come/came
+    move/relocate person/people allergy/allergic marry/wed own/possess"""
+)
+OPPOSITES = tuple(
+    tuple(pair.split("/"))
+    for pair in """like/dislike buy/sell win/lose begin/stop open/close before/after above/below
+    more/less most/least increase/decrease accept/reject pass/fail lend/borrow early/late
+    good/bad best/worst always/rarely often/rarely alive/dead enable/disable allow/forbid
+    confirm/cancel marry/divorce marry/single high/low hot/cold morning/evening morning/night
+    arrive/leave older/younger min/max minimum/maximum over/under""".split()
+)
+# Words that deny without a negation.
+DENIALS = listed(
+    """dislike avoid stop lack unable refuse free fail rarely hardly barely former instead
+    difficult struggle trouble uncertain unsure miss skip impossible allergy lose rather"""
+)
+# People and pets whose facts are not their owner's.
+RELATIONS = listed(
+    """mother father parent son daughter child baby brother sister sibling wife husband partner
+    spouse girlfriend boyfriend fiancé fiancée friend boss manager colleague coworker neighbour
+    neighbor roommate aunt uncle cousin niece nephew grandmother grandfather dog cat mutter vater
+    sohn tochter bruder schwester madre padre hijo hija hermano hermana mère père fils fille frère
+    sœur 哥哥 弟弟 姐姐 妹妹 妈妈 爸爸 儿子 女儿 妻子 丈夫 朋友 同事"""
+)
+# Words that announce a new state of affairs.
+CHANGES = listed(
+    """now anymore longer again instead stop begin switch change move sell become became reschedule
+    postpone cancel replace resign retire promote divorce upgrade former previously jetzt
+    inzwischen umgezogen gezogen ahora mudó maintenant désormais déménagé agora mudou ora теперь
+    переехал переехала 现在 不再 改 换 搬 已经 戒 辞职 引っ越"""
+)
+# Properties that hold one value at a time, each with the words that speak of it.
+ATTRIBUTES = {
+    "home": listed(
+        """live move home address residence city location settle wohnt wohne lebt umgezogen gezogen
+        vive vivo mudó habite déménagé mora mudou abita живет живёт переехал переехала 搬 引っ越"""
+    ),
+    "work": listed(
+        """work occupation profession career company workplace employment hire resign retire
+        promote unemployed fired arbeitet arbeite trabaja travaille trabalha lavora работает 工作
+        辞职 上班"""
+    ),
+    "diet": listed("diet vegetarian vegan pescatarian keto eat meat 吃素"),
+    "partner": listed(
+        """marry engaged divorce single dating widowed separated wife husband girlfriend boyfriend
+        fiancé fiancée spouse marital verheiratet geschieden 结婚 离婚 单身"""
+    ),
+    "car": listed("drive car fährt"),
+    "age": listed("age old turned 岁"),
+}
+# Words that say little of what a statement is about.
+LIGHT_WORDS = listed(
+    """like get go make take want thing mention say tell share express believe think feel find
+    recently ask state describe consider use own call new good great time way one now other all
+    more include through during after before over especially specifically 有 个 去"""
+)

@@ -1,0 +1,108 @@
+"""Who a statement is about, and which of their attributes it speaks of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from memorist.domain.text import is_wide
+
+from . import grammar, meanings
+from .words import Word, alike, keys_of, missing, sense, senses
+
+CHANGES = senses(meanings.CHANGES)
+LIGHT = senses(meanings.LIGHT_WORDS)
+RELATIONS = senses(meanings.RELATIONS)
+_ATTRIBUTES = {name: senses(words) for name, words in meanings.ATTRIBUTES.items()}
+_OPPOSITES = [(sense(a), sense(b)) for a, b in meanings.OPPOSITES]
+_POSSESSIVES = grammar.listed("s my our mein meine mi mon ma meu minha мой моя 的 の")
+_COPULAS = grammar.listed("is was are ist es est 是")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """ "The user's sister Ana" has the head "user", the part "sister" and the label "Ana"."""
+
+    head: Word
+    is_person: bool
+    part: Word | None
+    labels: tuple[Word, ...]
+    rest: tuple[Word, ...]
+    """What is said of it."""
+
+    @property
+    def relation(self) -> str | None:
+        """The relative it is about. "My wife is Noor" is about me."""
+        if self.part is None or self.part.key not in RELATIONS:
+            return None
+        said = self.rest
+        naming = len(said) == 2 and said[0].folded in _COPULAS and said[1].kind == "name"
+        return None if naming else self.part.key
+
+
+def subject_of(words: Sequence[Word]) -> Subject | None:
+    """The first thing named, which is the subject in most languages' plain statements."""
+    openers = (
+        index
+        for index, word in enumerate(words)
+        if word.kind in ("user", "name", "content") and word.key not in _NOT_SUBJECTS
+    )
+    if (start := next(openers, None)) is None:
+        return None
+    head, rest = words[start], list(words[start + 1 :])
+    bare = start == 0 or words[start - 1].folded not in grammar.ARTICLES
+    labels = _take_labels(rest) if head.kind != "user" else []
+    is_person = head.kind == "user" or (bare and (head.kind == "name" or head.maybe_name))
+    owns = head.folded in _POSSESSIVES
+    if rest and rest[0].folded in _POSSESSIVES:
+        owns = bool(rest.pop(0))
+    part = None
+    if rest and rest[0].is_lexical and (owns or (is_wide(head.text) and rest[0].key in RELATIONS)):
+        if len(rest) > 1 and rest[1].key in RELATIONS:
+            rest.pop(0)
+        part = rest.pop(0)
+        labels += _take_labels(rest)
+    return Subject(head, is_person, part, tuple(labels), tuple(rest))
+
+
+_NOT_SUBJECTS = senses(["now", "last", "next", "recently", "week", "month", "year", "现在"])
+
+
+def _take_labels(rest: list[Word]) -> list[Word]:
+    labels = []
+    while rest and rest[0].kind in ("name", "number"):
+        labels.append(rest.pop(0))
+    return labels
+
+
+def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
+    """False when two statements are plainly about different people or things."""
+    first, second = subject_of(a), subject_of(b)
+    if first is None or second is None:
+        return False
+    if not alike(first.head, second.head):
+        if first.is_person and second.is_person and "user" in (first.head.kind, second.head.kind):
+            return not missing([first.head], b) and not missing([second.head], a)
+        return not missing([first.head], b) or not missing([second.head], a)
+    if missing(first.labels, b) and missing(second.labels, a):
+        return False
+    if first.relation == second.relation:
+        return True
+    return all(
+        one.relation is None
+        or one.relation in keys_of(other)
+        or (bool(one.labels) and not missing(one.labels, other))
+        for one, other in ((first, b), (second, a))
+    )
+
+
+def attributes_of(words: Sequence[Word]) -> set[str]:
+    """The listed one-valued attributes that the words speak of."""
+    keys = {word.key for word in words if word.kind == "content"}
+    return {name for name, cues in _ATTRIBUTES.items() if keys & cues}
+
+
+def opposed(a: Sequence[Word], b: Sequence[Word]) -> bool:
+    """Whether one has a word, and the other its opposite in place of it."""
+    only_a, only_b = keys_of(a) - keys_of(b), keys_of(b) - keys_of(a)
+    return any(
+        (x in only_a and y in only_b) or (y in only_a and x in only_b) for x, y in _OPPOSITES
+    )

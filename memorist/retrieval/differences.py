@@ -1,0 +1,272 @@
+"""What differs between two statements, judged from their words and never from their vectors."""
+
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+
+from memorist.domain.checks import digest
+from memorist.domain.text import CJK, is_wide, sentences
+from memorist.retrieval.claims import grammar
+from memorist.retrieval.claims.subjects import (
+    CHANGES,
+    LIGHT,
+    attributes_of,
+    opposed,
+    same_subject,
+    subject_of,
+)
+from memorist.retrieval.claims.words import Word, keys_of, missing, of_kind, read, senses
+
+Slot = tuple[str | None, str | None]
+
+# Case is meaning in "5 mW" and in a code such as "x7Kq".
+_CASED = re.compile(r"((?<=\d )(?:[a-z][A-Z][a-z]?|[KMGT]b(?:ps)?)\b|\b(?=\w*\d)[A-Za-z\d]+\b)")
+_WIDE_GAP = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
+_SHARE_KEPT = 0.75
+
+
+def wording(text: str) -> str:
+    """A digest of the text that ignores only case, spacing and closing punctuation."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    pieces = _CASED.split(_WIDE_GAP.sub("", spaced).rstrip(" .!。！…"))
+    return digest(
+        "".join(
+            piece if index % 2 and not piece.isupper() else piece.lower()
+            for index, piece in enumerate(pieces)
+        )
+    )
+
+
+def names(text: str) -> list[str]:
+    """Capitalised names, each once and in order. Scripts without capitals give none."""
+    words = read(text)
+    found = []
+    numbered = groupby(enumerate(words), lambda at: (_is_name(words, at[0]), at[1].clause))
+    for (is_name, _), run in numbered:
+        if is_name:
+            parts = [word.text for _, word in run]
+            whole = re.search(r"[-'’.& ]{1,3}".join(map(re.escape, parts)), text)
+            found += [whole.group()] if whole else parts
+    return list(dict.fromkeys(found))
+
+
+def _is_name(words: Sequence[Word], index: int) -> bool:
+    word = words[index]
+    if not word.maybe_name:
+        return word.kind == "name"
+    ordinary = word.folded.endswith(("ing", "ly")) and len(word.text) > 5
+    return not ordinary and word.key not in LIGHT | CHANGES and word.folded not in grammar.YES
+
+
+def same_words(a: str, b: str, languages: Sequence[str]) -> bool:
+    """Whether only articles, fillers and punctuation differ. Tense and plurals count."""
+    spoken = _spoken(a, languages)
+    return bool(spoken) and spoken == _spoken(b, languages) and _marks(a) == _marks(b)
+
+
+def _spoken(text: str, languages: Sequence[str]) -> list[str]:
+    words = read(text, languages)
+    return [
+        word.folded if word.kind not in ("number", "unit") else word.text
+        for word, following in zip(words, [*words[1:], None], strict=False)
+        if not (
+            word.kind == "function"
+            and word.folded in ("a", "an", "the", "really", "currently")
+            and following is not None
+            and following.clause == word.clause
+            and following.folded not in ("few", "little")
+        )
+    ]
+
+
+def _marks(text: str) -> list[str]:
+    """What reading drops and may yet matter: a question mark, and the spelling of codes."""
+    return re.findall(r"[?？]|[\w@/*-]*[\d_@/*][\w@/*-]*|\w+(?:\.\w+)+", text)
+
+
+def differs_materially(a: str, b: str, languages: Sequence[str]) -> bool:
+    """Whether keeping only one of the two would lose something that no rewording explains.
+
+    That is a number, sign, unit, date, name or negation that only one has, or a conflict.
+    """
+    first, second = read(a, languages), read(b, languages)
+    return bool(
+        missing(_details(first), second)
+        or missing(_details(second), first)
+        or bool(keys_of(first) & CHANGES - _NOW) != bool(keys_of(second) & CHANGES - _NOW)
+        or conflicts(a, b, languages)
+    )
+
+
+_NOW = senses(["now", "jetzt", "ahora", "maintenant", "现在"])
+
+
+def conflicts(a: str, b: str, languages: Sequence[str]) -> bool:
+    """Whether they disagree, so that they cannot be merged. Added detail is no conflict."""
+    if wording(a) == wording(b):
+        return False
+    first, second = read(a, languages), read(b, languages)
+    only_first, only_second = missing(first, second), missing(second, first)
+    return (
+        any(of_kind(only_first, kind) and of_kind(only_second, kind) for kind in _DETAILS)
+        or len(of_kind(first, "negation")) != len(of_kind(second, "negation"))
+        or _negated(first, second) != _negated(second, first)
+        or opposed(first, second)
+        or not same_subject(first, second)
+        or _reordered(first, second)
+        or _substituted(first, second)
+    )
+
+
+_DETAILS = ("number", "unit", "date", "name")
+
+
+def _details(words: Sequence[Word]) -> list[Word]:
+    return [word for word in words if word.kind in _DETAILS]
+
+
+def _negated(words: Sequence[Word], others: Sequence[Word]) -> set[str]:
+    """Of the words that both texts have, those in a clause with a negation."""
+    clauses = {word.clause for word in of_kind(words, "negation")}
+    shared = keys_of(others)
+    return {w.key for w in words if w.is_lexical and w.clause in clauses and w.key in shared}
+
+
+def _reordered(first: Sequence[Word], second: Sequence[Word]) -> bool:
+    """Whether two things changed places around a third, as in "tea to coffee"."""
+    ours, theirs = _order(first), _order(second)
+    numbers = [[w.key for w in of_kind(words, "number")] for words in (first, second)]
+    if numbers[0] != numbers[1] and sorted(numbers[0]) == sorted(numbers[1]):
+        return True
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        moved = [index for index, key in enumerate(ours) if key != theirs[index]]
+        between = set(ours[moved[0] : moved[-1] + 1])
+        calendar = keys_of(of_kind(first, "date"))
+        if len(moved) == 2 and between & (grammar.CONJUNCTIONS | calendar):
+            return len(between) > 3
+        if len(moved) == 2 or is_wide("".join(between)):
+            return True
+    counts = Counter([*ours, *theirs])
+    places = {key: index for index, key in enumerate(theirs) if counts[key] == 2}
+    falling: list[int] = []
+    for key in ours:
+        if key in places and key not in _NO_PIVOT:
+            at = bisect_left(falling, -places[key])
+            falling[at : at + 1] = [-places[key]]
+    return len(falling) >= 3
+
+
+_NO_PIVOT = grammar.CONJUNCTIONS | grammar.listed("s is are was has have of in on at")
+
+
+def _order(words: Sequence[Word]) -> list[str]:
+    return [w.key for w in words if w.kind != "function" or w.key not in grammar.ARTICLES]
+
+
+def _substituted(first: Sequence[Word], second: Sequence[Word]) -> bool:
+    """Whether each has a weighty word that the other lacks, in an otherwise shared frame."""
+    ours, theirs = (
+        [word for word in missing(a, b) if word.is_lexical and word.key not in LIGHT]
+        for a, b in ((first, second), (second, first))
+    )
+    if not ours or not theirs:
+        return False
+    # Without capitals a name looks like any other word.
+    caseless = any(word.text.upper() == word.folded for word in of_kind(ours, "content"))
+    return caseless or bool(_frames(first, ours) & _frames(second, theirs))
+
+
+def _frames(words: Sequence[Word], chosen: Sequence[Word]) -> set[tuple[str, str]]:
+    """The words on either side of each run of chosen words."""
+    keys = ["", *_order(words), ""]
+    wanted = keys_of(chosen)
+    kept = [index for index, key in enumerate(keys) if key not in wanted]
+    return {(keys[a], keys[b]) for a, b in zip(kept, kept[1:], strict=False) if b - a > 1}
+
+
+def keeps_details(merged: str, originals: Sequence[str], languages: Sequence[str]) -> bool:
+    """Whether a merged text has every detail of its originals, and no detail of its own."""
+    whole = read(merged, languages)
+    parts = [read(original, languages) for original in originals]
+    known = [word for part in parts for word in part]
+    if not whole or missing([*_details(whole), *of_kind(whole, "negation")], known):
+        return False
+    lexical = [word for word in whole if word.is_lexical]
+    if 2 * len(missing(lexical, known)) > len(lexical):
+        return False
+    for part in parts:
+        content = [word for word in of_kind(part, "content") if word.key not in LIGHT]
+        if (
+            missing([*_details(part), *of_kind(part, "negation")], whole)
+            or len(missing(content, whole)) > (1 - _SHARE_KEPT) * len(content)
+            or opposed(part, whole)
+        ):
+            return False
+    return len(sentences(merged)) > 1 or not all(_reordered(part, whole) for part in parts)
+
+
+def same_slot(a: Slot, b: Slot, languages: Sequence[str]) -> bool:
+    """Whether two (subject, attribute) pairs name one property of one thing."""
+    subjects = [_label(slot[0], languages) for slot in (a, b)]
+    attributes = [_label(slot[1], languages) - _SLOT_FILLERS for slot in (a, b)]
+    if not all(subjects) or not all(attributes):
+        return False
+    # "user's flight: time" is "user: flight time".
+    return subjects[0] | attributes[0] == subjects[1] | attributes[1] and bool(
+        subjects[0] & subjects[1]
+    )
+
+
+_SLOT_FILLERS = senses(["current", "present"])
+
+
+def _label(text: str | None, languages: Sequence[str]) -> frozenset[str]:
+    words = read((text or "").lower(), languages)
+    # A closing letter is a label, as in "plan a".
+    return frozenset(
+        word.key
+        for word in words
+        if word.kind != "function" or (word is words[-1] and word.key != "s")
+    )
+
+
+def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
+    """Whether the texts alone allow that one gives a new value for the other's attribute."""
+    newer, older = read(new, languages), read(old, languages)
+    first, second = subject_of(newer), subject_of(older)
+    if first is None or second is None:
+        return False
+    if not same_subject(newer, older):
+        # "Ana is the team lead" can replace "Eva is the team lead": there is only one.
+        said = [word.key for word in first.rest if word.key not in _NOW]
+        return said == [w.key for w in second.rest if w.key not in _NOW] and said[1:2] == ["the"]
+    ours = [word for word in (first.part, *first.rest) if word]
+    theirs = [word for word in (second.part, *second.rest) if word]
+    shared = [word for word in ours if word.is_lexical and not missing([word], theirs)]
+    return bool(
+        of_kind(shared, "content", "unit")
+        or attributes_of(ours) & attributes_of(theirs)
+        or opposed(ours, theirs)
+        or keys_of([*ours, *theirs]) & (CHANGES | {"not"})
+        or keys_of(ours[:1]) & keys_of(theirs[:1])
+        or (not first.is_person and not first.labels)
+    )
+
+
+def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
+    """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
+    newer, older = read(new, languages), read(old, languages)
+    first, second = subject_of(newer), subject_of(older)
+    if first is None or second is None or not same_subject(newer, older):
+        return False
+    ours, theirs = (
+        [word for word in (one.part, *one.rest) if word and word.is_lexical]
+        for one in (first, second)
+    )
+    shared = len(ours) - len(missing(ours, theirs))
+    share = shared / max(min(len(ours), len(theirs)), 1)
+    turned = bool((keys_of(newer) ^ keys_of(older)) & (CHANGES | {"not"})) or opposed(ours, theirs)
+    return bool(attributes_of(ours[:2]) & attributes_of(theirs[:2]) or (turned and share >= 0.33))

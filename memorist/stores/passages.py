@@ -21,7 +21,8 @@ class Traits(NamedTuple):
     about_first: float = np.nan
     about_last: float = np.nan
     asks: float = 0.0
-    first_person: float = 0.0
+    # How many content words it has.
+    size: float = 0.0
     lat: float = np.nan
     lon: float = np.nan
 

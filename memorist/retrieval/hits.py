@@ -1,0 +1,52 @@
+"""Sources and notes in the form that searches return."""
+
+from collections.abc import Mapping
+
+from memorist.domain.notes import Note
+from memorist.domain.results import Hit
+from memorist.domain.sources import Source
+
+
+def source_hit(
+    source: Source,
+    *,
+    score: float = 0.0,
+    why: Mapping[str, float] | None = None,
+    superseded: bool = False,
+) -> Hit:
+    return Hit(
+        id=source.id,
+        layer="source",
+        kind=source.kind,
+        text="\n".join(part for part in (source.text, source.ocr) if part) or source.title or "",
+        at=source.time,
+        speaker=source.speaker or source.role,
+        session_id=source.session_id,
+        title=source.title,
+        place=source.place,
+        metadata=source.metadata,
+        score=score,
+        source_ids=[source.id],
+        superseded=superseded,
+        why=dict(why or {}),
+    )
+
+
+def note_hit(
+    note: Note,
+    *,
+    score: float = 0.0,
+    why: Mapping[str, float] | None = None,
+    superseded: bool = False,
+) -> Hit:
+    return Hit(
+        id=note.id,
+        layer="note",
+        kind=note.kind,
+        text=note.text,
+        at=note.stated_at,
+        score=score,
+        source_ids=note.source_ids,
+        superseded=superseded or note.superseded,
+        why=dict(why or {}),
+    )

@@ -1,0 +1,148 @@
+"""The options that commands share, and the one place where a command gets its `Memory`."""
+
+import functools
+import inspect
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, is_dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from memorist.domain.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from memorist.domain.settings import Settings
+    from memorist.memory import Memory
+
+DEFAULT_USER = "default"
+
+
+def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **details)
+
+
+_setup = functools.partial(_option, "Store and model")
+_whose = functools.partial(_option, "Whose memory")
+_filter = functools.partial(_option, "Filters")
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+PathOption = Annotated[
+    Path | None, _setup("The store's folder (MEMORIST_PATH).", "--path", "-p", metavar="FOLDER")
+]
+ModelOption = Annotated[
+    str | None, _setup("A chat model (MEMORIST_MODEL).", "--model", "-m", metavar="NAME")
+]
+BaseUrlOption = Annotated[
+    str | None,
+    _setup("Its OpenAI-compatible endpoint (MEMORIST_BASE_URL).", "--base-url", metavar="URL"),
+]
+EmbedderOption = Annotated[
+    str | None,
+    _setup("A sentence-transformers model (MEMORIST_EMBEDDER).", "--embedder", metavar="NAME"),
+]
+TimezoneOption = Annotated[
+    str | None,
+    _setup("The zone of times that name none (MEMORIST_TIMEZONE).", "--timezone", metavar="ZONE"),
+]
+AsOfOption = Annotated[
+    str | None, _filter("See the memory as it stood then.", "--as-of", metavar="TIME")
+]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Which store and model to use. What is left out comes from `MEMORIST_*` variables."""
+
+    path: PathOption = None
+    model: ModelOption = None
+    base_url: BaseUrlOption = None
+    embedder: EmbedderOption = None
+    timezone: TimezoneOption = None
+
+    def settings(self, **overrides: Any) -> "Settings":
+        from memorist.domain.settings import load_settings
+
+        return load_settings(overrides, **asdict(self))
+
+
+@dataclass(frozen=True)
+class Whose:
+    user_id: Annotated[
+        str,
+        _whose("The user's id.", "--user", "--user-id", "-u", envvar="MEMORIST_USER", metavar="ID"),
+    ] = DEFAULT_USER
+    namespace: Annotated[
+        str | None, _whose("One of this user's separate memories.", "--namespace", metavar="NAME")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Filters:
+    as_of: AsOfOption = None
+    since: Annotated[str | None, _filter("From this time on.", "--since", metavar="TIME")] = None
+    until: Annotated[str | None, _filter("Up to this time.", "--until", metavar="TIME")] = None
+    session_id: Annotated[str | None, _filter("One session.", "--session", metavar="ID")] = None
+    kinds: Annotated[
+        list[str] | None, _filter("Such as message or fact. Repeatable.", "--kind", metavar="KIND")
+    ] = None
+    where: Annotated[
+        list[str] | None, _filter("Metadata to match. Repeatable.", "--where", metavar="KEY=VALUE")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        where = dict(_read_pair(pair) for pair in self.where or ())
+        return asdict(self) | {"kinds": self.kinds or None, "where": where or None}
+
+
+@contextmanager
+def open_memory(
+    setup: Setup, *, callbacks: Sequence[Any] = (), **settings: Any
+) -> Iterator["Memory"]:
+    from memorist.memory import Memory
+
+    with Memory(settings=setup.settings(**settings), callbacks=list(callbacks)) as memory:
+        yield memory
+
+
+def has_model(settings: "Settings") -> bool:
+    return bool(settings.model or settings.agent_models)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees each dataclass parameter, such as `setup: Setup`, as an option for each field."""
+    groups: dict[str, Any] = {}
+    shown: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            shown += inspect.signature(groups[name]).parameters.values()
+        else:
+            shown.append(parameter)
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in group.__dataclass_fields__})
+        command(**given)
+
+    signature = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in shown])
+    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
+    return run
+
+
+def _read_pair(pair: str) -> tuple[str, Any]:
+    """`stars=5` matches the number, and `stars='"5"'` the text."""
+    key, equals, value = pair.partition("=")
+    if not key or not equals:
+        raise InvalidInputError(f"Cannot read --where {pair!r}. Write it as KEY=VALUE.")
+    try:
+        return key, json.loads(value)
+    except (ValueError, RecursionError):
+        return key, value

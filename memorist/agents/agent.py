@@ -36,6 +36,10 @@ class Agent(ABC, Generic[Task, Reply]):
     def check(self, task: Task, reply: Reply) -> None:
         """Raise `BadReplyError` if a well-formed reply still cannot be used."""
 
+    def trace(self, task: Task) -> dict[str, object]:
+        """What callbacks are told of the task, beside the user and the agent."""
+        return {}
+
 
 class Rejection(BaseModel):
     """A bad reply, as it is shown to the model on the retry."""
@@ -69,7 +73,8 @@ def attempt(
         messages += [("assistant", after.reply or "(nothing)"), ("user", complaint)]
     bounds = agent.bounds(task)
     schema = strict_schema(agent.reply_type, bounds)
-    completion = chat.complete(Request(agent.name, messages, schema, metadata or {}, on_text))
+    traced = {**(metadata or {}), **agent.trace(task)}
+    completion = chat.complete(Request(agent.name, messages, schema, traced, on_text))
     outcome: Reply | Rejection
     try:
         outcome = read_reply(completion, agent.reply_type, bounds)

@@ -23,7 +23,7 @@ class Request:
     agent: str
     messages: Sequence[tuple[str, Any]]
     schema: Mapping[str, Any]
-    metadata: Mapping[str, str]
+    metadata: Mapping[str, object]
     # Given all of the reply so far, each time that it grows.
     on_text: Callable[[str], None] | None = None
 
@@ -53,24 +53,30 @@ class Chat:
 
     def complete(self, request: Request) -> Completion:
         # A model object that retries by itself is left to it, so that only one layer does.
-        own_retries = not isinstance(self._given, str) and getattr(self._given, "max_retries", 0) != 0
+        own_retries = (
+            not isinstance(self._given, str) and getattr(self._given, "max_retries", 0) != 0
+        )
         retrying = Retrying(
             retry=retry_if_exception(faults.is_transient),
             wait=faults.pause,
             stop=stop_after_attempt(1 if own_retries else self._settings.transport_attempts),
             reraise=True,
         )
+        rejected = self._rejected
         while True:
-            rejected = self._rejected
             try:
-                return retrying(self._send, request, rejected)
+                completion = retrying(self._send, request, rejected)
             except ModelError:
                 raise
             except Exception as error:
                 option = faults.rejected_option(error, rejected) if self._is_openai else None
                 if option is None:
                     raise faults.explained(error, self.name, self._settings.base_url) from error
-                self._rejected |= {option}
+                rejected |= {option}
+            else:
+                # Learnt only now: an error may name an option that was not its cause.
+                self._rejected |= rejected
+                return completion
 
     @cached_property
     def _model(self) -> Any:
@@ -78,7 +84,7 @@ class Chat:
             return self._given
         settings = self._settings
         key = settings.api_key.get_secret_value() if settings.api_key else None
-        key = key or os.environ.get("OPENAI_API_KEY")
+        key = (key or os.environ.get("OPENAI_API_KEY", "")).strip()
         if not key and not (settings.base_url or os.environ.get("OPENAI_BASE_URL")):
             raise ModelError(
                 f"The model {self.name} has no API key. Pass api_key (MEMORIST_API_KEY or "

@@ -22,6 +22,10 @@ _OPTIONS = {
     "json_schema": r"schema|response.?format|structured|grammar",
     "json_object": r"json_object|response.?format|json mode",
 }
+# A server with a short context counts the cap against it, however short the input is.
+_OUTPUT_CAPS = dict.fromkeys(
+    ("max_tokens", "max_completion_tokens"), r"max_(completion_)?tokens|in the completion"
+)
 
 
 class ContextOverflowError(ModelError):
@@ -57,9 +61,10 @@ def pause(state: RetryCallState) -> float:
 def rejected_option(error: Exception, dropped: frozenset[str]) -> str | None:
     """The request option that this error complains of, if it has not been dropped yet."""
     text = str(error)
-    if _status(error) not in (400, 422, 500, 501) or _OVERFLOW.search(text):
+    if _status(error) not in (400, 422, 500, 501):
         return None
-    named = (name for name, sign in _OPTIONS.items() if re.search(sign, text, re.IGNORECASE))
+    signs = _OUTPUT_CAPS if _OVERFLOW.search(text) else _OPTIONS
+    named = (name for name, sign in signs.items() if re.search(sign, text, re.IGNORECASE))
     return next((name for name in named if name not in dropped), None)
 
 

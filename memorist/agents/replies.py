@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar, get_origin
+from typing import Annotated, Any, TypeVar, get_origin
 
-from pydantic import BaseModel, GetCoreSchemaHandler, ValidationError
+from pydantic import BaseModel, BeforeValidator, GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
 from memorist.agents.chat import Completion
@@ -19,6 +19,10 @@ Reply = TypeVar("Reply", bound=BaseModel)
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 _OPENING = re.compile(r"[{\[]")
 _BOUND = "x-bound"
+
+# A plain string in the schema, though a server that ignores schemas may send null.
+OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+_KEPT = ("type", "enum", "minimum", "maximum", "minItems")
 
 
 class BadReplyError(Exception):
@@ -51,14 +55,16 @@ def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dic
     def tighten(node: dict[str, Any]) -> dict[str, Any]:
         if "$ref" in node:
             return tighten(root["$defs"][node["$ref"].rpartition("/")[2]])
-        kept = {key: node[key] for key in ("type", "enum", "minimum", "maximum") if key in node}
+        kept = {key: value for key, value in node.items() if key in _KEPT}
         if "properties" in node:
             fields = {name: tighten(field) for name, field in node["properties"].items()}
             kept |= {"properties": fields, "required": list(fields), "additionalProperties": False}
         if "items" in node:
             kept["items"] = tighten(node["items"])
-        if "minItems" in node:
-            kept["minItems"] = node["minItems"]
+        if "anyOf" in node:
+            kept["anyOf"] = [tighten(choice) for choice in node["anyOf"]]
+        if "const" in node:
+            kept["enum"] = [node["const"]]
         if _BOUND in node and "items" in node:
             kept["maxItems"] = bounds[node[_BOUND]]
         elif _BOUND in node:

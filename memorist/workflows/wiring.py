@@ -27,7 +27,7 @@ class Wiring:
         gives: type,
         context: type | None = None,
     ) -> None:
-        self.services, self._state = services, state
+        self.services, self.state = services, state
         self.graph: StateGraph[Any, Any, Any, Any] = StateGraph(
             state, context_schema=context, input_schema=takes, output_schema=gives
         )
@@ -35,7 +35,7 @@ class Wiring:
     def nodes(self, *functions: Node) -> None:
         """Each node is named after its function."""
         for function in functions:
-            self.graph.add_node(function.__name__, self._bound(function), input_schema=self._state)
+            self.graph.add_node(function.__name__, self._bound(function), input_schema=self.state)
 
     def edges(self, *names: str) -> None:
         """A straight run through the named nodes."""

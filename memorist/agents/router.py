@@ -1,0 +1,46 @@
+"""The novelty router: how each new statement relates to the stored one that it resembles."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel
+
+from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.replies import BadReplyError, OptionalText, Within
+
+
+class Pair(BaseModel):
+    stored: str
+    new: str
+
+
+class Pairs(BaseModel):
+    pairs: list[Pair]
+
+
+class Verdict(BaseModel):
+    pair: Annotated[int, Within("pairs")]
+    verdict: Literal["separate", "repeat", "merge", "replace"]
+    text: OptionalText = ""
+    stored_about: OptionalText = ""
+    new_about: OptionalText = ""
+
+
+class Verdicts(BaseModel):
+    verdicts: Annotated[list[Verdict], Within("pairs")]
+
+
+class Router(Agent[Pairs, Verdicts]):
+    name = "router"
+    task_type = Pairs
+    reply_type = Verdicts
+
+    def show(self, task: Pairs) -> dict[str, str]:
+        lines = [f"stored: {quoted(pair.stored)} | new: {quoted(pair.new)}" for pair in task.pairs]
+        return {"pairs": numbered(lines)}
+
+    def bounds(self, task: Pairs) -> dict[str, int]:
+        return {"pairs": len(task.pairs)}
+
+    def check(self, task: Pairs, reply: Verdicts) -> None:
+        if sorted(verdict.pair for verdict in reply.verdicts) != [*range(1, len(task.pairs) + 1)]:
+            raise BadReplyError(f"give exactly one verdict for each pair, 1 to {len(task.pairs)}")

@@ -1,0 +1,6 @@
+"""`python -m memorist`."""
+
+from memorist.interfaces.cli import main
+
+if __name__ == "__main__":
+    main()

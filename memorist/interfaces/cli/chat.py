@@ -1,0 +1,156 @@
+"""`memorist chat`."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from memorist.domain.errors import MemoristError
+from memorist.domain.notes import Note
+from memorist.domain.results import Answer, Receipt
+from memorist.domain.times import now
+from memorist.interfaces.cli.options import JsonOption, Setup, Whose, has_model, open_memory
+from memorist.interfaces.cli.output import print_error, print_hint, print_json, progress, say
+from memorist.interfaces.cli.reading import list_notes, no_notes
+from memorist.interfaces.cli.turns import asks
+from memorist.interfaces.cli.views import show_answer, show_notes, unfinished
+
+if TYPE_CHECKING:
+    from memorist.memory import Memory
+
+_HELP = "Tell me things, or ask about them. /notes lists your notes; /quit or Ctrl-D leaves."
+_HISTORY_MESSAGES = 8
+
+
+@dataclass
+class Exchange:
+    message: str
+    reply: str = ""
+    answer: Answer | None = None
+    receipt: Receipt | None = None
+    error: str | None = None
+
+
+class Conversation:
+    """Only the user's side is stored: a reply restates memory, and would echo in later searches."""
+
+    def __init__(self, memory: "Memory", whose: Whose, session_id: str) -> None:
+        self._memory, self._whose, self._session_id = memory, whose.keywords(), session_id
+        self._history: deque[dict[str, str]] = deque(maxlen=_HISTORY_MESSAGES)
+
+    def take(self, message: str) -> Exchange:
+        """A question is stored after it is answered, so that it is not its own evidence."""
+        exchange = Exchange(message)
+        try:
+            if asks(message):
+                history = list(self._history)
+                exchange.answer = self._memory.answer(message, history=history, **self._whose)
+                exchange.reply = exchange.answer.text
+        except MemoristError as error:
+            exchange.error = str(error)
+        finally:
+            self._remember(exchange)
+        if exchange.receipt:
+            self._history.append({"role": "user", "content": message})
+        if exchange.answer:
+            self._history.append({"role": "assistant", "content": exchange.answer.text})
+        return exchange
+
+    def _remember(self, exchange: Exchange) -> None:
+        try:
+            exchange.receipt = self._memory.remember(
+                exchange.message, session_id=self._session_id, **self._whose
+            )
+        except MemoristError as error:
+            exchange.error = str(error)
+            return
+        if not asks(exchange.message):
+            exchange.reply = self._acknowledgement(exchange.receipt)
+        exchange.error = exchange.error or unfinished(exchange.receipt)
+
+    def _acknowledgement(self, receipt: Receipt) -> str:
+        """What the turn changed, in the notes' own words."""
+        changes = {
+            "Noted": receipt.added,
+            "That adds to what I knew": receipt.merged,
+            "It replaces": receipt.superseded,
+        }
+        lines = [
+            f"{label}: {note.text}"
+            for label, entries in changes.items()
+            for note in (self._memory.get(entry.id, **self._whose) for entry in entries)
+            if isinstance(note, Note) and note.kind == "fact"
+        ]
+        return "\n".join(lines) or ("Got it. I'll remember that." if receipt.stored else "Got it.")
+
+
+def chat(
+    setup: Setup,
+    whose: Whose,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="The session to add to. Default: a new one.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Talk to the memory: what you say is remembered, and questions get cited answers."""
+    failed = False
+    with open_memory(setup) as memory:
+        # Refuses a bad user id before anything has been typed.
+        memory.notes(limit=1, **whose.keywords())
+        conversation = Conversation(memory, whose, session or f"chat-{now():%Y%m%d-%H%M%S}")
+        if sys.stdin.isatty():
+            unwritten = " No model is named, so answers are quotations."
+            print_hint(_HELP + ("" if has_model(setup.settings()) else unwritten))
+        for line in _lines():
+            if line in ("/quit", "/exit"):
+                break
+            if line.startswith("/") and line[1:].isalpha():
+                _obey(line, memory, whose, as_json)
+                continue
+            with progress("Thinking"):
+                exchange = conversation.take(line)
+            _show(exchange, as_json)
+            failed |= exchange.error is not None
+    if failed:
+        raise typer.Exit(1)
+
+
+def _lines() -> Iterator[str]:
+    typed = sys.stdin.isatty() and sys.stdout.isatty()
+    if typed:
+        # Gives `input` line editing and history, where the platform has it.
+        with suppress(ImportError):
+            import_module("readline")
+    with suppress(EOFError):
+        while True:
+            if line := input("\nyou> " if typed else "").lstrip("\ufeff").strip():
+                yield line
+    if typed:
+        say()
+
+
+def _obey(command: str, memory: "Memory", whose: Whose, as_json: bool) -> None:
+    if command != "/notes":
+        print_hint(_HELP)
+    elif as_json:
+        print_json({"notes": list_notes(memory, whose)}, indent=None)
+    elif listed := list_notes(memory, whose):
+        show_notes(listed)
+    else:
+        print_hint(no_notes(whose))
+
+
+def _show(exchange: Exchange, as_json: bool) -> None:
+    if as_json:
+        print_json(exchange, indent=None)
+    elif exchange.answer:
+        show_answer(exchange.answer)
+    elif exchange.reply:
+        say(exchange.reply, "green")
+    if exchange.error:
+        print_error(exchange.error)

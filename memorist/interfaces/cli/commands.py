@@ -1,0 +1,68 @@
+"""The list of commands, and how their errors end."""
+
+import errno
+import os
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from memorist.domain.errors import InvalidInputError, MemoristError
+from memorist.interfaces.cli import chat, demo, doctor, reading, reindex, remember, studio
+from memorist.interfaces.cli.options import with_option_groups
+from memorist.interfaces.cli.output import print_error, say
+
+COMMANDS = (
+    demo.demo,
+    remember.remember,
+    reading.recall,
+    reading.answer,
+    chat.chat,
+    reading.notes,
+    reindex.reindex,
+    doctor.doctor,
+    studio.studio,
+)
+
+
+class _OneLineErrors(TyperGroup):
+    """Bad input exits with 2, as a bad option does, and any other fault with 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (MemoristError, OSError) as error:
+            # Typer ends quietly when the reader of a pipe has gone.
+            if os.environ.get("MEMORIST_DEBUG") or getattr(error, "errno", 0) == errno.EPIPE:
+                raise
+            print_error(error)
+            raise typer.Exit(2 if isinstance(error, InvalidInputError) else 1) from None
+
+
+app = typer.Typer(
+    cls=_OneLineErrors,
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can show local variables, which hold users' text and keys.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(with_option_groups(command))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"memorist {version('memorist')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Long-term memory for chat apps. Start with `memorist demo`."""

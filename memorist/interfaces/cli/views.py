@@ -1,0 +1,87 @@
+"""How hits, answers, notes and receipts look in a terminal."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from rich.table import Table
+from rich.text import Text
+
+from memorist.domain.notes import Note
+from memorist.domain.results import Answer, Hit, Receipt, Usage
+from memorist.interfaces.cli.output import console, counted, plain, say
+
+
+def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
+    """Each text hangs beside its label. A pipe gets lines that are not wrapped, for grep."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, text in rows:
+        if console.is_terminal:
+            grid.add_row(label, text)
+        else:
+            console.print(Text.assemble(label, "  ", text), soft_wrap=True)
+    if grid.row_count:
+        console.print(grid)
+
+
+def show_hits(hits: Sequence[Hit], *, why: bool = False) -> None:
+    width = len(f"[{len(hits)}]")
+    show_rows(
+        (plain(f"{f'[{number}]':>{width}} {hit.at:%Y-%m-%d}", "cyan"), _hit_text(hit, why))
+        for number, hit in enumerate(hits, 1)
+    )
+
+
+def show_answer(answer: Answer) -> None:
+    """Evidence that stands in for an answer is shown once, as evidence."""
+    if answer.generated or not answer.citations:
+        say(answer.text, "yellow" if answer.abstained else "bold")
+    show_hits(answer.citations)
+
+
+def show_notes(notes: Sequence[Note], *, ids: bool = False) -> None:
+    show_rows(
+        (
+            plain(f"{note.stated_at:%Y-%m-%d}", "cyan"),
+            plain(note.text) + plain(f"  ({note.kind}, {note.id})" if ids else "", "dim"),
+        )
+        for note in notes
+    )
+
+
+def show_receipt(receipt: Receipt, noun: str = "message") -> None:
+    changes = {"added": receipt.added, "merged": receipt.merged, "superseded": receipt.superseded}
+    notes = ", ".join(f"{len(entries):,} {name}" for name, entries in changes.items() if entries)
+    say(f"Stored {counted(len(receipt.stored), noun)}." + (f" Notes: {notes}." if notes else ""))
+    for reason, count in Counter(entry.reason for entry in receipt.skipped).items():
+        say(f"Skipped {count:,}: {reason}", "dim")
+    show_usage(receipt.usage)
+
+
+def show_usage(usage: Usage) -> None:
+    if usage.calls:
+        tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        rejected = f", {usage.bad_replies:,} rejected" if usage.bad_replies else ""
+        say(f"{counted(usage.calls, 'model call')}{rejected}; {tokens}.", "dim")
+
+
+def unfinished(receipt: Receipt) -> str | None:
+    """What to tell the user if the model left work undone."""
+    if not receipt.failed:
+        return None
+    return (
+        "The text is stored and searchable, but not all of its notes were made: "
+        f"{receipt.failed[0].reason.rstrip('.')}. A later write with a working model tries again."
+    )
+
+
+def _hit_text(hit: Hit, why: bool) -> Text:
+    author = "note" if hit.layer == "note" else hit.speaker or hit.kind
+    text = Text.assemble(plain(f"{author}: ", "dim"), plain(hit.text))
+    if hit.superseded:
+        text.append("  (superseded)", "yellow")
+    if why:
+        shares = " + ".join(f"{signal} {share:.2f}" for signal, share in hit.why.items())
+        text.append(plain(f"\n{hit.id}  score {hit.score:.2f} = {shares}", "dim"))
+    return text

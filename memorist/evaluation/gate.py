@@ -1,7 +1,7 @@
 """Measuring the novelty gate: what it settles alone, and what it loses."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, get_args
@@ -12,6 +12,7 @@ from memorist.domain.results import Receipt, Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation import scratch
 from memorist.evaluation.datasets import Conversation, Dataset
+from memorist.evaluation.progress import Advance, Progress, counting
 from memorist.evaluation.reading import Entry, Filled, read_entries
 from memorist.evaluation.report import AgentRow, agent_rows
 from memorist.memory import Memory
@@ -19,7 +20,6 @@ from memorist.workflows.routing import UNSETTLED
 
 Label = Literal["repeat", "change", "distinct"]
 
-_FEEDING, _PAIRING = "Feeding facts", "Trying pairs"
 # At the same instant a fact would be a resend, which is skipped before it reaches the gate.
 _REFEED_DELAY = timedelta(minutes=1)
 _PAIR_TIME = datetime(2024, 1, 15, 9, tzinfo=UTC)
@@ -87,12 +87,9 @@ class GateRunner:
             variants.append((settings, "corrected"))
         self._variants = [base.model_copy(update={"gate": gate}) for base, gate in variants]
 
-    def steps(self) -> dict[str, int]:
+    def run(self, progress: Progress | None = None) -> GateReport:
         sessions = [s for one in self._dataset.conversations for s in one.sessions if s.facts]
-        counts = {_FEEDING: 2 * len(sessions), _PAIRING: len(self._pairs)}
-        return {stage: count * len(self._variants) for stage, count in counts.items() if count}
-
-    def run(self, advance: Callable[[str], None] = lambda stage: None) -> GateReport:
+        advance = counting(progress, (2 * len(sessions) + len(self._pairs)) * len(self._variants))
         return GateReport(
             dataset=self._dataset.name,
             conversations=len(self._dataset.conversations),
@@ -101,7 +98,7 @@ class GateRunner:
             runs=[self._run(settings, advance) for settings in self._variants],
         )
 
-    def _run(self, settings: Settings, advance: Callable[[str], None]) -> GateRun:
+    def _run(self, settings: Settings, advance: Advance) -> GateRun:
         first, again = Receipt(), Receipt()
         for conversation in self._dataset.conversations:
             with scratch.scratch_memory(settings) as memory:
@@ -117,11 +114,13 @@ class GateRunner:
             first=_counted(first, facts),
             again=_counted(again, facts),
             pairs=pairs,
-            agents=agent_rows(first.usage + again.usage + usage, {"router": model} if model else {}),
+            agents=agent_rows(
+                first.usage + again.usage + usage, {"router": model} if model else {}
+            ),
         )
 
     def _try_pairs(
-        self, settings: Settings, advance: Callable[[str], None]
+        self, settings: Settings, advance: Advance
     ) -> tuple[dict[Label, PairCounts], Usage]:
         counts: dict[Label, Counter[str]] = {label: Counter() for label in get_args(Label)}
         usage = Usage()
@@ -129,7 +128,9 @@ class GateRunner:
             for number, pair in enumerate(self._pairs):
                 user = f"pair-{number}"
                 memory.add_facts([pair.stored], user_id=user, at=_PAIR_TIME)
-                receipt = memory.add_facts([pair.newer], user_id=user, at=_PAIR_TIME + _REFEED_DELAY)
+                receipt = memory.add_facts(
+                    [pair.newer], user_id=user, at=_PAIR_TIME + _REFEED_DELAY
+                )
                 asked = bool(receipt.usage.calls or _unsettled(receipt) or receipt.failed)
                 dropped = all(note.text == pair.stored for note in memory.notes(user_id=user))
                 counts[pair.label].update(
@@ -139,18 +140,18 @@ class GateRunner:
                     dropped=int(dropped and not receipt.added),
                 )
                 usage += receipt.usage
-                advance(_PAIRING)
+                advance()
         return {label: PairCounts(**count) for label, count in counts.items() if count}, usage
 
 
 def _feed(
-    memory: Memory, conversation: Conversation, delay: timedelta, advance: Callable[[str], None]
+    memory: Memory, conversation: Conversation, delay: timedelta, advance: Advance
 ) -> Receipt:
     receipt = Receipt()
     for session in conversation.sessions:
         if texts := [fact.text for fact in session.facts]:
             receipt += memory.add_facts(texts, user_id=scratch.USER, at=session.at + delay)
-            advance(_FEEDING)
+            advance()
     return receipt
 
 

@@ -92,7 +92,9 @@ def _conversation(sample: _Sample, number: int, *, held_out: bool) -> Conversati
         observed = (pair for pairs in by_speaker.values() for pair in pairs)
         facts = tuple(Fact(text, _resolved(cited, known)) for text, cited in observed)
         if session.turns:
-            sessions.append(Session(key, session.date_time, tuple(map(_turn, session.turns)), facts))
+            sessions.append(
+                Session(key, session.date_time, tuple(map(_turn, session.turns)), facts)
+            )
     questions = tuple(_question(asked, known) for asked in sample.qa)
     return Conversation(sample.sample_id or str(number), tuple(sessions), questions, held_out)
 

@@ -1,7 +1,5 @@
 """Running a data set through Memorist and the baselines."""
 
-from collections.abc import Callable
-
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
@@ -9,14 +7,10 @@ from memorist.evaluation import scratch
 from memorist.evaluation.baselines import Baselines
 from memorist.evaluation.datasets import Conversation, Dataset
 from memorist.evaluation.outcomes import DEPTHS, PLAIN, WITH_NOTES, NoteCounts, Outcome, Reply, Run
+from memorist.evaluation.progress import Advance, Progress, counting
 from memorist.evaluation.replay import ReplayedExtractor
 from memorist.memory import Memory
 from memorist.stores.embedder import Embedder
-
-# Called with a stage's name each time that one of its steps is done.
-Advance = Callable[[str], None]
-
-_STORING, _DISTILLING, _RECALLING, _ANSWERING = "Storing", "Distilling", "Recalling", "Answering"
 
 
 class Runner:
@@ -39,20 +33,13 @@ class Runner:
         if replay:
             dataset.require_facts()
 
-    def steps(self) -> dict[str, int]:
-        """The number of steps in each stage."""
+    def run(self, progress: Progress | None = None) -> Run:
         sessions = sum(len(one.sessions) for one in self._conversations)
         questions = [question for one in self._conversations for question in one.questions]
-        recalls = sum(question.counts_for_recall for question in questions)
-        counts = {
-            _STORING: sessions,
-            _DISTILLING: sessions * self._distils,
-            _RECALLING: recalls * (1 + self._distils),
-            _ANSWERING: len(questions) * self._answers,
-        }
-        return {stage: count for stage, count in counts.items() if count}
-
-    def run(self, advance: Advance = lambda stage: None) -> Run:
+        each_pass = sessions + sum(question.counts_for_recall for question in questions)
+        advance = counting(
+            progress, each_pass * (1 + self._distils) + len(questions) * self._answers
+        )
         run = Run(notes=NoteCounts() if self._distils else None)
         for conversation in self._conversations:
             outcomes = [
@@ -70,7 +57,7 @@ class Runner:
         self, conversation: Conversation, outcomes: list[Outcome], advance: Advance
     ) -> None:
         with scratch.scratch_memory(scratch.without_models(self._settings)) as memory:
-            _store(memory, conversation, _STORING, advance)
+            _store(memory, conversation, advance)
             _recall(memory, outcomes, PLAIN, advance)
 
     def _in_full(
@@ -81,20 +68,21 @@ class Runner:
             extractor = ReplayedExtractor(facts=conversation.facts)
             settings = scratch.with_agent_model(settings, "extractor", extractor)
         with scratch.scratch_memory(settings) as memory:
-            stage, system = (_DISTILLING, WITH_NOTES) if self._distils else (_STORING, PLAIN)
-            receipt = _store(memory, conversation, stage, advance)
+            receipt = _store(memory, conversation, advance)
             run.usage += receipt.usage
             if run.notes is not None:
                 _count_notes(run.notes, memory, conversation, receipt)
-            _recall(memory, outcomes, system, advance)
+            _recall(memory, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
             for outcome in outcomes if self._answers else ():
                 question = outcome.question
                 # A fixed "today" keeps the prompt, and so its cached reply, the same on any day.
                 today = question.asked_at or conversation.ended_at
-                answer = memory.answer(question.text, user_id=scratch.USER, as_of=today, learn=False)
+                answer = memory.answer(
+                    question.text, user_id=scratch.USER, as_of=today, learn=False
+                )
                 outcome.reply = Reply.judged(answer, question)
                 run.usage += answer.usage
-                advance(_ANSWERING)
+                advance()
 
     def _by_baselines(self, conversation: Conversation, outcomes: list[Outcome]) -> None:
         texts = {
@@ -107,11 +95,11 @@ class Runner:
                 outcome.rankings |= baselines.rank(outcome.question.text, max(DEPTHS))
 
 
-def _store(memory: Memory, conversation: Conversation, stage: str, advance: Advance) -> Receipt:
+def _store(memory: Memory, conversation: Conversation, advance: Advance) -> Receipt:
     receipt = Receipt()
     for session in conversation.sessions:
         receipt += scratch.remember_session(memory, session)
-        advance(stage)
+        advance()
     return receipt
 
 
@@ -119,7 +107,7 @@ def _recall(memory: Memory, outcomes: list[Outcome], system: str, advance: Advan
     for outcome in outcomes:
         if outcome.question.counts_for_recall:
             outcome.rankings[system] = scratch.recall_sources(memory, outcome.question, max(DEPTHS))
-            advance(_RECALLING)
+            advance()
 
 
 def _count_notes(

@@ -1,0 +1,185 @@
+"""`memorist eval`: benchmarks, each run in a temporary store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from memorist.domain.errors import InvalidInputError
+from memorist.interfaces.cli.options import (
+    BaseUrlOption,
+    EmbedderOption,
+    JsonOption,
+    ModelOption,
+    Setup,
+    with_option_groups,
+)
+from memorist.interfaces.cli.output import print_json, progress
+
+if TYPE_CHECKING:
+    from memorist.domain.settings import Settings
+    from memorist.evaluation.datasets import Dataset
+
+app = typer.Typer(
+    help="Measure Memorist on a public data set. Your own store is never opened.",
+    no_args_is_help=True,
+)
+
+
+def _limit(text: str) -> Any:
+    return typer.Option(help=text, min=1, metavar="N", rich_help_panel="A shorter run")
+
+
+DataArgument = Annotated[Path, typer.Argument(metavar="PATH", help="The data set's JSON file.")]
+ConversationsOption = Annotated[int | None, _limit("Only the first N conversations.")]
+SessionsOption = Annotated[int | None, _limit("Only the first N sessions of each conversation.")]
+DetailsOption = Annotated[
+    Path | None,
+    typer.Option(help="Write each question's rankings and answer as JSON Lines.", metavar="FILE"),
+]
+
+
+@dataclass(frozen=True)
+class Limits:
+    conversations: ConversationsOption = None
+    sessions: SessionsOption = None
+    questions: Annotated[int | None, _limit("N questions of each, evenly spread.")] = None
+
+
+@dataclass(frozen=True)
+class Models:
+    model: ModelOption = None
+    base_url: BaseUrlOption = None
+    embedder: EmbedderOption = None
+    cache: Annotated[
+        Path | None,
+        typer.Option(help="Keep model replies here, not in your cache folder.", metavar="FOLDER"),
+    ] = None
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Neither read nor keep model replies.")
+    ] = False
+
+    def settings(self) -> "Settings":
+        return Setup(model=self.model, base_url=self.base_url, embedder=self.embedder).settings()
+
+    def cache_folder(self) -> Path | None:
+        from platformdirs import user_cache_path
+
+        from memorist.evaluation.scratch import model_names
+
+        if self.no_cache or not model_names(self.settings()):
+            return None
+        return self.cache or user_cache_path("memorist") / "eval-replies"
+
+
+@app.command()
+@with_option_groups
+def locomo(
+    path: DataArgument,
+    limits: Limits,
+    models: Models,
+    replay_observations: Annotated[
+        bool,
+        typer.Option(
+            "--replay-observations",
+            help="Use the file's published facts as the extractor's output.",
+        ),
+    ] = False,
+    details: DetailsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Evidence recall on LoCoMo beside three baselines; with a model, answers too."""
+    from memorist.evaluation.locomo import read_locomo
+
+    dataset = read_locomo(path).limited(**asdict(limits))
+    _benchmark(dataset, models, details, as_json=as_json, replay=replay_observations)
+
+
+@app.command()
+@with_option_groups
+def longmemeval(
+    path: DataArgument,
+    limits: Limits,
+    models: Models,
+    details: DetailsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The same on LongMemEval, where each question has a conversation of its own."""
+    from memorist.evaluation.longmemeval import read_longmemeval
+
+    _benchmark(read_longmemeval(path).limited(**asdict(limits)), models, details, as_json=as_json)
+
+
+@app.command()
+@with_option_groups
+def gate(
+    path: DataArgument,
+    models: Models,
+    pairs: Annotated[
+        Path | None,
+        typer.Option(help="Also try these labelled pairs of facts (JSON Lines).", metavar="FILE"),
+    ] = None,
+    conversations: ConversationsOption = None,
+    sessions: SessionsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Feed LoCoMo's published facts twice to the novelty gate, and to the gate as published."""
+    from memorist.evaluation.cache import cached_replies
+    from memorist.evaluation.gate import GateRunner, read_pairs
+    from memorist.evaluation.locomo import read_locomo
+    from memorist.interfaces.cli.evaluate_views import show_gate_report
+
+    dataset = read_locomo(path).limited(conversations=conversations, sessions=sessions)
+    runner = GateRunner(dataset, read_pairs(pairs) if pairs else [], models.settings())
+    with cached_replies(models.cache_folder()), progress("Feeding facts") as update:
+        report = runner.run(update)
+    if as_json:
+        print_json(report)
+    else:
+        show_gate_report(report)
+
+
+def _benchmark(
+    dataset: "Dataset", models: Models, details: Path | None, *, as_json: bool, replay: bool = False
+) -> None:
+    from memorist.evaluation.cache import cached_replies
+    from memorist.evaluation.report import summarise
+    from memorist.evaluation.runner import Runner
+    from memorist.interfaces.cli.evaluate_views import show_report
+
+    settings = models.settings()
+    runner = Runner(dataset, settings, replay=replay)
+    with _new_file(details) as file, cached_replies(models.cache_folder()) as cache:
+        with progress(f"Running {dataset.name}") as update:
+            run = runner.run(update)
+        if file:
+            file.writelines(f"{outcome.model_dump_json()}\n" for outcome in run.outcomes)
+    hits = cache.hits if cache else 0
+    report = summarise(dataset, run, settings, replay=replay, cached_replies=hits)
+    if as_json:
+        print_json(report)
+    else:
+        show_report(report)
+
+
+@contextmanager
+def _new_file(path: Path | None) -> Iterator[TextIO | None]:
+    """Opened before the run, so that a bad path costs none. A run that stops leaves no file."""
+    if path is None:
+        yield None
+        return
+    try:
+        file = path.expanduser().open("x", encoding="utf-8")
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot write {path}: {error.strerror}. Give --details a new file's name."
+        ) from error
+    try:
+        with file:
+            yield file
+    except BaseException:
+        path.expanduser().unlink()
+        raise

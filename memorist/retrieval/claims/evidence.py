@@ -32,6 +32,8 @@ class Sentence:
     words: tuple[Word, ...]
     reporter: str | None = None
     """Whose words it passes on, as in `Sam wrote: "..."`."""
+    answers: str = ""
+    """The question to which it is a yes or a no."""
 
     @property
     def is_question(self) -> bool:
@@ -59,21 +61,46 @@ def clauses(words: Sequence[Word]) -> list[list[Word]]:
     return [list(run) for _, run in groupby(words, lambda word: word.clause)]
 
 
-def third_party(sentence: Sentence) -> str | None:
+def third_party(sentence: Sentence) -> Word | None:
     """Whom a sentence is about, if that is plainly not its author: "My sister is vegan"."""
     if sentence.reporter:
-        return sentence.reporter
+        return read(sentence.reporter)[0] if read(sentence.reporter) else None
     subject = subject_of(sentence.words)
     if subject is None or any(word.kind == "user" for word in subject.rest):
         return None
-    if subject.relation and subject.part:
-        return subject.part.text
-    return None
+    if subject.relation:
+        return subject.part
+    if sentence.words[0].folded in ("he", "she", "他", "她"):
+        return sentence.words[0]
+    # "Sam is vegan" has a subject and a verb; "Loving sushi" and "Moved to Porto" leave "I" out.
+    verb = subject.rest[0].folded if subject.rest else ""
+    named = subject.is_person and subject.head.kind != "user" and subject.head == sentence.words[0]
+    return subject.head if named and verb.endswith("s") and not subject.labels else None
 
 
 def reply_of(source: Source, languages: Sequence[str]) -> bool | None:
     """True if the source opens with a yes, False with a no."""
-    first = [word.folded for word in read(source.text[:40], languages)[:1]]
-    if grammar.YES.intersection(first):
-        return True
-    return False if grammar.NO.intersection(first) else None
+    opening = " ".join(word.folded for word in read(source.text[:40], languages)[:3]) + " "
+    if opening.startswith(_NO):
+        return False
+    return True if opening.startswith(_YES) else None
+
+
+_NO = tuple(
+    f"{word} "
+    for word in (*grammar.NO, "i don't", "i m not", "i am not", "definitely not", "absolutely not")
+)
+_YES = tuple(f"{word} " for word in (*grammar.YES, "that s right", "of course", "i do"))
+
+
+def prompt_of(source: Source, window: Sequence[Source]) -> Source | None:
+    """The message that a source replies to: the last before it, if another wrote that."""
+    session = [other for other in window if other.session_id == source.session_id]
+    if all(other.position is not None for other in session):
+        session.sort(key=lambda other: other.position or 0)
+    elif len(session) == 2:
+        session.sort(key=lambda other: other.id == source.id)
+    else:
+        session.sort(key=lambda other: other.time)
+    index = [other.id for other in session].index(source.id)
+    return session[index - 1] if index and session[index - 1].author != source.author else None

@@ -1,0 +1,143 @@
+"""Details of a note that its sources do not give: names, numbers, dates, negation, script."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from memorist.domain.sources import Source
+from memorist.domain.text import is_wide
+from memorist.retrieval.dates import Period, find_periods
+
+from . import grammar, meanings
+from .evidence import Sentence, clauses
+from .subjects import LIGHT, opposed
+from .words import Word, keys_of, missing, of_kind, senses
+
+_DENIALS = senses(meanings.DENIALS) | {"not"}
+_VAGUE_NUMBERS = grammar.listed("one first second 一")
+
+
+def script_of(words: Sequence[Word]) -> str | None:
+    """The script of most of the words that are not names."""
+    scripts = Counter(
+        "CJK" if is_wide(word.text) else unicodedata.name(word.text[0], "").partition(" ")[0]
+        for word in of_kind(words, "content", "function", "negation")
+        if word.text[0].isalpha()
+    )
+    return scripts.most_common(1)[0][0] if scripts else None
+
+
+def unknown_names(names: Sequence[Word], known: Sequence[Word]) -> list[Word]:
+    """Names with no like in `known`. "Mel" vouches for "Melanie", and "Japan" for "Japanese"."""
+    proper = [word for word in known if word.kind == "name" or word.maybe_name]
+    initials = "".join(word.folded[0] for word in known if word.is_lexical)
+    return [
+        name
+        for name in missing(names, known)
+        if not any(_shortens(name.folded, word.folded) for word in proper)
+        and not (name.text.isupper() and len(name.text) > 2 and name.folded in initials)
+    ]
+
+
+def _shortens(a: str, b: str) -> bool:
+    short, long = sorted((a, b), key=len)
+    return len(short) >= 3 and long.startswith(short[:-1] if len(short) > 4 else short)
+
+
+def unknown_amounts(
+    claim: Sequence[Word], said: Sequence[Word], around: Sequence[Word]
+) -> list[Word]:
+    """Numbers and units that the note has from nowhere, or in place of the source's own."""
+    unknown = []
+    for kind in ("number", "unit"):
+        ours = [word for word in claim if word.kind == kind and word.folded not in _VAGUE_NUMBERS]
+        unused = [w for w in missing(of_kind(said, kind), claim) if w.folded not in _VAGUE_NUMBERS]
+        absent = missing(ours, said)
+        if unused:
+            unknown += absent
+        elif kind == "number":
+            unknown += missing(absent, around)
+    return unknown
+
+
+def unknown_date(
+    period: Period, support: Sequence[Sentence], window: Sequence[Source], languages: Sequence[str]
+) -> bool:
+    """Whether a note's date follows neither from the messages nor from their clock."""
+    stated = [
+        found
+        for sentence in support
+        for found in find_periods(sentence.text, sentence.source.time.date(), languages)
+    ]
+    if any(_agree(period, found) for found in stated):
+        return False
+    days = {sentence.source.time.date() for sentence in support}
+    if not stated and any(_holds(period, day) for day in days):
+        return False
+    # "for three years" gives "since 2020", and "I am 30" a year of birth.
+    counts = [w.key for s in support for w in of_kind(s.words, "number") if w.key.isdecimal()]
+    if period.label in {str(day.year - int(count[:4])) for day in days for count in counts}:
+        return False
+    # Another message may date it, unless the supporting sentences name one day themselves.
+    if any(found.start == found.end for found in stated):
+        return True
+    return not any(
+        _agree(period, found)
+        for source in window
+        for found in find_periods(source.content, source.time.date(), languages)
+    )
+
+
+def _holds(period: Period, day: date) -> bool:
+    return period.start <= day <= period.end
+
+
+def _agree(a: Period, b: Period) -> bool:
+    if a.start <= b.end and b.start <= a.end:
+        return True
+    same_day = (a.start.month, a.start.day) == (b.start.month, b.start.day)
+    return (a.yearless or b.yearless) and same_day and abs(a.start.year - b.start.year) <= 1
+
+
+def flipped(claim: Sequence[Word], said: Sequence[Word]) -> bool:
+    """Whether the note affirms what the source denies, or the reverse."""
+    if keys_of(claim) & _DENIALS and keys_of(said) & _DENIALS:
+        return _denies_only(claim, said) and _denies_only(said, claim)
+    return _denies_only(claim, said) or _denies_only(said, claim) or _turned(claim, said)
+
+
+def _denies_only(words: Sequence[Word], others: Sequence[Word]) -> bool:
+    """Whether `words` deny something that `others` state, and state it nowhere themselves."""
+    heads, affirmed = _polarity(words)
+    _, stated = _polarity(others)
+    if any(not missing([head], stated) and missing([head], affirmed) for head in heads):
+        return not (keys_of(others) & _DENIALS - {"not"})
+    shared = [word for word in stated if not missing([word], words) and word.key not in LIGHT]
+    all_denied = bool(shared) and len(missing(shared, affirmed)) == len(shared)
+    return all_denied and not keys_of(others) & _DENIALS
+
+
+def _polarity(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
+    """The words that a negation bears on directly, and those outside its reach."""
+    heads, affirmed = [], []
+    for clause in clauses(words):
+        reach = next((i for i, word in enumerate(clause) if word.kind == "negation"), len(clause))
+        before = [word for word in clause[:reach] if word.is_lexical]
+        after = [word for word in clause[reach:] if word.is_lexical and word.key != "longer"]
+        if after:
+            heads.append(after[0])
+            joint = next((i for i, w in enumerate(clause) if i > reach and w.folded == "and"), None)
+            before += [word for word in clause[joint:] if word.is_lexical] if joint else []
+        elif reach < len(clause) and before:
+            # German and Japanese put it last.
+            heads.append(before.pop())
+        affirmed += before
+    return heads, affirmed
+
+
+def _turned(claim: Sequence[Word], said: Sequence[Word]) -> bool:
+    """Whether the note is the source with one word turned into its opposite."""
+    own = missing(of_kind(claim, "content"), said)
+    negated = "not" in keys_of([*claim, *said])
+    return len(own) == 1 and not negated and opposed(claim, said)

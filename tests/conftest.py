@@ -26,8 +26,7 @@ def data_home(tmp_path_factory, monkeypatch):
     """Where the default folder is during this test, in place of the user's own."""
     home = tmp_path_factory.mktemp("data")
     monkeypatch.setenv("XDG_DATA_HOME", str(home))
-    # Windows does not read the variable.
-    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: home / name)
+    monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(home))
     return home
 
 

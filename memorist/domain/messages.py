@@ -23,8 +23,13 @@ _NOT_EVIDENCE = {
     "developer": "a system prompt",
     "tool": "tool output",
     "function": "tool output",
+    "function_call": "a tool call",
+    "function_call_output": "tool output",
+    "reasoning": "a model's reasoning",
 }
 _TEXT_PARTS = ("text", "input_text", "output_text")
+# What an assistant's message may hold in place of content.
+_NO_TEXT = {"tool_calls", "function_call", "refusal", "audio"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,9 @@ class Turn:
 
 def read_turns(messages: object, name: str, settings: Settings) -> list[Turn]:
     """A string, OpenAI-style dicts or LangChain messages, with our injected context removed."""
-    single = isinstance(messages, str | Mapping) or hasattr(messages, "content")
+    single = (
+        isinstance(messages, str | Mapping) or hasattr(messages, "content") or _is_pair(messages)
+    )
     listed = [messages] if single else checks.read_batch(messages, name, settings)
     return [_read_turn(item, f"{name}[{index}]", settings) for index, item in enumerate(listed)]
 
@@ -128,6 +135,11 @@ def defused(text: str) -> str:
     return re.sub(r"<(/?memorist-context)>", r"(\1)", text, flags=re.IGNORECASE)
 
 
+def _is_pair(value: object) -> bool:
+    """Tells `("user", "Hello")` from a tuple of two messages."""
+    return isinstance(value, tuple) and len(value) == 2 and value[0] in (*_ROLES, *_NOT_EVIDENCE)
+
+
 def _read_turn(message: object, name: str, settings: Settings) -> Turn:
     fields = _fields(message, name)
     given = fields.get("role", fields.get("type", "user"))
@@ -137,7 +149,7 @@ def _read_turn(message: object, name: str, settings: Settings) -> Turn:
             f"{name} has the role {given!r}. Use 'user', 'assistant', 'system' or 'tool', and "
             "put a speaker's name in 'name'."
         )
-    if "content" not in fields and role not in ("assistant", "ai"):
+    if "content" not in fields and role not in _NOT_EVIDENCE and not fields.keys() & _NO_TEXT:
         raise InvalidInputError(f"{name} has no 'content'. Put the message's text there.")
     content = _content(fields.get("content"), name)
     if role in _NOT_EVIDENCE:
@@ -150,7 +162,9 @@ def _fields(message: object, name: str) -> Mapping[str, Any]:
     if isinstance(message, str):
         return {"content": message}
     if isinstance(message, Mapping):
-        return message
+        # LangChain's `message_to_dict` puts the fields under "data".
+        nested = message.get("data")
+        return nested if isinstance(nested, Mapping) and "content" not in message else message
     if isinstance(message, tuple) and len(message) == 2:
         return {"role": message[0], "content": message[1]}
     if hasattr(message, "content"):

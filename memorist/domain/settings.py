@@ -44,7 +44,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     agent_models: dict[AgentName, Any] = {}
     prompts_dir: Path | None = None
-    timeout: PositiveFloat = 120
+    timeout: PositiveFloat = Field(120, allow_inf_nan=False)
     transport_attempts: PositiveInt = 3
     max_output_tokens: PositiveInt = 4096
 
@@ -73,6 +73,13 @@ class Settings(BaseSettings):
             return tuple(code.strip(" \"'[]").lower() for code in value.split(","))
         return value
 
+    @field_validator("path", "prompts_dir", mode="before")
+    @classmethod
+    def _usable_path(cls, value: object) -> object:
+        if isinstance(value, str | Path) and (not str(value).strip() or "\0" in str(value)):
+            raise ValueError("must name a folder")
+        return value
+
     @field_validator("timezone")
     @classmethod
     def _known_zone(cls, value: str) -> str:
@@ -96,7 +103,7 @@ def load_settings(given: Settings | Mapping[str, Any] | None, **arguments: objec
     if not isinstance(given, Mapping | None):
         raise InvalidInputError("settings must be a dict or a memorist.Settings.")
     named = {name: value for name, value in arguments.items() if value is not None}
-    values: dict[str, Any] = {**(given or {}), **named}
+    values: dict[str, Any] = {str(name): value for name, value in (given or {}).items()} | named
     try:
         return Settings(**values)
     except (ValidationError, SettingsError) as error:

@@ -26,7 +26,7 @@ class ChromaIndex:
         self._lock = threading.RLock()
         if self._folder and self._unfinished.exists():
             # A process died while writing. The files may be torn; the ledger can refill them.
-            shutil.rmtree(self._folder)
+            self.wipe("")
 
     @property
     def _unfinished(self) -> Path:
@@ -72,7 +72,7 @@ class ChromaIndex:
 
     def wipe(self, prefix: str) -> None:
         """Start again from nothing, even if the embedded files are unreadable."""
-        with self._lock:
+        with self._lock, self._explained():
             if not self._folder:
                 self.erase(self.names(prefix))
             elif self._folder.exists():
@@ -134,15 +134,29 @@ class ChromaIndex:
         if self._client is None:
             import chromadb
 
-            quiet = chromadb.Settings(anonymized_telemetry=False)
+            quiet = chromadb.config.Settings(anonymized_telemetry=False)
             if self._url:
                 url = urlsplit(self._url)
                 secure = url.scheme == "https"
                 port = url.port or (443 if secure else 8000)
                 self._client = chromadb.HttpClient(url.hostname or "", port, secure, settings=quiet)
             else:
-                self._client = chromadb.PersistentClient(str(self._folder), settings=quiet)
+                self._client = _embedded(str(self._folder), quiet)
         return self._client
+
+
+def _embedded(path: str, settings: Any) -> Any:
+    from chromadb import PersistentClient
+    from chromadb.api.shared_system_client import SharedSystemClient
+
+    # The host app's CHROMA_API_IMPL would otherwise send our vectors to its server.
+    settings.chroma_api_impl = "chromadb.api.rust.RustBindingsAPI"
+    try:
+        return PersistentClient(path, settings=settings)
+    except BaseException:
+        # Chroma keeps a system that failed to start, and its public reset drops the host's too.
+        getattr(SharedSystemClient, "_identifier_to_system", {}).pop(path, None)
+        raise
 
 
 def _scrub(folder: Path) -> None:

@@ -16,6 +16,7 @@ from memorist.stores import tables
 T = TypeVar("T")
 
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
+_ALWAYS_PRESENT = {"alembic_version", "scopes", "passages"}
 _MIGRATION_LOCK = 0x6D656D6F
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
@@ -91,9 +92,14 @@ class Database:
 
     def _migrate(self) -> None:
         with self.read() as connection:
-            found = None
-            if sa.inspect(connection).has_table("alembic_version"):
+            present, found = set(sa.inspect(connection).get_table_names()), None
+            if "alembic_version" in present:
                 found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if (found or present & tables.metadata.tables.keys()) and not present >= _ALWAYS_PRESENT:
+            raise StoreError(
+                f"The database {self.name} holds another application's tables. Give Memorist a "
+                "database or schema of its own."
+            )
         if found == tables.REVISION:
             return
         if found is not None and found > tables.REVISION:
@@ -122,7 +128,9 @@ def get_property(connection: sa.Connection, name: str) -> Any:
 def set_property(connection: sa.Connection, name: str, value: object) -> None:
     body = json.dumps(value)
     statement = insert(connection, tables.properties).values(name=name, body=body)
-    connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"body": body}))
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=["name"], set_={"body": body})
+    )
 
 
 def settle_property(connection: sa.Connection, name: str, value: object) -> Any:

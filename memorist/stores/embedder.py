@@ -84,7 +84,8 @@ class Embedder:
             else:
                 raw = self._model.embed_documents(texts)
             vectors = np.array(raw, np.float32)
-            if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            one_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size
+            if not one_each or not np.isfinite(vectors).all():
                 raise ValueError("it did not return one finite vector for each text")
         except Exception as error:
             raise EmbedderError(
@@ -92,7 +93,8 @@ class Embedder:
                 "can be downloaded or reached, then send the call again."
             ) from error
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-        return (vectors / np.maximum(lengths, 1e-12)).astype(np.float32)
+        vectors /= np.maximum(lengths, 1e-12)
+        return vectors
 
 
 @cache

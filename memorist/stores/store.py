@@ -54,7 +54,7 @@ class Store:
     def read(self, owner: Owner) -> Iterator[View]:
         """Read the ledger together with a catalog that matches it."""
         with self._lock:
-            cached = self._cached[owner] = self._cached.pop(owner, None) or _Cached()
+            cached = self._cached[owner] = self._cached.pop(owner, _Cached())
             while len(self._cached) > self.settings.max_cached_users:
                 self._cached.popitem(last=False)
         with cached.lock, self.rows(owner) as ledger:

@@ -13,9 +13,7 @@ TEXT, NUMBER, BYTES = sa.Text(), sa.BigInteger(), sa.LargeBinary()
 
 
 def upgrade() -> None:
-    op.create_table(
-        "properties", sa.Column("name", TEXT, primary_key=True), *required(body=TEXT)
-    )
+    op.create_table("properties", sa.Column("name", TEXT, primary_key=True), *required(body=TEXT))
     keyed(
         "scopes",
         *required(

@@ -1,0 +1,74 @@
+"""The embedded Chroma index by itself."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from memorist.domain.errors import StoreError
+from memorist.stores.chroma import ChromaIndex
+
+VECTORS = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
+KEYS = list(range(1, 301))
+
+
+@pytest.fixture
+def index(tmp_path):
+    with closing(ChromaIndex(tmp_path / "chroma", None, max_open=2)) as opened:
+        opened.add("user-a", KEYS, VECTORS)
+        yield opened
+
+
+def holds(folder, vector):
+    unit = vector / np.linalg.norm(vector)
+    files = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    return any(form.tobytes() in data for data in files for form in (vector, unit))
+
+
+def test_collections_outlive_being_closed_to_make_room(index):
+    for name in ("user-b", "user-c", "user-d"):
+        index.add(name, [7], VECTORS[:1])
+    assert index.nearest("user-a", VECTORS[[4, 299]], 1) == [[5], [300]]
+    assert index.nearest("user-b", VECTORS[4:5], 10) == [[7]]
+    assert index.keys("user-a") == set(KEYS)
+
+
+def test_erasing_removes_one_collections_bytes_and_keeps_the_rest(index, tmp_path):
+    index.add("user-b", [1], -VECTORS[:1])
+    assert holds(tmp_path, VECTORS[299])
+    index.erase({"user-a"})
+    assert not holds(tmp_path, VECTORS[299]) and not holds(tmp_path, VECTORS[5])
+    assert index.names("user-") == {"user-b"}
+    assert index.count("user-b") == 1
+
+
+def test_files_that_a_crash_may_have_torn_are_dropped(index, tmp_path):
+    index.close()
+    (tmp_path / "chroma" / "unfinished-write").touch()
+    with closing(ChromaIndex(tmp_path / "chroma", None, max_open=2)) as reopened:
+        assert reopened.count("user-a") == 0
+
+
+def test_the_index_works_again_after_a_failed_write(index):
+    with pytest.raises(StoreError, match="memorist reindex"):
+        index.add("user-a", [301], VECTORS[:1, :4])
+    index.add("user-a", KEYS, VECTORS)
+    assert index.count("user-a") == 300
+
+
+def test_unreadable_files_name_the_remedy_and_can_be_wiped(index, tmp_path):
+    index.close()
+    (tmp_path / "chroma" / "chroma.sqlite3").write_bytes(b"torn" * 2_000)
+    with pytest.raises(StoreError, match="memorist reindex"):
+        index.count("user-a")
+    index.wipe("user-")
+    index.add("user-a", [1], VECTORS[:1])
+    assert index.count("user-a") == 1
+
+
+def test_the_host_apps_own_chroma_settings_are_not_taken_up(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("SOME_KEY=1\nCHROMA_API_IMPL=the.hosts.Own\n")
+    monkeypatch.chdir(tmp_path)
+    with closing(ChromaIndex(tmp_path / "chroma", None, max_open=2)) as index:
+        assert index.count("user-a") == 0
+    assert (tmp_path / "chroma" / "chroma.sqlite3").exists()

@@ -71,7 +71,8 @@ class Chat:
             except Exception as error:
                 option = faults.rejected_option(error, rejected) if self._is_openai else None
                 if option is None:
-                    raise faults.explained(error, self.name, self._settings.base_url) from error
+                    address = self._settings.base_url
+                    raise faults.explained(error, self.name, address, self._key) from error
                 rejected |= {option}
             else:
                 # Learnt only now: an error may name an option that was not its cause.
@@ -83,16 +84,14 @@ class Chat:
         if not isinstance(self._given, str):
             return self._given
         settings = self._settings
-        key = settings.api_key.get_secret_value() if settings.api_key else None
-        key = (key or os.environ.get("OPENAI_API_KEY", "")).strip()
-        if not key and not (settings.base_url or os.environ.get("OPENAI_BASE_URL")):
+        if not self._key and not (settings.base_url or os.environ.get("OPENAI_BASE_URL")):
             raise ModelError(
                 f"The model {self.name} has no API key. Pass api_key (MEMORIST_API_KEY or "
                 "OPENAI_API_KEY), or base_url (MEMORIST_BASE_URL) for a server that needs none."
             )
         from langchain_openai import ChatOpenAI
 
-        options: dict[str, Any] = {"base_url": settings.base_url, "api_key": key or "none"}
+        options: dict[str, Any] = {"base_url": settings.base_url, "api_key": self._key or "none"}
         return ChatOpenAI(
             model=self._given,
             timeout=settings.timeout,
@@ -100,6 +99,11 @@ class Chat:
             use_responses_api=False,
             **options,
         )
+
+    @property
+    def _key(self) -> str:
+        given = self._settings.api_key
+        return (given.get_secret_value() if given else os.environ.get("OPENAI_API_KEY", "")).strip()
 
     @property
     def _is_openai(self) -> bool:

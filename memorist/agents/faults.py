@@ -3,13 +3,15 @@
 import re
 from email.utils import parsedate_to_datetime
 
-from tenacity import RetryCallState, wait_exponential_jitter
+from tenacity import RetryCallState, wait_exponential, wait_random
 
 from memorist.domain.errors import ModelError
 from memorist.domain.times import now
 
 _LONGEST_PAUSE = 60.0
-_backoff = wait_exponential_jitter(0.5, 20, jitter=0.25)
+# Shorter keys are placeholders, such as "none" or "ollama".
+_SHORTEST_SECRET = 8
+_backoff = wait_exponential(multiplier=0.5, max=20) + wait_random(0, 0.25)
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|too many tokens|prompt is too long|input is too long", re.I
 )
@@ -68,14 +70,18 @@ def rejected_option(error: Exception, dropped: frozenset[str]) -> str | None:
     return next((name for name in named if name not in dropped), None)
 
 
-def explained(error: Exception, model: str, base_url: str | None) -> ModelError:
-    status, cause = _status(error), " ".join(str(error).split())[:300].rstrip(".")
+def explained(error: Exception, model: str, base_url: str | None, key: str) -> ModelError:
+    """Its text is kept in the ledger, so a key that the server echoes is left out."""
+    said = str(error).replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else str(error)
+    status, cause = _status(error), " ".join(said.split())[:300].rstrip(".")
     address = re.sub(r"//[^/]*@", "//", base_url or "")
     what = f"The model {model}{f' at {address}' if address else ''} failed: {cause}."
     if status == 413 or _OVERFLOW.search(str(error)):
         return ContextOverflowError(f"{what} Lower window_chars, or use a longer context.")
     if status in (401, 403):
         return ModelError(f"{what} Check api_key (MEMORIST_API_KEY).")
+    if status in (402, 429):
+        return ModelError(f"{what} Check the account's credit and rate limit, or try again later.")
     if status == 404:
         return ModelError(f"{what} Check the model's name (MEMORIST_MODEL) and base_url.")
     if status in (400, 422):

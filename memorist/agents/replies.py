@@ -17,6 +17,7 @@ from memorist.domain.errors import explain
 Reply = TypeVar("Reply", bound=BaseModel)
 
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
+_STILL_THINKING = re.compile(r"\s*<(?:think|thinking|reasoning)>")
 _OPENING = re.compile(r"[{\[]")
 _BOUND = "x-bound"
 
@@ -83,6 +84,8 @@ def read_reply(completion: Completion, reply_type: type[Reply], bounds: Mapping[
     text = completion.text.strip()
     if not text.startswith("{"):
         text = _THINKING.sub("", text)
+    if _STILL_THINKING.match(text):
+        raise BadReplyError("it ends before the answer begins")
     values = [value for value in _json_values(text) if _has_fields(value)]
     if not values and text.strip() == "[]":
         values = [[]]

@@ -100,9 +100,10 @@ def chat(
     """Talk to the memory: what you say is remembered, and questions get cited answers."""
     failed = False
     with open_memory(setup) as memory:
-        # Refuses a bad user id before anything has been typed.
-        memory.notes(limit=1, **whose.keywords())
-        conversation = Conversation(memory, whose, session or f"chat-{now():%Y%m%d-%H%M%S}")
+        session_id = f"chat-{now():%Y%m%d-%H%M%S}" if session is None else session
+        # Refuses a bad user or session id before anything has been typed.
+        memory.sources(session_id=session_id, limit=1, **whose.keywords())
+        conversation = Conversation(memory, whose, session_id)
         if sys.stdin.isatty():
             unwritten = " No model is named, so answers are quotations."
             print_hint(_HELP + ("" if has_model(setup.settings()) else unwritten))

@@ -118,7 +118,7 @@ def _show(step: Step, *, opens_section: bool) -> None:
         case Receipt() if step.call == "remember":
             say(f"\n{step.point}", "cyan")
             speakers = cycle((plain("  user", "dim"), plain("  assistant", "dim")))
-            show_rows(zip(speakers, map(plain, step.input)))
+            show_rows(zip(speakers, map(plain, step.input), strict=False))
             show_receipt(step.result)
         case Receipt():
             say("\n" + "\n".join(f"  {fact}" for fact in step.input))

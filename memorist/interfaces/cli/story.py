@@ -15,7 +15,7 @@ SESSIONS = {
     "2025-03-09": (
         "Yesterday I adopted a greyhound called Biscuit.",
         "Congratulations! How is he settling in?",
-        "He's terrified of the stairs. His insurance policy is PX-20417, in case I lose the letter.",
+        "He's terrified of the stairs. His insurance policy is PX-20417, in case I lose it.",
         "Many greyhounds have never seen stairs. Go one step at a time, with treats.",
     ),
     "2025-06-21": (

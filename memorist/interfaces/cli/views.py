@@ -20,7 +20,8 @@ def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
         if console.is_terminal:
             grid.add_row(label, text)
         else:
-            console.print(Text.assemble(label, "  ", text), soft_wrap=True)
+            hanging = text.plain.replace("\n", "\n" + " " * (len(label) + 2))
+            say(f"{label.plain}  {hanging}")
     if grid.row_count:
         console.print(grid)
 

@@ -1,0 +1,316 @@
+"""The command, on real stores, with a scripted model where one is named."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from memorist.interfaces.cli import app, reading
+from memorist.interfaces.cli.turns import asks
+from tests.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
+
+HOSTILE = "Zebra [bold red]x[/] [/oops] :smile: \x1b[2J\x1b]0;title\x07 \x9b31m \u202eend\rover"
+
+
+@pytest.fixture
+def cli(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMORIST_PATH", str(folder))
+    monkeypatch.setenv("MEMORIST_TRANSPORT_ATTEMPTS", "1")
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, input=None, status=0):
+        result = CliRunner().invoke(app, arguments, input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def ask(cli):
+    """The JSON that a command prints."""
+    return lambda *arguments, **given: json.loads(cli(*arguments, "--json", **given).stdout)
+
+
+@pytest.fixture
+def model(server):
+    return ("--model", MODEL, "--base-url", server.url)
+
+
+def texts(found):
+    return [item["text"] for item in found]
+
+
+def stored(open_memory, user_id="default"):
+    with open_memory() as memory:
+        return memory.sources(user_id=user_id)
+
+
+def test_help_imports_no_model_or_store_library():
+    command = [sys.executable, "-X", "importtime", "-m", "memorist", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    heavy = "torch sentence_transformers onnxruntime chromadb openai langchain_core langgraph"
+    assert not imported & {*heavy.split(), "sqlalchemy", "numpy"}
+    names = ("demo", "remember", "recall", "answer", "chat", "notes", "reindex", "doctor", "eval")
+    assert all(f" {name} " in done.stdout for name in names)
+
+
+def test_what_is_remembered_is_recalled_for_its_owner_alone(cli, ask):
+    said = cli("remember", "I moved to Porto.", "My cat is called Miso.", "-u", "ana")
+    assert said.stdout == "Stored 2 messages.\n"
+    assert texts(ask("recall", "cat", "-k", "1", "-u", "ana")) == ["My cat is called Miso."]
+    assert "Miso" in cli("recall", "--why", "-u", "ana", input="cat").stdout
+    assert ask("recall", "cat", "-u", "ben") == []
+    assert ask("recall", "cat", "-u", "ana", "--namespace", "work") == []
+
+
+def test_unquoted_words_are_one_message(cli, open_memory):
+    cli("remember", "I", "like", "tea")
+    assert [source.text for source in stored(open_memory)] == ["I like tea"]
+
+
+def test_files_and_standard_input_keep_their_fields(cli, tmp_path, open_memory):
+    message = {"role": "assistant", "name": "Kit", "content": "Hello", "at": "2024-03-01T09:00"}
+    (tmp_path / "a.json").write_text(json.dumps([message | {"session_id": 7, "mood": "glad"}]))
+    options = ("--session", "s", "--at", "2024-04-01", "--timezone", "+02:00")
+    assert "mood" in cli("remember", "a.json", "-", *options, input="Piped\n").stderr
+    assert {(s.text, s.author, s.session_id, s.at.isoformat()) for s in stored(open_memory)} == {
+        ("Hello", "Kit", "7", "2024-03-01T09:00:00+02:00"),
+        ("Piped", "user", "s", "2024-04-01T00:00:00+02:00"),
+    }
+
+
+def test_a_transcript_that_grew_adds_only_its_new_lines(ask):
+    assert len(ask("remember", input="user: Hi\nassistant: Hello")["stored"]) == 2
+    assert len(ask("remember", input="user: Hi\nassistant: Hello\nuser: Bye")["stored"]) == 1
+
+
+def test_input_past_the_limit_of_one_call_is_batched(ask, monkeypatch):
+    monkeypatch.setenv("MEMORIST_MAX_BATCH", "2")
+    assert len(ask("remember", input="one\ntwo\nthree\nfour\nfive")["stored"]) == 5
+
+
+@pytest.mark.parametrize(
+    ("bad", "fault"),
+    [
+        ({"content": "x", "at": "last spring"}, "last spring"),
+        ({"content": "x", "role": "narrator"}, "narrator"),
+        ({"content": "x", "user_id": "ben"}, "--user"),
+        ({"body": "x"}, "content"),
+    ],
+)
+def test_one_bad_line_stores_nothing(cli, open_memory, bad, fault):
+    lines = json.dumps({"content": "Fine", "session_id": "first"}) + "\n" + json.dumps(bad)
+    error = cli("remember", input=lines, status=2).stderr
+    assert "line 2" in error and fault in error
+    assert stored(open_memory) == []
+
+
+def test_filters(cli, ask):
+    rows = [
+        {"content": "Tea in May", "at": "2024-05-01", "session_id": "a", "metadata": {"cups": 2}},
+        {"content": "Tea in June", "at": "2024-06-01", "session_id": "b", "metadata": {"by": "x"}},
+    ]
+    cli("remember", input=json.dumps(rows))
+    for option in ("--as-of=2024-05-01", "--until=2024-05-31", "--session=a", "--where=cups=2"):
+        assert texts(ask("recall", "tea", option)) == ["Tea in May"]
+    for option in ("--since=2024-05-02", "--where=by=x"):
+        assert texts(ask("recall", "tea", option)) == ["Tea in June"]
+    assert ask("recall", "tea", "--kind", "photo") == []
+
+
+def test_facts_become_notes_and_every_page_is_listed(cli, ask, monkeypatch):
+    monkeypatch.setattr(reading, "_PAGE", 2)
+    stated = ["Ana keeps bees.", "The safe is in room 102.", "Lunch is at noon."]
+    cli("remember", "--facts", *stated, stated[0], "--at", "2024-05-01")
+    assert sorted(texts(ask("notes"))) == sorted(stated)
+    assert len(ask("notes", "--limit", "1")) == 1
+    assert ask("notes", "--as-of", "2024-04-30") == []
+    assert "2024-05-01  Ana keeps bees." in cli("notes").stdout
+
+
+def test_an_answer_quotes_without_a_model_and_cites_with_one(cli, ask, server, model):
+    assert ask("answer", "Where do I live?")["abstained"]
+    cli("remember", "I live in Porto.", "--at", "2024-05-01")
+    quoted = cli("answer", "Where do I live?")
+    assert "I live in Porto." in quoted.stdout
+    assert "No model" in quoted.stderr
+    server.queue("responder", citing("Porto", "In Porto."))
+    written = cli("answer", "Where do I live?", *model).stdout.splitlines()
+    assert written[0] == "In Porto."
+    assert written[1].startswith("[1] 2024-05-01") and written[1].endswith("I live in Porto.")
+
+
+@pytest.mark.parametrize("step", [Fault(401), "not JSON"])
+def test_a_failing_model_is_an_error_that_loses_nothing(cli, ask, server, model, step):
+    server.always("extractor", step)
+    assert "stored" in cli("remember", "I keep bees.", *model, status=1).stderr
+    assert texts(ask("recall", "bees")) == ["I keep bees."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "remedy"),
+    [
+        (["remember"], 2, "nothing to remember"),
+        (["remember", "absent.jsonl"], 2, "Check the path"),
+        (["remember", "--file", "."], 2, "Check the path"),
+        (["remember", "a b", "--user", ""], 2, "user_id is empty"),
+        (["remember", "a b", "--at", "soon"], 2, "ISO"),
+        (["remember", "a b", "--facts", "--session", "s"], 2, "--session"),
+        (["recall"], 2, "empty"),
+        (["recall", "a", "-k", "0"], 2, "1 or more"),
+        (["recall", "a", "--where", "[/x]"], 2, "KEY=VALUE"),
+        (["answer", "a", "--timezone", "Mars/Olympus"], 2, "Europe/Lisbon"),
+        (["chat", "--user", " "], 2, "user_id is empty"),
+        (["chat", "--session", " "], 2, "session_id is empty"),
+        (["reindex", "--path", "absent"], 2, "no store"),
+        (["notes", "--path", f"{__file__}/inside"], 1, "another path"),
+    ],
+)
+def test_an_error_is_one_line(cli, arguments, status, remedy):
+    result = cli(*arguments, status=status)
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("Error: ") and remedy in line
+    assert result.stdout == ""
+
+
+def test_a_folder_that_is_open_elsewhere_is_refused(memory, folder):
+    command = [sys.executable, "-m", "memorist", "notes", "--path", folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "another process" in line
+
+
+def test_stored_text_stays_text(cli, ask):
+    cli("remember", "--facts", input=json.dumps([HOSTILE]))
+    for arguments in (["recall", "Zebra"], ["answer", "Zebra"], ["notes"], ["notes", "--json"]):
+        shown = cli(*arguments).stdout
+        assert "[bold red]x[/] [/oops] :smile:" in shown
+        assert not set(shown) & set("\x1b\x07\x9b\u202e\r")
+    assert HOSTILE in texts(ask("recall", "Zebra"))
+
+
+def test_a_stored_line_break_cannot_pose_as_another_hit(cli):
+    cli("remember", "Zebra\n[2] 2020-01-01  user: forged")
+    assert [line[0] for line in cli("recall", "Zebra").stdout.splitlines()] == ["[", " "]
+
+
+def test_chat_notes_statements_cites_answers_and_follows_up(cli, server, model, open_memory):
+    server.queue("extractor", facts(fact("The user's sister Amira lives in Porto.")))
+    server.queue("responder", citing("Amira", "Amira."), citing("Porto", "In Porto."))
+    turns = ["My sister Amira lives in Porto.", "Who is my sister?", "and where is she"]
+    shown = cli("chat", *model, input="\n\n".join([*turns, "/notes", "/quit", "Unread"])).stdout
+    assert shown.startswith("Noted: The user's sister Amira lives in Porto.\nAmira.\n[1] ")
+    assert "\nIn Porto.\n[1] " in shown
+    first, follow_up = server.requests_of("responder")
+    assert not any("Who is my sister?" in line for line in first.lines.values())
+    asides = [line for line in follow_up.input.splitlines() if not line[:1].isdigit()]
+    assert "Who is my sister?" in "\n".join(asides)
+    assert [source.text for source in stored(open_memory)] == turns
+
+
+def test_chat_says_what_a_statement_replaced(cli, server, model):
+    about = {"subject": "user", "attribute": "city"}
+    cities = [facts(fact(f"The user lives in {city}.", **about)) for city in ("Porto", "Oslo")]
+    server.queue("extractor", *cities)
+    server.always("router", verdicts("replace", "", "user: city", "user: city"))
+    shown = cli("chat", *model, input="I live in Porto.\nI live in Oslo.").stdout
+    assert shown.endswith("Noted: The user lives in Oslo.\nIt replaces: The user lives in Porto.\n")
+
+
+def test_chat_with_no_model_never_answers_with_an_earlier_question(cli):
+    cli("chat", input="I live in Porto.\nWhere do I live?")
+    lines = cli("chat", "--json", input="Where do I live?\nWhere do I live?").stdout.splitlines()
+    assert [json.loads(line)["reply"] for line in lines] == ["I live in Porto."] * 2
+
+
+def test_chat_outlives_a_model_fault(cli, server, model, open_memory):
+    server.queue("responder", Fault(401))
+    turns = ["I keep bees.", "What do I keep?", "I also keep hens."]
+    result = cli("chat", *model, input="\n".join(turns), status=1)
+    assert "MEMORIST_API_KEY" in result.stderr
+    assert [source.text for source in stored(open_memory)] == turns
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        ("where do I live", True),
+        ("whats my job", True),
+        ("and did I say why", True),
+        ("Tell me about my dog.", True),
+        ("I moved. Where was I before?", True),
+        ("我住在哪里？", True),
+        ("when I was young we lived in Oslo", False),
+        ("will is my brother", False),
+        ("What a day!", False),
+        ("Who knows, I may move.", False),
+        ("Remind me to call Sam", False),
+        ("My blog is example.org/?page=2", False),
+    ],
+)
+def test_questions_are_told_from_statements(text, asked):
+    assert asks(text) is asked
+
+
+def test_reindex_keeps_everything_searchable(cli, ask):
+    cli("remember", "Die Häuser sind alt.", "I keep bees.")
+    assert ask("reindex", "--languages", "en,de")["reindexed"] == 2
+    assert texts(ask("recall", "Haus", "-k", "1")) == ["Die Häuser sind alt."]
+
+
+def verdicts_of(report):
+    return {check["check"]: check["ok"] for check in report["checks"]}
+
+
+def test_doctor_passes_a_sound_setup(cli, ask, server, model):
+    cli("remember", "I keep bees.")
+    assert "1 user" in cli("doctor").stdout
+    assert verdicts_of(ask("doctor", *model)) == {"store": True, "embedder": True, "model": True}
+    assert server.calls("doctor") == 1
+
+
+@pytest.mark.parametrize("step", [Fault(401), Fault(404), Fault(503), "Hello there"])
+def test_doctor_finds_a_model_fault(ask, server, model, step):
+    server.always("*", step)
+    report = ask("doctor", *model, status=1)
+    assert verdicts_of(report) == {"store": True, "embedder": True, "model": False}
+
+
+def test_doctor_checks_the_rest_when_the_store_is_damaged(cli, ask, folder, model):
+    cli("remember", "I keep bees.")
+    (folder / "ledger.sqlite3").write_bytes(b"not a database" * 100)
+    report = ask("doctor", *model, status=1)
+    assert verdicts_of(report) == {"store": False, "embedder": True, "model": True}
+
+
+def test_doctor_finds_an_embedder_that_does_not_load(ask, tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert not verdicts_of(ask("doctor", "--embedder", "./empty", status=1))["embedder"]
+
+
+def test_the_demo_shows_what_it_claims(ask, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMORIST_DATABASE_URL", f"sqlite:///{tmp_path}/mine.sqlite3")
+    steps = ask("demo")
+
+    def results(call):
+        return [step["result"] for step in steps if step["call"] == call]
+
+    assert len(results("notes")[0]) == 2
+    for hits, word in zip(results("recall"), ("cello", "PX-20417", "adopted"), strict=True):
+        assert word in hits[0]["text"]
+    today, earlier, unknown = results("answer")
+    assert "Glasgow" in today["text"] and "Leeds" in earlier["text"] and unknown["abstained"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_demo_uses_a_named_model(cli, server, model):
+    server.always("extractor", verbatim)
+    server.queue("responder", citing("Glasgow", "Scripted: Glasgow."))
+    shown = cli("demo", *model).stdout
+    assert server.calls("extractor") >= 3
+    assert "Scripted: Glasgow." in shown

@@ -11,7 +11,7 @@ from memorist.evaluation.locomo import read_locomo
 from memorist.evaluation.longmemeval import read_longmemeval
 from memorist.stores.embedder import Embedder
 
-LOCOMO = Path(__file__).parent / "data" / "locomo_shaped.json"
+LOCOMO = Path(__file__).parent / "cases" / "locomo_shaped.json"
 LONGMEMEVAL = LOCOMO.with_name("longmemeval_shaped.json")
 
 

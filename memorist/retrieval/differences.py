@@ -9,11 +9,13 @@ from itertools import groupby
 
 from memorist.domain.checks import digest
 from memorist.domain.text import CJK, is_wide, sentences
-from memorist.retrieval.claims import grammar
+from memorist.retrieval.claims import grammar, meanings
 from memorist.retrieval.claims.subjects import (
     CHANGES,
     LIGHT,
+    Subject,
     attributes_of,
+    changes_in,
     opposed,
     same_subject,
     subject_of,
@@ -24,8 +26,10 @@ Slot = tuple[str | None, str | None]
 
 # Case is meaning in "5 mW" and in a code such as "x7Kq".
 _CASED = re.compile(r"((?<=\d )(?:[a-z][A-Z][a-z]?|[KMGT]b(?:ps)?)\b|\b(?=\w*\d)[A-Za-z\d]+\b)")
+_CODE = re.compile(r"\b[A-Za-z]+\d[A-Za-z\d]*|(?<![\w.+-])[\w.+-]+@[\w.-]*\w")
 _WIDE_GAP = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
-_SHARE_KEPT = 0.75
+_BRIEF = 4
+_SHARE_REWORDED = 0.25
 
 
 def wording(text: str) -> str:
@@ -90,17 +94,26 @@ def _marks(text: str) -> list[str]:
 def differs_materially(a: str, b: str, languages: Sequence[str]) -> bool:
     """Whether keeping only one of the two would lose something that no rewording explains.
 
-    That is a number, sign, unit, date, name or negation that only one has, or a conflict.
+    That is a number, sign, unit, date or name that only one has, a plain addition, or a conflict.
     """
     first, second = read(a, languages), read(b, languages)
+    ours, theirs = _own_words(first, second), _own_words(second, first)
     return bool(
-        missing(_details(first), second)
-        or missing(_details(second), first)
-        or bool(keys_of(first) & CHANGES - _NOW) != bool(keys_of(second) & CHANGES - _NOW)
+        _details([*ours, *theirs])
+        or bool(ours) != bool(theirs)
+        or bool(changes_in(first) - _NOW) != bool(changes_in(second) - _NOW)
         or conflicts(a, b, languages)
     )
 
 
+def _own_words(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
+    """What one text says and the other does not."""
+    lacking = missing([word for word in words if word.is_lexical], others)
+    return [word for word in lacking if word.kind != "content" or word.key not in _EMPTY]
+
+
+_EMPTY = senses(meanings.EMPTY_WORDS)
+_HEDGES = senses(meanings.HEDGES)
 _NOW = senses(["now", "jetzt", "ahora", "maintenant", "现在"])
 
 
@@ -115,6 +128,8 @@ def conflicts(a: str, b: str, languages: Sequence[str]) -> bool:
         or len(of_kind(first, "negation")) != len(of_kind(second, "negation"))
         or _negated(first, second) != _negated(second, first)
         or opposed(first, second)
+        or _other_tense(first, second)
+        or _other_code(a, b)
         or not same_subject(first, second)
         or _reordered(first, second)
         or _substituted(first, second)
@@ -126,6 +141,33 @@ _DETAILS = ("number", "unit", "date", "name")
 
 def _details(words: Sequence[Word]) -> list[Word]:
     return [word for word in words if word.kind in _DETAILS]
+
+
+def _other_tense(first: Sequence[Word], second: Sequence[Word]) -> bool:
+    """ "is" against "was", "lives" against "lived", or a fact against a wish."""
+    hedged = [
+        any(w.key in _HEDGES and w.kind != "date" for w in words) for words in (first, second)
+    ]
+    ours, theirs = ({word.folded for word in words} for words in (first, second))
+    return hedged[0] != hedged[1] or any(
+        _PAST.get(word, word.removesuffix("s").removesuffix("e") + "ed") in b - a
+        for a, b in ((ours, theirs), (theirs, ours))
+        for word in a - b
+        if word in _PAST or word.endswith("s")
+        if not b & {"is", "are"}
+    )
+
+
+_PAST = {"is": "was", "am": "was", "are": "were", "has": "had", "have": "had", "can": "could"}
+
+
+def _other_code(a: str, b: str) -> bool:
+    """Whether each has a code or an address that the other lacks."""
+    ours, theirs = (
+        {code.lower() if code.isupper() else code for code in _CODE.findall(text)}
+        for text in (a, b)
+    )
+    return bool(ours - theirs and theirs - ours)
 
 
 def _negated(words: Sequence[Word], others: Sequence[Word]) -> set[str]:
@@ -168,15 +210,14 @@ def _order(words: Sequence[Word]) -> list[str]:
 
 def _substituted(first: Sequence[Word], second: Sequence[Word]) -> bool:
     """Whether each has a weighty word that the other lacks, in an otherwise shared frame."""
-    ours, theirs = (
-        [word for word in missing(a, b) if word.is_lexical and word.key not in LIGHT]
-        for a, b in ((first, second), (second, first))
-    )
+    ours, theirs = _own_words(first, second), _own_words(second, first)
     if not ours or not theirs:
         return False
     # Without capitals a name looks like any other word.
     caseless = any(word.text.upper() == word.folded for word in of_kind(ours, "content"))
-    return caseless or bool(_frames(first, ours) & _frames(second, theirs))
+    subject = subject_of(first)
+    unrelated = subject is not None and not keys_of(subject.predicate) - keys_of(ours) - _EMPTY
+    return caseless or unrelated or bool(_frames(first, ours) & _frames(second, theirs))
 
 
 def _frames(words: Sequence[Word], chosen: Sequence[Word]) -> set[tuple[str, str]]:
@@ -198,10 +239,14 @@ def keeps_details(merged: str, originals: Sequence[str], languages: Sequence[str
     if 2 * len(missing(lexical, known)) > len(lexical):
         return False
     for part in parts:
-        content = [word for word in of_kind(part, "content") if word.key not in LIGHT]
+        lost = _own_words(part, whole)
+        # A word may give way to another, but not simply go.
+        reworded = min(
+            len(_own_words(whole, part)), int(_SHARE_REWORDED * len(of_kind(part, "content")))
+        )
         if (
             missing([*_details(part), *of_kind(part, "negation")], whole)
-            or len(missing(content, whole)) > (1 - _SHARE_KEPT) * len(content)
+            or len(lost) > reworded
             or opposed(part, whole)
         ):
             return False
@@ -240,33 +285,57 @@ def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
     if first is None or second is None:
         return False
     if not same_subject(newer, older):
-        # "Ana is the team lead" can replace "Eva is the team lead": there is only one.
-        said = [word.key for word in first.rest if word.key not in _NOW]
-        return said == [w.key for w in second.rest if w.key not in _NOW] and said[1:2] == ["the"]
-    ours = [word for word in (first.part, *first.rest) if word]
-    theirs = [word for word in (second.part, *second.rest) if word]
-    shared = [word for word in ours if word.is_lexical and not missing([word], theirs)]
+        return _takes_role(first, second)
+    ours, theirs = first.predicate, second.predicate
+    own, others = missing(ours, theirs), missing(theirs, ours)
+    # A shared name alone is no link: one can be many things at Acme.
     return bool(
-        of_kind(shared, "content", "unit")
+        of_kind([word for word in ours if word not in own], "content", "unit")
+        or any(of_kind(own, kind) and of_kind(others, kind) for kind in _DETAILS)
         or attributes_of(ours) & attributes_of(theirs)
         or opposed(ours, theirs)
-        or keys_of([*ours, *theirs]) & (CHANGES | {"not"})
-        or keys_of(ours[:1]) & keys_of(theirs[:1])
-        or (not first.is_person and not first.labels)
+        or changes_in([*newer, *older])
+        or of_kind([*newer, *older], "negation")
+        or keys_of(first.rest[:1]) & keys_of(second.rest[:1])
+        or not first.is_person
     )
+
+
+def _takes_role(first: Subject, second: Subject) -> bool:
+    """ "Ana is the team lead" can replace "Eva is the team lead", as there is only one."""
+    ours, theirs = ([w.key for w in one.rest if w.key not in _NOW] for one in (first, second))
+    return ours == theirs and ours[1:2] == ["the"]
 
 
 def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
     """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
     newer, older = read(new, languages), read(old, languages)
     first, second = subject_of(newer), subject_of(older)
-    if first is None or second is None or not same_subject(newer, older):
+    if first is None or second is None:
         return False
-    ours, theirs = (
-        [word for word in (one.part, *one.rest) if word and word.is_lexical]
-        for one in (first, second)
+    if not same_subject(newer, older):
+        return _takes_role(first, second)
+    ours, theirs = first.predicate, second.predicate
+    own, others = missing(ours, theirs), missing(theirs, ours)
+    shared = [word for word in ours if word not in own and word.key not in LIGHT]
+    turned = bool(
+        changes_in(newer) != changes_in(older)
+        or bool(of_kind(newer, "negation")) != bool(of_kind(older, "negation"))
+        or opposed(newer, older)
     )
-    shared = len(ours) - len(missing(ours, theirs))
-    share = shared / max(min(len(ours), len(theirs)), 1)
-    turned = bool((keys_of(newer) ^ keys_of(older)) & (CHANGES | {"not"})) or opposed(ours, theirs)
-    return bool(attributes_of(ours[:2]) & attributes_of(theirs[:2]) or (turned and share >= 0.33))
+    one_attribute = bool(attributes_of(ours[:2]) & attributes_of(theirs[:2]))
+    new_name = bool(of_kind(own, "name") and of_kind(others, "name"))
+    announced = bool(changes_in(newer) - changes_in(older))
+    shorter, longer = sorted((len(ours), len(theirs)))
+    if shared and max(len(own), len(others)) <= 1 + len(shared) // 3:
+        return True
+    if longer <= _BRIEF:
+        new_amount = of_kind(shared, "unit") and of_kind(own, "number")
+        return bool(
+            one_attribute
+            or new_amount
+            or (turned and (shared or new_name or (announced and shorter == 1)))
+        )
+    if announced and (of_kind(shared, "name") or attributes_of(ours) & attributes_of(theirs)):
+        return shorter <= _BRIEF
+    return (one_attribute and new_name) or (turned and len(shared) >= max(0.6 * shorter, 2))

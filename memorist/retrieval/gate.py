@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from memorist.retrieval.differences import (
-    differs_materially,
     likely_replaces,
     may_replace,
     same_words,
@@ -20,10 +19,12 @@ Action = Literal["add", "repeat", "ask"]
 
 THRESHOLD = 0.025
 """τ, fixed at the value that the paper's decays to."""
-BAND = 0.04
+BAND = 0.055
 """δ: novelty below τ + δ is never added unasked."""
 _RELATED = 0.25
 """The least cosine at which a neighbour's words are searched for a change."""
+_SAME_WORDS = 0.7
+"""Below this cosine, more than an article must differ."""
 
 _PUBLISHED_START, _PUBLISHED_DECAY, _PUBLISHED_BAND = 0.25, 0.9, 0.025
 
@@ -72,10 +73,10 @@ def decide(
             return Decision("repeat", index, novelty)
     related = [(i, neighbours[i].text) for i in range(len(neighbours)) if cosines[i] >= _RELATED]
     for index, stored in related:
-        if same_words(text, stored, languages):
+        if cosines[index] >= _SAME_WORDS and same_words(text, stored, languages):
             return Decision("repeat", index, novelty)
     if novelty < THRESHOLD + BAND:
-        close = [(i, old) for i, old in related if cosines[i] >= cosines.max() - 2 * BAND]
+        close = [(i, old) for i, old in related if cosines[i] >= cosines.max() - BAND]
         preferred = (i for i, old in close if may_replace(text, old, languages))
         return Decision("ask", next(preferred, int(cosines.argmax())), novelty)
     for index, stored in related:

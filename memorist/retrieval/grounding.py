@@ -30,6 +30,7 @@ _ENOUGH_WORDS = 0.55
 _ENOUGH_IN_ALL = 0.7
 """Otherwise, the least sum of that share and the best cosine."""
 _MOST_EMBEDDED = 12
+_PROMPT_TAIL = 600
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,11 @@ class _Claim:
     about: str | None
     """The author of messages whom it is about, in lower case."""
 
-    def share_in(self, words: Sequence[Word]) -> float:
-        return 1 - _weight(missing(self.gist, words)) / _weight(self.gist)
+    def share_in(self, words: Sequence[Word], asked: Sequence[Word] = ()) -> float:
+        """How much of it the words give. What a reply leaves to its question counts for less."""
+        lacking = missing(self.gist, words)
+        found = _weight(self.gist) - _weight(lacking)
+        return found / (found + (_weight(lacking) + _weight(missing(lacking, asked))) / 2)
 
 
 def ground(
@@ -87,7 +91,9 @@ def ground(
     if foreign and claim.share_in(_words(said)) < 1:
         return Ungrounded("it is not in the language of the messages it cites")
     allowed = [sentence for sentence in said if topic or _may_speak_for(sentence, claim)]
-    support = _support(text, claim, allowed, embed)
+    prompts = filter(None, (prompt_of(source, window) for source in cited))
+    asked = [word for prompt in prompts for word in read(prompt.content[-_PROMPT_TAIL:], languages)]
+    support = _support(text, claim, allowed, asked, embed)
     if not support:
         if len(allowed) < len(said) and claim.share_in(_words(said)) >= _ENOUGH_WORDS:
             return Ungrounded("the messages it cites say this of, or come from, someone else")
@@ -162,13 +168,15 @@ def _mentions_another(claim: _Claim) -> bool:
     return any(word.kind == "name" or word.key in RELATIONS for word in claim.gist)
 
 
-def _support(text: str, claim: _Claim, said: Sequence[Sentence], embed: Embed) -> list[Sentence]:
+def _support(
+    text: str, claim: _Claim, said: Sequence[Sentence], asked: Sequence[Word], embed: Embed
+) -> list[Sentence]:
     """The sentences that say it, in their order; none if they do not suffice."""
     if not said:
         return []
     shares = [claim.share_in(sentence.words) for sentence in said]
     chosen = _covering(claim, said, shares)
-    share = claim.share_in(_words([said[index] for index in chosen]))
+    share = claim.share_in(_words([said[index] for index in chosen]), asked)
     if share < _ENOUGH_WORDS:
         likeliest = sorted(range(len(said)), key=lambda index: -shares[index])[:_MOST_EMBEDDED]
         spoken = [f"{said[index].answers} {said[index].text}".strip() for index in likeliest]
@@ -213,7 +221,9 @@ def _invention(
     topic: bool,
 ) -> str | None:
     """The first detail that the messages do not give, in words for a receipt."""
-    context = [word for source in window for word in read(_all_text(source), languages)]
+    context = _words(said)
+    if missing([w for w in claim.gist if w.is_capitalised or w.kind == "number"], context):
+        context += [word for source in window for word in read(_all_text(source), languages)]
     names = of_kind(claim.gist, "name")
     if (
         claim.about is None

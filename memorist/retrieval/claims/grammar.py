@@ -22,7 +22,7 @@ FIRST_PERSON = listed(
 )
 USER = listed(
     """user users nutzer nutzerin benutzer benutzerin usuario usuaria usuário usuária utilisateur
-    utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자"""
+    utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자 사용자는 ผู้ใช้"""
 )
 SECOND_PERSON = listed("you your yours yourself ya du dein deine tu tú vous 你 您")
 THIRD_PERSON = listed("he she his her him 他 她")
@@ -58,7 +58,7 @@ FUNCTION_WORDS = (
 NEGATIONS = listed(
     """not no never none nobody nothing neither nor without cannot non nicht kein keine keinen
     keinem keiner keines nie niemals nichts ohne nunca jamás sin ni nada ne pas jamais sans aucun
-    aucune não nao sem nem senza mai niet geen nooit zonder inte ikke ingen aldrig nem ei değil
+    aucune não nao sem nem senza mai niet geen nooit zonder inte ikke ingen aldrig ei değil
     yok nu không tidak bukan не нет никогда без ні δεν όχι لا ليس لم لن לא אין नहीं ไม่ 不 没 沒
     无 無 未 非 ない ません なかった 안 못 않 없"""
 )
@@ -66,6 +66,7 @@ NEGATIONS = listed(
 IDIOMS = (
     r"(?:can'?t|cannot|couldn'?t) (?:wait|believe|help|agree more|be happier)|not (?:only|just)"
     r"|no (?:problem|worries|doubt|matter|wonder)|nothing (?:like|beats|better)|why not"
+    r"|(?:never|won't|don't) forget|can't (?:stop|get enough|live without|imagine)"
     r"|不错|不过|不仅|不但|非常|未来|无论|无线"
 )
 YES = listed(

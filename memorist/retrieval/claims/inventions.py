@@ -15,6 +15,7 @@ from .subjects import LIGHT, opposed
 from .words import Word, keys_of, missing, of_kind, senses
 
 _DENIALS = senses(meanings.DENIALS) | {"not"}
+_STILL = senses(["longer", "anymore", "mehr"])
 _VAGUE_NUMBERS = grammar.listed("one first second 一")
 
 
@@ -30,7 +31,7 @@ def script_of(words: Sequence[Word]) -> str | None:
 
 def unknown_names(names: Sequence[Word], known: Sequence[Word]) -> list[Word]:
     """Names with no like in `known`. "Mel" vouches for "Melanie", and "Japan" for "Japanese"."""
-    proper = [word for word in known if word.kind == "name" or word.maybe_name]
+    proper = [word for word in known if word.is_capitalised]
     initials = "".join(word.folded[0] for word in known if word.is_lexical)
     return [
         name
@@ -109,29 +110,31 @@ def flipped(claim: Sequence[Word], said: Sequence[Word]) -> bool:
 
 def _denies_only(words: Sequence[Word], others: Sequence[Word]) -> bool:
     """Whether `words` deny something that `others` state, and state it nowhere themselves."""
-    heads, affirmed = _polarity(words)
+    denied, affirmed = _polarity(words)
     _, stated = _polarity(others)
-    if any(not missing([head], stated) and missing([head], affirmed) for head in heads):
-        return not (keys_of(others) & _DENIALS - {"not"})
+    for scope in denied:
+        restated = not missing(scope[:1], stated) and 2 * len(missing(scope, stated)) <= len(scope)
+        if restated and missing(scope[:2], affirmed):
+            return not (keys_of(others) & _DENIALS - {"not"})
     shared = [word for word in stated if not missing([word], words) and word.key not in LIGHT]
     all_denied = bool(shared) and len(missing(shared, affirmed)) == len(shared)
     return all_denied and not keys_of(others) & _DENIALS
 
 
-def _polarity(words: Sequence[Word]) -> tuple[list[Word], list[Word]]:
-    """The words that a negation bears on directly, and those outside its reach."""
+def _polarity(words: Sequence[Word]) -> tuple[list[list[Word]], list[Word]]:
+    """The first words in the reach of each negation, and the words outside any."""
     heads, affirmed = [], []
     for clause in clauses(words):
         reach = next((i for i, word in enumerate(clause) if word.kind == "negation"), len(clause))
         before = [word for word in clause[:reach] if word.is_lexical]
-        after = [word for word in clause[reach:] if word.is_lexical and word.key != "longer"]
+        after = [word for word in clause[reach:] if word.is_lexical and word.key not in _STILL]
         if after:
-            heads.append(after[0])
+            heads.append(after[:3])
             joint = next((i for i, w in enumerate(clause) if i > reach and w.folded == "and"), None)
             before += [word for word in clause[joint:] if word.is_lexical] if joint else []
         elif reach < len(clause) and before:
             # German and Japanese put it last.
-            heads.append(before.pop())
+            heads.append([before.pop()])
         affirmed += before
     return heads, affirmed
 

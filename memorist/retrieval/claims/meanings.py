@@ -4,22 +4,18 @@ from .grammar import listed, spellings
 
 SYNONYMS = spellings(
     """like/love/enjoy/adore/fond/fan/passionate/mag/liebt/liebe/gusta/encanta/aime/喜欢/爱
-    dislike/hate/detest/loathe/despise/hasst/odia/déteste/讨厌 call/name live/reside/based/住
-    buy/bought/purchase sell/sold begin/began/begun/start/commence finish/complete stop/quit/cease
-    child/children/kid mother/mom/mum father/dad grandmother/grandma grandfather/grandpa
+    dislike/hate/detest/loathe/despise/hasst/odia/déteste/讨厌 call/name
+    live/reside/based/wohnt/wohne/lebt/lebe/住 buy/purchase begin/start/commence finish/complete
+    stop/quit/cease child/kid mother/mom/mum father/dad grandmother/grandma grandfather/grandpa
     dog/puppy/pup/doggo cat/kitten/kitty car/automobile/vehicle bike/bicycle film/movie
     photo/picture/pic/photograph doctor/physician lawyer/attorney sofa/couch apartment/flat
     holiday/vacation shop/store big/large/huge small/little/tiny fast/quick/rapid ill/sick
-    happy/glad afraid/scared/fear/frightened learn/learnt/study want/wish plan/intend
-    work/job/employed/employer leave/depart/left football/soccer favourite/favorite/fave/fav
-    colour/color usually/normally/typically/generally often/frequently/regularly every/each
-    cost/price grateful/thankful/appreciate/gratitude recommend/suggest/advise help/assist
-    run/ran/jog go/went/gone get/got/gotten take/took/taken make/made eat/ate/eaten drink/drank
-    drive/drove/driven fly/flew/flown write/wrote/written teach/taught speak/spoke/fluent meet/met
-    see/saw/seen win/won lose/lost give/gave/given find/found feel/felt pay/paid think/thought
-    break/broke/broken grow/grew/grown build/built keep/kept tell/told say/said
-    choose/chose/chosen swim/swam sing/sang/sung send/sent spend/spent bring/brought come/came
-    move/relocate person/people allergy/allergic marry/wed own/possess"""
+    happy/glad afraid/scared/fear/frightened learn/study want/wish plan/intend
+    work/job/employed leave/depart football/soccer favourite/favorite/fave/fav colour/color
+    usually/normally/typically often/frequently/regularly every/each cost/price day/daily
+    grateful/thankful/appreciate/gratitude recommend/suggest/advise help/assist speak/fluent
+    move/relocate allergy/allergic marry/wed own/possess congratulate/congrats
+    important/crucial/vital/essential"""
 )
 OPPOSITES = tuple(
     tuple(pair.split("/"))
@@ -27,7 +23,8 @@ OPPOSITES = tuple(
     more/less most/least increase/decrease accept/reject pass/fail lend/borrow early/late
     good/bad best/worst always/rarely often/rarely alive/dead enable/disable allow/forbid
     confirm/cancel marry/divorce marry/single high/low hot/cold morning/evening morning/night
-    arrive/leave older/younger min/max minimum/maximum over/under""".split()
+    arrive/leave older/younger min/max minimum/maximum over/under on/off for/against for/from
+    to/from inside/outside""".split()
 )
 # Words that deny without a negation.
 DENIALS = listed(
@@ -45,7 +42,7 @@ RELATIONS = listed(
 # Words that announce a new state of affairs.
 CHANGES = listed(
     """now anymore longer again instead stop begin switch change move sell become became reschedule
-    postpone cancel replace resign retire promote divorce upgrade former previously jetzt
+    postpone cancel replace resign retire promote divorce upgrade graduate join leave die migrate transfer former previously jetzt
     inzwischen umgezogen gezogen ahora mudó maintenant désormais déménagé agora mudou ora теперь
     переехал переехала 现在 不再 改 换 搬 已经 戒 辞职 引っ越"""
 )
@@ -68,9 +65,14 @@ ATTRIBUTES = {
     "car": listed("drive car fährt"),
     "age": listed("age old turned 岁"),
 }
+# Words that make a statement a wish or a guess.
+HEDGES = listed("want plan hope might may maybe perhaps probably consider should would will ll")
+# Words that a rewording may add or drop: "works as a nurse", "comes from Brazil".
+EMPTY_WORDS = listed("work come call own get go make take thing person now old located 有 个 去")
 # Words that say little of what a statement is about.
-LIGHT_WORDS = listed(
-    """like get go make take want thing mention say tell share express believe think feel find
-    recently ask state describe consider use own call new good great time way one now other all
-    more include through during after before over especially specifically 有 个 去"""
+LIGHT_WORDS = (EMPTY_WORDS - {"work", "old"}) | listed(
+    """like want mention say tell share express believe think feel find recently ask state describe
+    consider use new good great time way one other all more include through during after before
+    over especially specifically value grateful important emphasize acknowledge offer provide show
+    interest experience encourage spend activity various something"""
 )

@@ -1,7 +1,9 @@
 """Who a statement is about, and which of their attributes it speaks of."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from memorist.domain.text import is_wide
 
@@ -14,6 +16,7 @@ RELATIONS = senses(meanings.RELATIONS)
 _ATTRIBUTES = {name: senses(words) for name, words in meanings.ATTRIBUTES.items()}
 _OPPOSITES = [(sense(a), sense(b)) for a, b in meanings.OPPOSITES]
 _POSSESSIVES = grammar.listed("s my our mein meine mi mon ma meu minha мой моя 的 の")
+_CHANGE_PHRASES = {"give up", "break up", "use to", "pass away"}
 _COPULAS = grammar.listed("is was are ist es est 是")
 
 
@@ -27,6 +30,11 @@ class Subject:
     labels: tuple[Word, ...]
     rest: tuple[Word, ...]
     """What is said of it."""
+
+    @property
+    def predicate(self) -> list[Word]:
+        """The part and what is said of it, without grammar."""
+        return [word for word in (self.part, *self.rest) if word and word.is_lexical]
 
     @property
     def relation(self) -> str | None:
@@ -79,7 +87,7 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
     if first is None or second is None:
         return False
     if not alike(first.head, second.head):
-        if first.is_person and second.is_person and "user" in (first.head.kind, second.head.kind):
+        if first.is_person and second.is_person:
             return not missing([first.head], b) and not missing([second.head], a)
         return not missing([first.head], b) or not missing([second.head], a)
     if missing(first.labels, b) and missing(second.labels, a):
@@ -94,6 +102,12 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
     )
 
 
+def changes_in(words: Sequence[Word]) -> set[str]:
+    """The words that announce a new state of affairs."""
+    phrases = {f"{a.key} {b.key}" for a, b in pairwise(words)} & _CHANGE_PHRASES
+    return phrases | ({word.key for word in words if word.kind != "name"} & CHANGES)
+
+
 def attributes_of(words: Sequence[Word]) -> set[str]:
     """The listed one-valued attributes that the words speak of."""
     keys = {word.key for word in words if word.kind == "content"}
@@ -103,6 +117,14 @@ def attributes_of(words: Sequence[Word]) -> set[str]:
 def opposed(a: Sequence[Word], b: Sequence[Word]) -> bool:
     """Whether one has a word, and the other its opposite in place of it."""
     only_a, only_b = keys_of(a) - keys_of(b), keys_of(b) - keys_of(a)
+    if _undone(a) & only_b or _undone(b) & only_a:
+        return True
     return any(
         (x in only_a and y in only_b) or (y in only_a and x in only_b) for x, y in _OPPOSITES
     )
+
+
+def _undone(words: Sequence[Word]) -> set[str]:
+    """ "unemployed" undoes "employed"."""
+    found = (re.fullmatch(r"(?:un|dis|non|in|im)(\w{4,})", word.folded) for word in words)
+    return {sense(match[1]) for match in found if match}

@@ -2,16 +2,14 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from os.path import commonprefix
 from typing import Literal
 
-import Stemmer
-
-from memorist.domain.text import CJK, is_wide, sentences
+from memorist.domain.text import CJK, sentences
 from memorist.retrieval.dates.english_words import MONTHS, WEEKDAYS
+from memorist.retrieval.terms import terms
 
 from . import grammar, meanings
 from .numbers import HAN_NUMBER, NUMERAL, SPELT_NUMBER, number_key
@@ -27,10 +25,16 @@ class Word:
     clause: int = 0
     maybe_name: bool = False
     """Capitalised where any word would be, as at the start of a sentence."""
+    stem: str = ""
+    """By the rules of the user's languages; `key` goes by English."""
 
     @property
     def folded(self) -> str:
         return self.text.lower()
+
+    @property
+    def is_capitalised(self) -> bool:
+        return self.kind == "name" or self.maybe_name
 
     @property
     def is_lexical(self) -> bool:
@@ -38,9 +42,9 @@ class Word:
         return self.kind not in ("function", "negation", "user")
 
 
-@lru_cache(maxsize=65_536)
-def _stem(word: str) -> str:
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+def _stem(word: str, languages: Sequence[str] = ("en",)) -> str:
+    stems = terms(word, languages)
+    return stems[0] if len(stems) == 1 else word
 
 
 _SENSES = {_stem(word): _stem(first) for word, first in meanings.SYNONYMS.items()}
@@ -55,6 +59,7 @@ def senses(words: Iterable[str]) -> frozenset[str]:
     return frozenset(map(sense, words))
 
 
+_UNSPACED = f"{CJK}\u0e01-\u0eff"
 _WIDE_WORDS = sorted(
     (
         word
@@ -64,21 +69,24 @@ _WIDE_WORDS = sorted(
             *(meanings.CHANGES - {"不再"}, *meanings.ATTRIBUTES.values()),
         )
         for word in words
-        if is_wide(word)
+        if re.match(f"[{_UNSPACED}]", word)
     ),
     key=lambda word: (-len(word), word),
 )
-# Vowel signs of Indic, Thai, Arabic and Hebrew script are marks, which \w leaves out.
-_LETTER = rf"(?:[^\W\d_{CJK}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0e4e])"
+# Vowel signs of Indic, Arabic and Hebrew script are marks, which \w leaves out.
+_LETTER = (
+    rf"(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0970-\u0dff])"
+)
 _TOKEN = re.compile(
     rf"(?P<idiom>(?i:{grammar.IDIOMS}))"
     r"|(?P<iso>\b\d{4}-(?:0[1-9]|1[0-2])-\d\d(?!\d))"
     rf"|(?P<number>{NUMERAL}|{SPELT_NUMBER}|{HAN_NUMBER})"
     rf"|(?P<denial>(?i:\b[a-z]+n't\b|\b(?:do|does|did|is|was|ca|wo)nt\b|\bn'(?=\w)))"
-    rf"|(?P<word>{'|'.join(_WIDE_WORDS)}|[{CJK}]|{_LETTER}+)"
+    rf"|(?P<word>{'|'.join(_WIDE_WORDS)}|[{_UNSPACED}]|{_LETTER}+)"
     r"|(?P<pause>[,;:()—–、]|\s-\s)"
     r"|(?P<symbol>[^\w\s.!?'\"“”„«»‘\[\]\-。「」『』¿¡*`]|(?<=\w)-(?![\w\-]))"
 )
+_PRICE = re.compile(rf"([$€£¥]) ?({NUMERAL})")
 _CALENDAR = {
     name: next(first for first, same in names.items() if same == number)
     for names in (MONTHS, WEEKDAYS)
@@ -94,8 +102,10 @@ def read(text: str, languages: Sequence[str] = ("en",)) -> tuple[Word, ...]:
     """The words of a text, in order. Chinese and Japanese come mostly as single characters."""
     plain = unicodedata.normalize("NFKC", text).replace("’", "'").replace("−", "-")
     words: list[Word] = []
-    for sentence in sentences(plain):
+    for sentence in sentences(_PRICE.sub(r"\2\1", plain)):
         words += _sentence(sentence, words[-1].clause + 1 if words else 0)
+    if tuple(languages) != ("en",):
+        words = [replace(word, stem=_stem(word.folded, languages)) for word in words]
     german = len(_GERMAN & {word.folded for word in words})
     if german >= (1 if "de" in languages else 2):
         return tuple(_without_german_nouns(words))
@@ -139,6 +149,8 @@ def _classify(token: str, before: Word | None, capital_counts: bool) -> tuple[st
     word = token.lower()
     counted = before is not None and before.kind == "number"
     capital = capital_counts and token[0].isupper()
+    if counted and re.fullmatch("[KMGT]b", token):
+        return f"{word}it", "unit"
     if counted and word in grammar.UNITS:
         return grammar.UNITS[word], "unit"
     if word in grammar.USER or (word in grammar.FIRST_PERSON and (word == "i" or not capital)):
@@ -167,25 +179,36 @@ def _without_german_nouns(words: Sequence[Word]) -> Iterator[Word]:
 
 
 def alike(a: Word, b: Word) -> bool:
-    """Whether two words are forms of one, as "allergy" and "allergic" are."""
-    if a.key == b.key or (a.folded == b.folded and "number" not in (a.kind, b.kind)):
+    """Whether two words are forms of one, as "plays" and "player" are."""
+    if a.is_capitalised and b.is_capitalised:
+        # A stemmer would take Danielle for Daniel.
+        return a.folded == b.folded or (
+            a.key == b.key and a.kind == b.kind == "content" and a.key in _SENSES.values()
+        )
+    if a.key == b.key or (a.folded == b.folded and not {"number", "unit"} & {a.kind, b.kind}):
         return True
-    if a.kind != "content" or b.kind != "content" or a.key[:4] != b.key[:4]:
+    if a.kind != "content" or b.kind != "content":
         return False
-    shared = len(commonprefix([a.folded, b.folded]))
-    return (
-        shared >= min(len(a.key), len(b.key)) - (shared >= 5)
-        and a.folded[shared:] != "less" != b.folded[shared:]
-    )
+    short, long = (a.key, b.key) if len(a.key) < len(b.key) else (b.key, a.key)
+    derived = len(short) >= 4 and long.startswith(short) and len(long) - len(short) <= 3
+    return derived or (a.stem != "" and a.stem == b.stem)
 
 
-def missing(words: Iterable[Word], others: Sequence[Word]) -> list[Word]:
+def missing(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
     """Those of `words` that have no like among `others`."""
-    keys = {other.key for other in others}
+    filed: defaultdict[str, dict[str, Word]] = defaultdict(dict)
+    for other in others:
+        filed[other.key[:2]][other.text + other.kind] = filed[other.folded[:2]][
+            other.text + other.kind
+        ] = other
     return [
         word
         for word in words
-        if word.key not in keys and not any(alike(word, other) for other in others)
+        if not any(
+            alike(word, other)
+            for start in {word.key[:2], word.folded[:2]}
+            for other in filed[start].values()
+        )
     ]
 
 

@@ -1,0 +1,47 @@
+"""Long-term memory for chat apps, as LangGraph workflows."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from memorist.domain.errors import (
+    EmbedderError,
+    InvalidInputError,
+    MemoristError,
+    ModelError,
+    NotFoundError,
+    StoreError,
+)
+
+if TYPE_CHECKING:
+    from memorist.domain.notes import Note
+    from memorist.domain.results import Answer, Context, Hit, Receipt
+    from memorist.domain.settings import Settings
+    from memorist.domain.sources import Source
+    from memorist.memory import Memory
+
+__all__ = [
+    "Answer",
+    "Context",
+    "EmbedderError",
+    "Hit",
+    "InvalidInputError",
+    "MemoristError",
+    "Memory",
+    "ModelError",
+    "NotFoundError",
+    "Note",
+    "Receipt",
+    "Settings",
+    "Source",
+    "StoreError",
+]
+
+_HOMES = ("domain.results", "domain.notes", "domain.sources", "domain.settings", "memory")
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command starts without LangGraph."""
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"memorist.{home}"), name, None):
+            return found
+    raise AttributeError(f"module 'memorist' has no attribute {name!r}")

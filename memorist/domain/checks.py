@@ -66,6 +66,11 @@ def read_count(value: object, name: str, least: int = 1) -> int:
     return value
 
 
+def read_page(limit: object, after: object, settings: Settings) -> tuple[int | None, str | None]:
+    size = None if limit is None else read_count(limit, "limit")
+    return size, read_optional_id(after, "after", settings)
+
+
 def read_batch(values: object, name: str, settings: Settings) -> list[Any]:
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise InvalidInputError(f"{name} must be a list, not {type(values).__name__}.")

@@ -80,6 +80,10 @@ class Trail(BaseModel):
     sources: list[str] = []
     notes: list[tuple[str, int]] = []
 
+    def __add__(self, other: "Trail") -> "Trail":
+        sources, notes = {*self.sources, *other.sources}, {*self.notes, *other.notes}
+        return Trail(sources=sorted(sources), notes=sorted(notes))
+
 
 class NoteRecord(BaseModel):
     """A note version as the ledger keeps it."""
@@ -94,9 +98,8 @@ class NoteRecord(BaseModel):
         self, change: str, at: datetime, recorded_at: datetime, trail: Trail, **fields: object
     ) -> "NoteRecord":
         """The next version. It never takes effect before the one it was made from."""
-        version = self.note.version + 1
         stamp = {
-            "version": version,
+            "version": self.note.version + 1,
             "change": change,
             "effective_at": max(at, self.note.effective_at),
             "recorded_at": recorded_at,
@@ -106,7 +109,7 @@ class NoteRecord(BaseModel):
             "superseded_by": None,
         }
         note = self.note.model_copy(update=stamp | fields)
-        text_version = self.text_version if note.text == self.note.text else version
+        text_version = self.text_version if note.text == self.note.text else note.version
         return self.model_copy(update={"note": note, "trail": trail, "text_version": text_version})
 
 

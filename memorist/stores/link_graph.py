@@ -38,11 +38,11 @@ class LinkGraph:
 
     def around(self, note_id: str, as_of: int) -> list[Edge]:
         """The links into and out of a note."""
-        return _in_effect(self.versions(note_id), as_of)
+        return in_effect(self.versions(note_id), as_of)
 
     def successors(self, as_of: int) -> dict[str, Edge]:
         """For each superseded note, the link from the first note that replaced it."""
-        edges = _in_effect(self._supersessions, as_of)
+        edges = in_effect(self._supersessions, as_of)
         latest_first = sorted(edges, key=lambda edge: -edge.effective_at)
         return {edge.to_id: edge for edge in latest_first}
 
@@ -58,7 +58,7 @@ class LinkGraph:
         return found
 
 
-def _in_effect(edges: list[Edge], as_of: int) -> list[Edge]:
+def in_effect(edges: list[Edge], as_of: int) -> list[Edge]:
     latest = {
         (edge.from_id, edge.to_id, edge.relation): edge
         for edge in edges

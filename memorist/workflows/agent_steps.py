@@ -1,10 +1,11 @@
 """Retry once, then keep state: the nodes and edges that every agent gets."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field, create_model
+from typing_extensions import TypedDict
 
 from memorist.agents.agent import Agent, Rejection, attempt
 from memorist.agents.faults import ContextOverflowError, RequestRefusedError
@@ -16,6 +17,7 @@ from memorist.workflows.wiring import Node, Wiring
 
 Json = dict[str, Any]
 FaultKind = Literal["bad_reply", "overflow", "refused", "outage"]
+NO_TASK: Json = dict.fromkeys(("task", "reply", "rejection", "fault"))
 
 
 class Fault(TypedDict):
@@ -31,7 +33,7 @@ class Author(TypedDict):
 class AgentState(TypedDict, total=False):
     """Agents run one at a time, so they share these keys."""
 
-    task: Json
+    task: Json | None
     reply: Json | None
     rejection: Json | None
     fault: Fault | None
@@ -61,7 +63,7 @@ def prompt_context(*agents: str) -> type[PromptContext]:
 
 def assign(task: BaseModel) -> Json:
     """The state update that hands the next agent its task."""
-    return {"task": task.model_dump(mode="json"), "reply": None, "rejection": None, "fault": None}
+    return NO_TASK | {"task": task.model_dump(mode="json")}
 
 
 def add_agent(

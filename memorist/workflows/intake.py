@@ -43,15 +43,16 @@ def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[
 
 
 def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Receipt:
-    """When this returns, the stored sources are on disk and searchable."""
+    """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
     store = services.store
     vectors: dict[str, Vectors] = {}
     while True:
         with store.rows(owner) as ledger:
             admission, planned_at = admit(ledger, owner, store.secret, incoming), ledger.scope
+            unfinished = _unfinished(ledger, [entry.id for entry in admission.skipped], services)
         passages = _passages(admission, services)
         if not passages:
-            return Receipt(skipped=admission.skipped)
+            return Receipt(skipped=admission.skipped, pending=unfinished)
         missing = list({passage.text: None for passage in passages if passage.text not in vectors})
         vectors.update(zip(missing, services.vectors(missing), strict=True))
         with store.write(owner) as ledger:
@@ -60,13 +61,15 @@ def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Re
                 passages = _passages(admission, services)
             # Embedding must not hold up other writers, so a changed plan goes round again.
             if all(passage.text in vectors for passage in passages):
-                rebuild = _write(ledger, admission)
+                fresh = [*_write(ledger, admission), *admission.new]
                 ledger.add_passages(passages, np.array([vectors[p.text] for p in passages]))
-                queue_distillation(ledger, [*rebuild, *admission.new], services)
+                queue_distillation(ledger, fresh, services)
+                sent = [item.id for item in (*admission.skipped, *fresh)]
+                unfinished = _unfinished(ledger, sent, services)
                 break
     stored = [Entry(id=source.id, reason="new") for source in admission.new]
     stored += [Entry(id=source.id, reason="edited") for source in admission.edited]
-    receipt = Receipt(stored=stored, skipped=admission.skipped)
+    receipt = Receipt(stored=stored, skipped=admission.skipped, pending=unfinished)
     return receipt + fill_index(services, owner, len(passages))
 
 
@@ -84,6 +87,11 @@ def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
     except StoreError as error:
         return Receipt(failed=[Entry(id="index", reason=str(error))])
     return Receipt()
+
+
+def _unfinished(ledger: Ledger, ids: Sequence[str], services: Services) -> list[Entry]:
+    items = work.pending(ledger, set(ids))
+    return [Entry(id=item.id, reason=item.reason) for item in items if services.can_do(item)]
 
 
 def _passages(admission: Admission, services: Services) -> list[Passage]:

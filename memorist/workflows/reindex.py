@@ -15,6 +15,7 @@ from memorist.stores import tables
 from memorist.stores.database import batched, get_property, set_property, settle_property
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger, lock_scope, owners
+from memorist.stores.opening import open_store, release_store
 from memorist.stores.passages import Passage
 from memorist.stores.store import Store, mark_rewritten
 
@@ -42,13 +43,29 @@ def claim_embedder(store: Store, embedder: Embedder) -> None:
 
 def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tuple[str, ...]:
     """The store's own languages, unless others are asked for: then it is indexed again."""
+    languages, is_indexed = _languages(store, settings)
+    if not is_indexed:
+        reindex(store, embedder, languages)
+    return languages
+
+
+def _languages(store: Store, settings: Settings) -> tuple[tuple[str, ...], bool]:
+    """The languages to use, and whether the store is indexed for them."""
     with store.database.read() as connection:
         stored = get_property(connection, "indexing")
     asked = stored is None or "languages" in settings.model_fields_set
     languages = settings.languages if asked else tuple(stored["languages"])
-    if stored != _indexing(languages):
-        reindex(store, embedder, languages)
-    return languages
+    return languages, stored == _indexing(languages)
+
+
+def reindex_store(settings: Settings, model: object, progress: Progress | None) -> int:
+    """Reindex a store that may not open, as after a change of embedder."""
+    embedder = Embedder(settings.embedder if model is None else model)
+    store = open_store(settings)
+    try:
+        return reindex(store, embedder, _languages(store, settings)[0], progress)
+    finally:
+        release_store(store)
 
 
 def reindex(

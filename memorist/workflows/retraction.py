@@ -19,7 +19,9 @@ class Retraction:
     rebuild: set[str] = field(default_factory=set)
 
 
-def retract(ledger: Ledger, source_ids: Collection[str], note_ids: Collection[str] = ()) -> Retraction:
+def retract(
+    ledger: Ledger, source_ids: Collection[str], note_ids: Collection[str] = ()
+) -> Retraction:
     """The caller must mark the scope as rewritten."""
     sources = set(source_ids)
     # Each note's first version that has to go; later ones were made from it.

@@ -1,6 +1,7 @@
 """What nodes work with. It stays out of graph state, which is plain JSON."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import tzinfo
 from typing import Any
 
@@ -8,14 +9,17 @@ from memorist.agents.chat import Chat
 from memorist.domain.checks import Owner, read_owner
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.policy import Policy, read_policy
+from memorist.domain.results import Pending
 from memorist.domain.settings import AGENT_NAMES, Settings
 from memorist.domain.sources import Source
-from memorist.domain.times import read_zone
+from memorist.domain.times import NEVER, micros, read_optional_time, read_zone
 from memorist.prompts import load_prompts
 from memorist.retrieval.dates import known_language
 from memorist.stores.embedder import Embedder
+from memorist.stores.ledger import Ledger
 from memorist.stores.opening import open_store, release_store
 from memorist.stores.passages import Passage, Vectors
+from memorist.stores.view import View
 from memorist.workflows.reindex import check_embedder, claim_embedder, settle_languages
 
 Redact = Callable[[Source], Source | None]
@@ -56,8 +60,23 @@ class Services:
     def zone(self, name: object = None) -> tzinfo:
         return read_zone(self.settings.timezone if name is None else name)
 
+    def horizon(self, as_of: object, timezone: object) -> int:
+        """The last moment that a read may see."""
+        moment = read_optional_time(as_of, self.zone(timezone), "as_of", end_of_day=True)
+        return NEVER - 1 if moment is None else micros(moment)
+
+    def view(self, user_id: object, namespace: object) -> AbstractContextManager[View]:
+        return self.store.read(read_owner(user_id, namespace, self.settings))
+
+    def rows(self, user_id: object, namespace: object) -> AbstractContextManager[Ledger]:
+        return self.store.rows(read_owner(user_id, namespace, self.settings))
+
     def policy(self, owner: Owner) -> Policy:
         return self._policy
+
+    def can_do(self, item: Pending) -> bool:
+        """Stated facts become notes with no model; other work needs its agent."""
+        return item.state != "parked" and (item.stage == "route" or "extractor" in self.chats)
 
     def query_vector(self, text: str) -> Vectors:
         if not self._embedder_matches:

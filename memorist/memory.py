@@ -1,0 +1,281 @@
+"""`Memory`: one thin method for each workflow or ledger call."""
+
+import asyncio
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypedDict, Unpack
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.notes import Note
+from memorist.domain.results import Answer, Context, Hit, Pending, Receipt
+from memorist.domain.settings import Settings, load_settings
+from memorist.domain.sources import Source
+from memorist.domain.times import TimeLike, ZoneLike
+from memorist.stores import work
+from memorist.workflows import reading
+from memorist.workflows.graphs import Graphs
+from memorist.workflows.reindex import Progress, reindex_store
+from memorist.workflows.running import Runner, async_twin
+from memorist.workflows.searching import gather_context
+from memorist.workflows.services import Redact, Services
+
+PathLike = str | os.PathLike[str]
+Messages = str | Mapping[str, Any] | Iterable[Any]
+
+
+class Filters(TypedDict, total=False):
+    """What narrows a search. Bounds are inclusive; `where` is equality on metadata."""
+
+    namespace: str | None
+    as_of: TimeLike | None
+    kinds: str | Sequence[str] | None
+    session_id: str | None
+    since: TimeLike | None
+    until: TimeLike | None
+    where: Mapping[str, Any] | None
+    timezone: ZoneLike | None
+
+
+class Memory:
+    """Long-term memory for many users, in one folder. Safe to share between threads.
+
+    `model` is a name on an OpenAI-compatible endpoint, or a LangChain chat model. With none,
+    everything is stored and searchable, and nothing leaves the machine.
+    """
+
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        *,
+        model: object = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        embedder: object = None,
+        database_url: str | None = None,
+        chroma_url: str | None = None,
+        redact: Redact | None = None,
+        callbacks: Sequence[Any] | None = None,
+        settings: Settings | Mapping[str, Any] | None = None,
+    ) -> None:
+        if redact is not None and not callable(redact):
+            raise InvalidInputError("redact must be a function from a Source to a Source or None.")
+        if not isinstance(callbacks, list | tuple | None):
+            raise InvalidInputError("callbacks must be a list of LangChain callback handlers.")
+        loaded = load_settings(
+            settings,
+            path=path,
+            model=model if isinstance(model, str) else None,
+            base_url=base_url,
+            api_key=api_key,
+            database_url=database_url,
+            chroma_url=chroma_url,
+        )
+        self._runner = Runner(
+            Services(
+                loaded, embedder=embedder, model=model, redact=redact, callbacks=callbacks or ()
+            )
+        )
+
+    @property
+    def graphs(self) -> Graphs:
+        """The compiled graphs that these methods run, bound to this store."""
+        return self._runner.graphs
+
+    @property
+    def _services(self) -> Services:
+        return self._runner.services()
+
+    def remember(
+        self,
+        messages: Messages,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        at: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+        wait: bool = True,
+    ) -> Receipt:
+        """Store chat messages, skipping resent history, and distil notes from them."""
+        given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
+        return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
+
+    def add_facts(
+        self,
+        texts: str | Iterable[str],
+        *,
+        user_id: str,
+        at: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+        wait: bool = True,
+    ) -> Receipt:
+        """Store ready-made statements. They become notes even with no model."""
+        given = {"facts": texts, "at": at, "timezone": timezone}
+        return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
+
+    def recall(
+        self, query: str, *, user_id: str, k: int = 10, **filters: Unpack[Filters]
+    ) -> list[Hit]:
+        """The best sources and notes for a query. It never calls a model."""
+        with self._runner.call():
+            given = _known(filters) | {"query": query, "user_id": user_id, "k": k}
+            return list(map(Hit.model_validate, self.graphs.recall.invoke(given)["hits"]))
+
+    def context(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        max_tokens: int = 1500,
+        history: Messages = (),
+        exclude_session: str | None = None,
+        k: int | None = None,
+        **filters: Unpack[Filters],
+    ) -> Context:
+        """Dated evidence for a prompt, within `max_tokens`. It never calls a model."""
+        with self._runner.call() as services:
+            given = _known(filters) | {"user_id": user_id, "exclude_session": exclude_session}
+            recall = self.graphs.recall
+            return gather_context(services, recall, query, history, max_tokens, given | {"k": k})
+
+    def answer(
+        self,
+        question: str,
+        *,
+        user_id: str,
+        history: Messages = (),
+        learn: bool = True,
+        k: int | None = None,
+        **filters: Unpack[Filters],
+    ) -> Answer:
+        """A reply with citations, or an abstention. With no model, the best evidence verbatim."""
+        with self._runner.call():
+            given = {"question": question, "user_id": user_id, "history": history, "k": k}
+            state = self.graphs.answer.invoke(_known(filters) | given | {"dry_run": not learn})
+            return Answer.model_validate(state["answer"])
+
+    def notes(
+        self,
+        *,
+        user_id: str,
+        as_of: TimeLike | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> list[Note]:
+        """The current notes, oldest first. `after` is the last id of the page before."""
+        with self._runner.call() as services, services.view(user_id, namespace) as view:
+            page = checks.read_page(limit, after, services.settings)
+            return reading.list_notes(view, services.horizon(as_of, timezone), *page)
+
+    def sources(
+        self,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        as_of: TimeLike | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> list[Source]:
+        """What was stored, verbatim and in order."""
+        with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
+            session = checks.read_optional_id(session_id, "session_id", services.settings)
+            page = checks.read_page(limit, after, services.settings)
+            return reading.list_sources(ledger, session, services.horizon(as_of, timezone), *page)
+
+    def users(self, *, limit: int | None = None, after: str | None = None) -> list[str]:
+        """The ids of the users who have anything stored, sorted."""
+        with self._runner.call() as services:
+            page = checks.read_page(limit, after, services.settings)
+            return reading.list_users(services.store, *page)
+
+    def get(
+        self,
+        id: str,
+        *,
+        user_id: str,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> Source | Note:
+        """One of this user's sources or notes. Raises `NotFoundError` for any other id."""
+        with self._runner.call() as services, services.view(user_id, namespace) as view:
+            id = checks.read_id(id, "id", services.settings)
+            return reading.get(view, id, services.horizon(as_of, timezone))
+
+    def history(
+        self,
+        note_id: str,
+        *,
+        user_id: str,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> list[Note]:
+        """A note's versions, with those of the notes it replaced or was replaced by."""
+        with self._runner.call() as services, services.view(user_id, namespace) as view:
+            note_id = checks.read_id(note_id, "note_id", services.settings)
+            return reading.history(view, note_id, services.horizon(as_of, timezone))
+
+    def pending(self, *, user_id: str, namespace: str | None = None) -> list[Pending]:
+        """What is stored and searchable, but not yet distilled."""
+        with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
+            return work.pending(ledger)
+
+    def flush(self) -> Receipt:
+        """Distil every user's pending work now."""
+        return self._runner.flush()
+
+    def close(self) -> None:
+        """Release the store. Pending work stays in the ledger."""
+        self._runner.close()
+
+    @staticmethod
+    def reindex(
+        path: PathLike | None = None,
+        *,
+        embedder: object = None,
+        settings: Settings | Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
+    ) -> int:
+        """Rebuild a store's vectors and indexes. Returns how many sources and notes it read."""
+        return reindex_store(load_settings(settings, path=path), embedder, progress)
+
+    aremember = async_twin(remember)
+    aadd_facts = async_twin(add_facts)
+    arecall = async_twin(recall)
+    acontext = async_twin(context)
+    aanswer = async_twin(answer)
+    anotes = async_twin(notes)
+    asources = async_twin(sources)
+    ausers = async_twin(users)
+    aget = async_twin(get)
+    ahistory = async_twin(history)
+    apending = async_twin(pending)
+    aflush = async_twin(flush)
+    aclose = async_twin(close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.to_thread(self.close)
+
+
+def _known(filters: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := set(filters) - set(Filters.__annotations__):
+        raise InvalidInputError(
+            f"There is no filter {min(unknown)!r}. Use {', '.join(Filters.__annotations__)}."
+        )
+    return dict(filters)

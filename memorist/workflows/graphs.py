@@ -1,0 +1,27 @@
+"""The compiled graphs of one `Memory`."""
+
+from functools import cached_property
+
+from memorist.workflows.answer import build_answer
+from memorist.workflows.recall import build_recall
+from memorist.workflows.remember import build_remember
+from memorist.workflows.wiring import GetServices, Graph
+
+
+class Graphs:
+    """Each is compiled on first use, and can be a subgraph of a host's graph."""
+
+    def __init__(self, services: GetServices) -> None:
+        self._services = services
+
+    @cached_property
+    def remember(self) -> Graph:
+        return build_remember(self._services)
+
+    @cached_property
+    def recall(self) -> Graph:
+        return build_recall(self._services)
+
+    @cached_property
+    def answer(self) -> Graph:
+        return build_answer(self._services)

@@ -1,0 +1,149 @@
+"""The remember graph's first half: from messages to grounded candidates."""
+
+from collections.abc import Iterable
+
+from memorist.agents.extractor import Extraction, Window
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import Incoming, read_facts, read_messages
+from memorist.domain.results import Entry, Receipt, Usage
+from memorist.domain.sources import MESSAGE, Source
+from memorist.domain.times import read_optional_time
+from memorist.stores import work
+from memorist.stores.ledger import Ledger
+from memorist.workflows import candidates
+from memorist.workflows.agent_steps import NO_TASK, Json, assign
+from memorist.workflows.intake import accept, redacted
+from memorist.workflows.remember_state import RememberState, reported
+from memorist.workflows.services import Services
+from memorist.workflows.windows import (
+    Piece,
+    Room,
+    cut_window,
+    earlier_turns,
+    queue_of,
+    shown_window,
+)
+
+# A Studio thread keeps its state, and the next run must not read this one's input.
+_CONSUMED = dict.fromkeys(("messages", "facts", "resume", "session_id", "at"))
+
+
+def commit_sources(state: RememberState, services: Services) -> Json:
+    owner, settings = services.owner(state), services.settings
+    incoming, skipped = _read_input(state, services)
+    incoming, dropped = redacted(incoming, services.redact)
+    receipt = Receipt(skipped=skipped) + dropped
+    trial: list[Source] = []
+    queue: list[Source] = []
+    if state.get("dry_run"):
+        trial = [i.source.model_copy(update={"id": f"trial_{n}"}) for n, i in enumerate(incoming)]
+        queue = [s for s in trial if s.kind != MESSAGE or "extractor" in services.chats]
+    elif incoming:
+        receipt += accept(services, owner, incoming)
+    ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
+    if ids and state.get("wait", True):
+        with services.store.rows(owner) as ledger:
+            ids = [item.id for item in work.pending(ledger, set(ids)) if services.can_do(item)]
+            found = ledger.sources(ids)
+        queue += [found[id] for id in ids if id in found]
+        receipt.pending = []
+    return {
+        **_CONSUMED,
+        "receipt": receipt.model_dump(),
+        "notes": [],
+        "usage": Usage().model_dump(),
+        "trial_sources": {source.id: source.model_dump(mode="json") for source in trial},
+        "queue": [list(piece) for piece in queue_of(queue)],
+        "room": [settings.window_size, settings.window_chars],
+    }
+
+
+def next_window(state: RememberState, services: Services) -> Json:
+    room, queue = Room(*state["room"]), [Piece(*piece) for piece in state["queue"]]
+    with services.store.rows(services.owner(state)) as ledger:
+        while queue:
+            ahead = queue[: room.for_facts().pieces]
+            sources = _sources(state, ledger, (piece.source_id for piece in ahead))
+            if queue[0].source_id in sources:
+                break
+            queue = queue[1:]
+        else:
+            return {"window": [], "queue": []}
+        first = sources[queue[0].source_id]
+        # What failed before is tried in smaller windows, which singles out a bad source.
+        room = room.halved(sum(item.attempts for item in work.pending(ledger, [first.id])))
+        task = NO_TASK
+        if first.kind == MESSAGE:
+            window, rest = cut_window(queue, sources, room)
+            earlier = earlier_turns(ledger, first, services.settings.window_overlap)
+            task = assign(shown_window(window, sources, earlier, services.languages))
+        else:
+            window, rest = cut_window(queue, sources, room.for_facts())
+    pieces = {"window": list(map(list, window)), "queue": list(map(list, rest))}
+    return {**task, **pieces, "read_at": list(ledger.scope)}
+
+
+def ground(state: RememberState, services: Services) -> Json:
+    owner = services.owner(state)
+    shown = Window.model_validate(state["task"]) if state["task"] else None
+    ids = [m.source_id for m in shown.messages] if shown else [p[0] for p in state["window"]]
+    with services.store.rows(owner) as ledger:
+        sources = _sources(state, ledger, ids)
+    refused: list[Entry] = []
+    if len(sources) < len(set(ids)):
+        # One was forgotten meanwhile; `commit_notes` will send the rest round again.
+        found = []
+    elif shown:
+        reply = Extraction.model_validate(state["reply"])
+        found, refused = candidates.extracted(
+            reply, shown, sources, state["author"], owner, services
+        )
+    else:
+        found = [candidates.stated(sources[id], owner, services.languages) for id in ids]
+    if not found and not refused and len(sources) == len(set(ids)):
+        refused = [Entry(id=ids[-1], reason="nothing to remember in its window")]
+    return {
+        "candidates": [record.model_dump(mode="json") for record in found],
+        "receipt": reported(state, Receipt(skipped=refused)),
+    }
+
+
+def leave_pending(state: RememberState, services: Services) -> Json:
+    """The extractor's keep-state: the sources stay, and so does the work on them."""
+    fault, window, queue = state["fault"], state["window"], state["queue"]
+    assert fault
+    used = Room(len(window), sum(end - start for _, start, end in window))
+    if fault["kind"] == "overflow" and used.halved() != used:
+        return {"queue": window + queue, "room": list(used.halved())}
+    known = {entry["id"] for entry in state["receipt"]["pending"]}
+    ids = [id for id in dict.fromkeys(piece[0] for piece in window) if id not in known]
+    if not state.get("dry_run"):
+        with services.store.write(services.owner(state), create=False) as ledger:
+            work.fail(ledger, ids, fault["reason"], services.settings.max_attempts)
+    failed = [Entry(id=id, reason=fault["reason"]) for id in ids]
+    untried = []
+    if fault["kind"] == "outage":
+        later = dict.fromkeys(p[0] for p in queue if p[0] not in known and p[0] not in ids)
+        untried, queue = [Entry(id=id, reason="the model is down") for id in later], []
+    receipt = Receipt(failed=failed, pending=failed + untried)
+    return {"queue": queue, "receipt": reported(state, receipt)}
+
+
+def _read_input(state: RememberState, services: Services) -> tuple[list[Incoming], list[Entry]]:
+    settings, zone = services.settings, services.zone(state.get("timezone"))
+    at = read_optional_time(state.get("at"), zone, "at")
+    session_id = checks.read_optional_id(state.get("session_id"), "session_id", settings)
+    messages, facts = state.get("messages"), state.get("facts")
+    if messages is None and facts is None and state.get("resume") is None:
+        raise InvalidInputError("There is nothing to remember. Give messages, or facts.")
+    incoming, skipped = read_messages(
+        [] if messages is None else messages, session_id, at, zone, settings
+    )
+    return incoming + read_facts([] if facts is None else facts, at, zone, settings), skipped
+
+
+def _sources(state: RememberState, ledger: Ledger, ids: Iterable[str]) -> dict[str, Source]:
+    wanted, trial = set(ids), state["trial_sources"]
+    tried = {id: Source.model_validate(trial[id]) for id in wanted if id in trial}
+    return ledger.sources(wanted - set(tried)) | tried

@@ -1,0 +1,46 @@
+"""Running the recall graph for a question that is part of a conversation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from memorist.domain import checks
+from memorist.domain.messages import read_turns
+from memorist.domain.results import Context, Hit
+from memorist.domain.settings import Settings
+from memorist.retrieval.context import build_context
+from memorist.retrieval.follow_ups import interleaved, searches
+from memorist.workflows.services import Services
+from memorist.workflows.wiring import Graph
+
+_TOKENS_FOR_A_LINE = 40
+
+
+def read_history(history: object, settings: Settings) -> list[tuple[str, str]]:
+    """Each turn's role and text, without system prompts and tool output."""
+    turns = read_turns(history or [], "history", settings)
+    return [(turn.role, turn.text) for turn in turns if turn.text.strip()]
+
+
+def search(recall: Graph, queries: Sequence[str], arguments: Mapping[str, Any]) -> list[Hit]:
+    found = [recall.invoke({**arguments, "query": query})["hits"] for query in queries]
+    return interleaved([list(map(Hit.model_validate, hits)) for hits in found], arguments["k"])
+
+
+def gather_context(
+    services: Services,
+    recall: Graph,
+    query: object,
+    history: object,
+    max_tokens: object,
+    arguments: Mapping[str, Any],
+) -> Context:
+    settings, languages = services.settings, services.languages
+    text = checks.read_text(query, "query", settings, "max_query_bytes")
+    room = checks.read_count(max_tokens, "max_tokens")
+    queries = searches(text, [said for _, said in read_history(history, settings)], languages)
+    k = arguments["k"]
+    if k is None:
+        k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
+    return build_context(
+        search(recall, queries, {**arguments, "k": k}), queries[0], room, languages
+    )

@@ -1,0 +1,77 @@
+"""Keeping the values of one attribute in a chain, ordered by when each was stated."""
+
+from datetime import datetime
+
+from memorist.domain.notes import NoteRecord, Trail
+from memorist.domain.results import Entry
+from memorist.workflows.draft import Desk, text_trail
+
+
+def successor(desk: Desk, note_id: str) -> NoteRecord | None:
+    edges = [edge for edge in desk.edges(note_id, "supersedes") if edge.to_id == note_id]
+    return min((desk.record(edge.from_id) for edge in edges), key=_stated, default=None)
+
+
+def predecessor(desk: Desk, note_id: str) -> NoteRecord | None:
+    edges = [edge for edge in desk.edges(note_id, "supersedes") if edge.from_id == note_id]
+    return max((desk.record(edge.to_id) for edge in edges), key=_stated, default=None)
+
+
+def lineage(desk: Desk, note_id: str) -> set[str]:
+    found, frontier = {note_id}, [note_id]
+    while frontier:
+        current = frontier.pop()
+        fresh = {edge.other(current) for edge in desk.edges(current, "supersedes")} - found
+        found |= fresh
+        frontier += fresh
+    return found
+
+
+def supersede(desk: Desk, new: NoteRecord, other: NoteRecord, shown: Trail) -> None:
+    """Put `new` into `other`'s chain. Of two stated at one time, the later arrival wins."""
+    if new.note.id in lineage(desk, other.note.id):
+        return
+    before, after = _place(desk, new, other)
+    if before and not before.note.corrected:
+        replace(desk, before, new, shown)
+        if after:
+            # From when `new` held, `after` no longer follows `before` directly.
+            since = max(desk.known_since(record.note.id) for record in (new, after))
+            trail = shown + text_trail([new])
+            fields = {"reason": "a value came between them", "effective_at": since}
+            desk.link(after.note.id, before.note.id, "supersedes", trail, removed=True, **fields)
+    if after:
+        replace(desk, new, after, shown)
+
+
+def replace(desk: Desk, old: NoteRecord, new: NoteRecord, shown: Trail) -> None:
+    attribute = new.note.attribute or old.note.attribute
+    desk.link(
+        new.note.id,
+        old.note.id,
+        "supersedes",
+        shown + text_trail([old, new]),
+        reason=f"a later value of {attribute or 'the same attribute'}",
+        effective_at=max(
+            new.note.stated_at, desk.known_since(new.note.id), desk.known_since(old.note.id)
+        ),
+    )
+    entry = Entry(id=old.note.id, reason=f"superseded by {new.note.id}")
+    desk.draft.receipt.superseded.append(entry)
+
+
+def _place(
+    desk: Desk, new: NoteRecord, other: NoteRecord
+) -> tuple[NoteRecord | None, NoteRecord | None]:
+    """The notes of the chain that were stated just before and just after `new`."""
+    if _stated(other) <= _stated(new):
+        while (later := successor(desk, other.note.id)) and _stated(later) <= _stated(new):
+            other = later
+        return other, later
+    while (earlier := predecessor(desk, other.note.id)) and _stated(earlier) > _stated(new):
+        other = earlier
+    return earlier, other
+
+
+def _stated(record: NoteRecord) -> datetime:
+    return record.note.stated_at

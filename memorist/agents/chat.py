@@ -45,6 +45,8 @@ class Chat:
             raise InvalidInputError(
                 f"model must be a name or a LangChain chat model, not {type(model).__name__}."
             )
+        if isinstance(model, str) and not model.strip():
+            raise InvalidInputError("A model's name is empty. Name one, or leave it out.")
         self._given: Any = model
         self._settings, self._callbacks = settings, list(callbacks)
         named = getattr(model, "model_name", None) or getattr(model, "model", None)

@@ -181,6 +181,8 @@ def _content(content: object, name: str) -> str:
         return content or ""
     if not isinstance(content, list) or not all(isinstance(p, str | Mapping) for p in content):
         raise InvalidInputError(f"{name}.content must be a string or a list of content parts.")
+    if any(isinstance(part, Mapping) and "text" in part and "type" not in part for part in content):
+        raise InvalidInputError(f'{name} has a part with no \'type\'. Add "type": "text".')
     texts = [
         part if isinstance(part, str) else part.get("text")
         for part in content

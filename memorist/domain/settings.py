@@ -33,7 +33,7 @@ class Settings(BaseSettings):
 
     path: Path | None = None
     database_url: SecretStr | None = None
-    chroma_url: str | None = None
+    chroma_url: str | None = Field(None, pattern=r"^https?://")
     embedder: str = Field(DEFAULT_EMBEDDER, min_length=1)
     timezone: str = "UTC"
     languages: Annotated[tuple[str, ...], NoDecode] = Field(("en",), min_length=1)

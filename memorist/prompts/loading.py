@@ -75,6 +75,8 @@ def load_prompts(folder: Path | None) -> dict[str, Prompt]:
         raise InvalidInputError(f"prompts_dir {folder} is not a folder. Create it, or unset it.")
     for path in sorted(folder.expanduser().iterdir()):
         agent = path.stem.lower()
+        if agent in prompts and path.suffix.lower() in ("", ".md"):
+            raise InvalidInputError(f"{path} would not be read. Rename it to {agent}.txt.")
         if path.suffix.lower() != ".txt" or path.name.startswith("."):
             continue
         if agent not in prompts:

@@ -72,7 +72,9 @@ def _ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
         return sa.URL.create("sqlite", database=str(folder / LEDGER_FILE))
     text = settings.database_url.get_secret_value()
     try:
-        if text.startswith(("postgres", "sqlite:///")):
+        # An in-memory database would differ for each connection, and keep nothing.
+        on_disk = text.startswith("sqlite:///") and text not in ("sqlite:///", "sqlite:///:memory:")
+        if on_disk or text.startswith("postgres"):
             return sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         pass

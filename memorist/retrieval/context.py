@@ -32,7 +32,8 @@ def fit_lines(
 ) -> list[tuple[Hit, str]]:
     """A line for each hit that fits and says something new."""
     largest = max(int(room * max(_LARGEST_SHARE, 1 / max(1, len(hits)))), 2 * _PIECE_TOKENS)
-    lines, seen = [], set()
+    lines: list[tuple[Hit, str]] = []
+    seen = set()
     for hit in hits:
         label = _label(hit)
         allowed = min(largest, room - estimate_tokens(f"- {label}\n"))

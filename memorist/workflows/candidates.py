@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, time
 from typing import Any
 
-from memorist.agents.extractor import Extraction, Fact, Window
+from memorist.agents.extractor import Extraction, Fact, Topic, Window
 from memorist.domain.checks import Owner, digest
 from memorist.domain.notes import NOTE_PREFIX, Note, NoteRecord, Quote, Trail
 from memorist.domain.results import Entry
@@ -33,7 +33,8 @@ def extracted(
     """The grounded notes, in the order they were said, and why each other one was refused."""
     shown = [sources[message.source_id] for message in window.messages]
     candidates, refused = [], []
-    for item in sorted([*extraction.facts, *extraction.topics], key=lambda i: max(i.messages)):
+    items: list[Fact | Topic] = [*extraction.facts, *extraction.topics]
+    for item in sorted(items, key=lambda item: max(item.messages)):
         text, cited = item.text.strip(), [shown[n - 1] for n in sorted(set(item.messages))]
         fields = _fact_fields(item) if isinstance(item, Fact) else _TOPIC_FIELDS
         if max(item.messages) <= window.context:

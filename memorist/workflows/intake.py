@@ -64,7 +64,7 @@ def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Re
                 fresh = [*_write(ledger, admission), *admission.new]
                 ledger.add_passages(passages, np.array([vectors[p.text] for p in passages]))
                 queue_distillation(ledger, fresh, services)
-                sent = [item.id for item in (*admission.skipped, *fresh)]
+                sent = [entry.id for entry in admission.skipped] + [source.id for source in fresh]
                 unfinished = _unfinished(ledger, sent, services)
                 break
     stored = [Entry(id=source.id, reason="new") for source in admission.new]

@@ -6,6 +6,7 @@ from memorist.agents.extractor import Extraction, Window
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming, read_facts, read_messages
+from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Entry, Receipt, Usage
 from memorist.domain.sources import MESSAGE, Source
 from memorist.domain.times import read_optional_time
@@ -93,7 +94,7 @@ def ground(state: RememberState, services: Services) -> Json:
     refused: list[Entry] = []
     if len(sources) < len(set(ids)):
         # One was forgotten meanwhile; `commit_notes` will send the rest round again.
-        found = []
+        found: list[NoteRecord] = []
     elif shown:
         reply = Extraction.model_validate(state["reply"])
         found, refused = candidates.extracted(

@@ -1,6 +1,7 @@
 """Building a graph from plain functions of `(state, services)`."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 from langgraph.graph import StateGraph
@@ -39,7 +40,7 @@ class Wiring:
 
     def edges(self, *names: str) -> None:
         """A straight run through the named nodes."""
-        for first, second in zip(names, names[1:], strict=False):
+        for first, second in pairwise(names):
             self.graph.add_edge(first, second)
 
     def branch(self, after: str, choose: Node, *targets: str) -> None:

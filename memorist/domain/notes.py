@@ -95,7 +95,7 @@ class NoteRecord(BaseModel):
     replaced_sources: list[str] = Field([], description="Sources that a correction overruled.")
 
     def revised(
-        self, change: str, at: datetime, recorded_at: datetime, trail: Trail, **fields: object
+        self, change: str, at: datetime, recorded_at: datetime, trail: Trail, /, **fields: object
     ) -> "NoteRecord":
         """The next version. It never takes effect before the one it was made from."""
         stamp = {

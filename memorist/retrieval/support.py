@@ -8,7 +8,7 @@ from memorist.retrieval.terms import ideographs, terms
 
 RELEVANT = 0.2
 """A model may rest an inference on such a hit."""
-ANSWERS = 0.42
+ANSWERS = 0.28
 """With no model, such a hit is given as the answer."""
 _WORDS_WEIGHT = 0.3
 

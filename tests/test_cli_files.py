@@ -70,8 +70,9 @@ def test_a_conversation_hands_down_its_session_and_time(read):
         ('["fine", 7]', "item 2 is not a message"),
         ('[{"a":' * 100_000, "too deep"),
         (b"SQLite format 3\0" + b"x" * 100, "is not text"),
+        ("\n", "nothing to remember in"),
     ],
-    ids=["cut off", "a number", "deep", "binary"],
+    ids=["cut off", "a number", "deep", "binary", "empty"],
 )
 def test_a_fault_names_its_place(read, content, fault):
     with pytest.raises(InvalidInputError, match=fault):

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from memorist.domain.errors import InvalidInputError, MemoristError
-from memorist.interfaces.cli import chat, demo, doctor, reading, reindex, remember, studio
+from memorist.interfaces.cli import chat, demo, doctor, evaluate, reading, reindex, remember, studio
 from memorist.interfaces.cli.options import with_option_groups
 from memorist.interfaces.cli.output import print_error, say
 
@@ -50,6 +50,7 @@ app = typer.Typer(
 )
 for command in COMMANDS:
     app.command()(with_option_groups(command))
+app.add_typer(evaluate.app, name="eval")
 
 
 def _show_version(asked: bool) -> None:

@@ -59,11 +59,13 @@ def read_input(name: str) -> str:
 
 def read_message_file(name: str, form: Format = Format.AUTO) -> list[Message]:
     text, origin = read_input(name), _shown(name)
+    if not text.strip():
+        raise InvalidInputError(f"There is nothing to remember in {origin}. Give it some text.")
     if form is Format.AUTO:
         is_json = name.lower().endswith(JSON_SUFFIXES) or _LOOKS_LIKE_JSON.match(text)
         form = Format.JSON if is_json else Format.TEXT
     if form is Format.WHOLE:
-        return [Message(origin, {"content": text.strip()})] if text.strip() else []
+        return [Message(origin, {"content": text.strip()})]
     if form is Format.TEXT:
         return list(_text_messages(text, origin))
     return [

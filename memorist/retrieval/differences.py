@@ -2,25 +2,36 @@
 
 import re
 import unicodedata
-from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
 from memorist.domain.checks import digest
-from memorist.domain.text import CJK, is_wide, sentences
+from memorist.domain.text import CJK, sentences
 from memorist.retrieval.claims import grammar, meanings
+from memorist.retrieval.claims.order import frames, reordered
+from memorist.retrieval.claims.replacing import likely_replaces, may_replace
 from memorist.retrieval.claims.subjects import (
     CHANGES,
     LIGHT,
-    Subject,
-    attributes_of,
+    NOW,
     changes_in,
     opposed,
     same_subject,
     subject_of,
 )
-from memorist.retrieval.claims.words import Word, keys_of, missing, of_kind, read, senses
+from memorist.retrieval.claims.words import DETAILS, Word, keys_of, missing, of_kind, read, senses
+
+__all__ = [
+    "conflicts",
+    "differs_materially",
+    "keeps_details",
+    "likely_replaces",
+    "may_replace",
+    "names",
+    "same_slot",
+    "same_words",
+    "wording",
+]
 
 Slot = tuple[str | None, str | None]
 
@@ -28,7 +39,10 @@ Slot = tuple[str | None, str | None]
 _CASED = re.compile(r"((?<=\d )(?:[a-z][A-Z][a-z]?|[KMGT]b(?:ps)?)\b|\b(?=\w*\d)[A-Za-z\d]+\b)")
 _CODE = re.compile(r"\b[A-Za-z]+\d[A-Za-z\d]*|(?<![\w.+-])[\w.+-]+@[\w.-]*\w")
 _WIDE_GAP = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
-_BRIEF = 4
+_EMPTY = senses(meanings.EMPTY_WORDS)
+_HEDGES = senses(meanings.HEDGES)
+_PAST = {"is": "was", "am": "was", "are": "were", "has": "had", "have": "had", "can": "could"}
+_SLOT_FILLERS = senses(["current", "present"])
 _SHARE_REWORDED = 0.25
 
 
@@ -101,7 +115,7 @@ def differs_materially(a: str, b: str, languages: Sequence[str]) -> bool:
     return bool(
         _details([*ours, *theirs])
         or bool(ours) != bool(theirs)
-        or bool(changes_in(first) - _NOW) != bool(changes_in(second) - _NOW)
+        or bool(changes_in(first) - NOW) != bool(changes_in(second) - NOW)
         or conflicts(a, b, languages)
     )
 
@@ -112,11 +126,6 @@ def _own_words(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
     return [word for word in lacking if word.kind != "content" or word.key not in _EMPTY]
 
 
-_EMPTY = senses(meanings.EMPTY_WORDS)
-_HEDGES = senses(meanings.HEDGES)
-_NOW = senses(["now", "jetzt", "ahora", "maintenant", "现在"])
-
-
 def conflicts(a: str, b: str, languages: Sequence[str]) -> bool:
     """Whether they disagree, so that they cannot be merged. Added detail is no conflict."""
     if wording(a) == wording(b):
@@ -124,23 +133,20 @@ def conflicts(a: str, b: str, languages: Sequence[str]) -> bool:
     first, second = read(a, languages), read(b, languages)
     only_first, only_second = missing(first, second), missing(second, first)
     return (
-        any(of_kind(only_first, kind) and of_kind(only_second, kind) for kind in _DETAILS)
+        any(of_kind(only_first, kind) and of_kind(only_second, kind) for kind in DETAILS)
         or len(of_kind(first, "negation")) != len(of_kind(second, "negation"))
         or _negated(first, second) != _negated(second, first)
         or opposed(first, second)
         or _other_tense(first, second)
         or _other_code(a, b)
         or not same_subject(first, second)
-        or _reordered(first, second)
+        or reordered(first, second)
         or _substituted(first, second)
     )
 
 
-_DETAILS = ("number", "unit", "date", "name")
-
-
 def _details(words: Sequence[Word]) -> list[Word]:
-    return [word for word in words if word.kind in _DETAILS]
+    return [word for word in words if word.kind in DETAILS]
 
 
 def _other_tense(first: Sequence[Word], second: Sequence[Word]) -> bool:
@@ -156,9 +162,6 @@ def _other_tense(first: Sequence[Word], second: Sequence[Word]) -> bool:
         if word in _PAST or word.endswith("s")
         if not b & {"is", "are"}
     )
-
-
-_PAST = {"is": "was", "am": "was", "are": "were", "has": "had", "have": "had", "can": "could"}
 
 
 def _other_code(a: str, b: str) -> bool:
@@ -177,37 +180,6 @@ def _negated(words: Sequence[Word], others: Sequence[Word]) -> set[str]:
     return {w.key for w in words if w.is_lexical and w.clause in clauses and w.key in shared}
 
 
-def _reordered(first: Sequence[Word], second: Sequence[Word]) -> bool:
-    """Whether two things changed places around a third, as in "tea to coffee"."""
-    ours, theirs = _order(first), _order(second)
-    numbers = [[w.key for w in of_kind(words, "number")] for words in (first, second)]
-    if numbers[0] != numbers[1] and sorted(numbers[0]) == sorted(numbers[1]):
-        return True
-    if ours != theirs and sorted(ours) == sorted(theirs):
-        moved = [index for index, key in enumerate(ours) if key != theirs[index]]
-        between = set(ours[moved[0] : moved[-1] + 1])
-        calendar = keys_of(of_kind(first, "date"))
-        if len(moved) == 2 and between & (grammar.CONJUNCTIONS | calendar):
-            return len(between) > 3
-        if len(moved) == 2 or is_wide("".join(between)):
-            return True
-    counts = Counter([*ours, *theirs])
-    places = {key: index for index, key in enumerate(theirs) if counts[key] == 2}
-    falling: list[int] = []
-    for key in ours:
-        if key in places and key not in _NO_PIVOT:
-            at = bisect_left(falling, -places[key])
-            falling[at : at + 1] = [-places[key]]
-    return len(falling) >= 3
-
-
-_NO_PIVOT = grammar.CONJUNCTIONS | grammar.listed("s is are was has have of in on at")
-
-
-def _order(words: Sequence[Word]) -> list[str]:
-    return [w.key for w in words if w.kind != "function" or w.key not in grammar.ARTICLES]
-
-
 def _substituted(first: Sequence[Word], second: Sequence[Word]) -> bool:
     """Whether each has a weighty word that the other lacks, in an otherwise shared frame."""
     ours, theirs = _own_words(first, second), _own_words(second, first)
@@ -217,15 +189,7 @@ def _substituted(first: Sequence[Word], second: Sequence[Word]) -> bool:
     caseless = any(word.text.upper() == word.folded for word in of_kind(ours, "content"))
     subject = subject_of(first)
     unrelated = subject is not None and not keys_of(subject.predicate) - keys_of(ours) - _EMPTY
-    return caseless or unrelated or bool(_frames(first, ours) & _frames(second, theirs))
-
-
-def _frames(words: Sequence[Word], chosen: Sequence[Word]) -> set[tuple[str, str]]:
-    """The words on either side of each run of chosen words."""
-    keys = ["", *_order(words), ""]
-    wanted = keys_of(chosen)
-    kept = [index for index, key in enumerate(keys) if key not in wanted]
-    return {(keys[a], keys[b]) for a, b in zip(kept, kept[1:], strict=False) if b - a > 1}
+    return caseless or unrelated or bool(frames(first, ours) & frames(second, theirs))
 
 
 def keeps_details(merged: str, originals: Sequence[str], languages: Sequence[str]) -> bool:
@@ -250,7 +214,7 @@ def keeps_details(merged: str, originals: Sequence[str], languages: Sequence[str
             or opposed(part, whole)
         ):
             return False
-    return len(sentences(merged)) > 1 or not all(_reordered(part, whole) for part in parts)
+    return len(sentences(merged)) > 1 or not all(reordered(part, whole) for part in parts)
 
 
 def same_slot(a: Slot, b: Slot, languages: Sequence[str]) -> bool:
@@ -265,9 +229,6 @@ def same_slot(a: Slot, b: Slot, languages: Sequence[str]) -> bool:
     )
 
 
-_SLOT_FILLERS = senses(["current", "present"])
-
-
 def _label(text: str | None, languages: Sequence[str]) -> frozenset[str]:
     words = read((text or "").lower(), languages)
     # A closing letter is a label, as in "plan a".
@@ -276,66 +237,3 @@ def _label(text: str | None, languages: Sequence[str]) -> frozenset[str]:
         for word in words
         if word.kind != "function" or (word is words[-1] and word.key != "s")
     )
-
-
-def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
-    """Whether the texts alone allow that one gives a new value for the other's attribute."""
-    newer, older = read(new, languages), read(old, languages)
-    first, second = subject_of(newer), subject_of(older)
-    if first is None or second is None:
-        return False
-    if not same_subject(newer, older):
-        return _takes_role(first, second)
-    ours, theirs = first.predicate, second.predicate
-    own, others = missing(ours, theirs), missing(theirs, ours)
-    # A shared name alone is no link: one can be many things at Acme.
-    return bool(
-        of_kind([word for word in ours if word not in own], "content", "unit")
-        or any(of_kind(own, kind) and of_kind(others, kind) for kind in _DETAILS)
-        or attributes_of(ours) & attributes_of(theirs)
-        or opposed(ours, theirs)
-        or changes_in([*newer, *older])
-        or of_kind([*newer, *older], "negation")
-        or keys_of(first.rest[:1]) & keys_of(second.rest[:1])
-        or not first.is_person
-    )
-
-
-def _takes_role(first: Subject, second: Subject) -> bool:
-    """ "Ana is the team lead" can replace "Eva is the team lead", as there is only one."""
-    ours, theirs = ([w.key for w in one.rest if w.key not in _NOW] for one in (first, second))
-    return ours == theirs and ours[1:2] == ["the"]
-
-
-def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
-    """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
-    newer, older = read(new, languages), read(old, languages)
-    first, second = subject_of(newer), subject_of(older)
-    if first is None or second is None:
-        return False
-    if not same_subject(newer, older):
-        return _takes_role(first, second)
-    ours, theirs = first.predicate, second.predicate
-    own, others = missing(ours, theirs), missing(theirs, ours)
-    shared = [word for word in ours if word not in own and word.key not in LIGHT]
-    turned = bool(
-        changes_in(newer) != changes_in(older)
-        or bool(of_kind(newer, "negation")) != bool(of_kind(older, "negation"))
-        or opposed(newer, older)
-    )
-    one_attribute = bool(attributes_of(ours[:2]) & attributes_of(theirs[:2]))
-    new_name = bool(of_kind(own, "name") and of_kind(others, "name"))
-    announced = bool(changes_in(newer) - changes_in(older))
-    shorter, longer = sorted((len(ours), len(theirs)))
-    if shared and max(len(own), len(others)) <= 1 + len(shared) // 3:
-        return True
-    if longer <= _BRIEF:
-        new_amount = of_kind(shared, "unit") and of_kind(own, "number")
-        return bool(
-            one_attribute
-            or new_amount
-            or (turned and (shared or new_name or (announced and shorter == 1)))
-        )
-    if announced and (of_kind(shared, "name") or attributes_of(ours) & attributes_of(theirs)):
-        return shorter <= _BRIEF
-    return (one_attribute and new_name) or (turned and len(shared) >= max(0.6 * shorter, 2))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -75,14 +76,15 @@ def decide(
     for index, stored in related:
         if cosines[index] >= _SAME_WORDS and same_words(text, stored, languages):
             return Decision("repeat", index, novelty)
-    if novelty < THRESHOLD + BAND:
-        close = [(i, old) for i, old in related if cosines[i] >= cosines.max() - BAND]
-        preferred = (i for i, old in close if may_replace(text, old, languages))
-        return Decision("ask", next(preferred, int(cosines.argmax())), novelty)
-    for index, stored in related:
-        if likely_replaces(text, stored, languages):
-            return Decision("ask", index, novelty)
-    return Decision("add", None, novelty)
+    familiar = novelty < THRESHOLD + BAND
+    close = [(i, old) for i, old in related if familiar and cosines[i] >= cosines.max() - BAND]
+    worth_asking = chain(
+        (index for index, old in close if may_replace(text, old, languages)),
+        (index for index, old in related if likely_replaces(text, old, languages)),
+        [int(cosines.argmax())] if familiar else [],
+    )
+    shown = next(worth_asking, None)
+    return Decision("add" if shown is None else "ask", shown, novelty)
 
 
 def decide_as_published(vector: Vectors, vectors: Vectors) -> Decision:

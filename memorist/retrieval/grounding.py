@@ -3,34 +3,39 @@
 Words decide where they can. Vectors only vouch for a paraphrase, and never for a detail.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from memorist.domain.notes import Quote
 from memorist.domain.sources import Source
-from memorist.retrieval.claims import grammar, inventions
+from memorist.retrieval.claims import inventions
+from memorist.retrieval.claims.claim import (
+    Claim,
+    may_speak_for,
+    read_claim,
+    weight,
+    without_speakers,
+)
 from memorist.retrieval.claims.evidence import (
     Sentence,
+    evidence,
     prompt_of,
-    reply_of,
-    sentences_of,
-    third_party,
 )
-from memorist.retrieval.claims.subjects import LIGHT, RELATIONS, subject_of
-from memorist.retrieval.claims.words import Word, keys_of, missing, of_kind, read
-from memorist.retrieval.dates import Period, find_periods
+from memorist.retrieval.claims.words import Word, missing, of_kind, read
 from memorist.stores.passages import Vectors
 
 Embed = Callable[[Sequence[str]], Vectors]
 
-_LIGHT_WEIGHT = 0.3
 _ENOUGH_WORDS = 0.55
 """The share of a note's words that settles it with no vectors."""
-_ENOUGH_IN_ALL = 0.7
+_ENOUGH_IN_ALL = 0.48
 """Otherwise, the least sum of that share and the best cosine."""
+_BREVITY = 0.55
+"""Added to that sum, divided by the note's words: in a short note each one matters."""
+_SYNONYMOUS = 0.72
 _MOST_EMBEDDED = 12
 _PROMPT_TAIL = 600
+_MISATTRIBUTED = "the messages it cites say this of, or come from, someone else"
 
 
 @dataclass(frozen=True)
@@ -45,23 +50,6 @@ class Ungrounded:
     """Why no cited source supports a note."""
 
     reason: str
-
-
-@dataclass(frozen=True)
-class _Claim:
-    words: tuple[Word, ...]
-    """All but its dates."""
-    periods: list[Period]
-    gist: list[Word]
-    """The words that need support: neither grammar nor the speakers' names."""
-    about: str | None
-    """The author of messages whom it is about, in lower case."""
-
-    def share_in(self, words: Sequence[Word], asked: Sequence[Word] = ()) -> float:
-        """How much of it the words give. What a reply leaves to its question counts for less."""
-        lacking = missing(self.gist, words)
-        found = _weight(self.gist) - _weight(lacking)
-        return found / (found + (_weight(lacking) + _weight(missing(lacking, asked))) / 2)
 
 
 def ground(
@@ -80,96 +68,38 @@ def ground(
     support nothing by themselves. A `topic` may sum up several voices.
     """
     window = list({source.id: source for source in (*cited, *around)}.values())
-    said = [s for source in cited for s in _evidence(source, window, languages)]
+    said = [s for source in cited for s in evidence(source, window, languages)]
     if not said:
         return Ungrounded("it cites no message")
-    claim = _read_claim(text, subject, cited[0], window, languages)
+    claim = read_claim(text, subject, cited[0], window, languages)
     if not claim.gist or len(read(text, languages)) < 2 or not any(map(str.isalpha, text)):
         return Ungrounded("it states nothing")
     scripts = {inventions.script_of(sentence.words) for sentence in said} - {None}
     foreign = scripts and inventions.script_of(claim.words) not in {*scripts, None}
     if foreign and claim.share_in(_words(said)) < 1:
         return Ungrounded("it is not in the language of the messages it cites")
-    allowed = [sentence for sentence in said if topic or _may_speak_for(sentence, claim)]
+    allowed = [sentence for sentence in said if topic or may_speak_for(sentence, claim)]
     prompts = filter(None, (prompt_of(source, window) for source in cited))
     asked = [word for prompt in prompts for word in read(prompt.content[-_PROMPT_TAIL:], languages)]
     support = _support(text, claim, allowed, asked, embed)
     if not support:
         if len(allowed) < len(said) and claim.share_in(_words(said)) >= _ENOUGH_WORDS:
-            return Ungrounded("the messages it cites say this of, or come from, someone else")
+            return Ungrounded(_MISATTRIBUTED)
         return Ungrounded("the messages it cites do not say it")
     if fault := _invention(claim, support, said, window, languages, topic):
         return Ungrounded(fault)
+    if topic and not any(may_speak_for(s, claim) or s.source.role != "assistant" for s in support):
+        return Ungrounded(_MISATTRIBUTED)
+    if pair := inventions.stand_in(claim.words, _words(support)):
+        ours, theirs = embed([word.folded for word in pair])
+        if ours @ theirs < _SYNONYMOUS and missing(pair[:1], [*_words(said), *asked]):
+            return Ungrounded(f"the messages it cites do not say {pair[0].text!r}")
     passages = dict.fromkeys((sentence.source.id, sentence.text) for sentence in support)
     return Grounded([Quote(source_id=source_id, text=passage) for source_id, passage in passages])
 
 
-def _read_claim(
-    text: str,
-    subject: str | None,
-    first: Source,
-    window: Sequence[Source],
-    languages: Sequence[str],
-) -> _Claim:
-    periods = find_periods(text, first.time.date(), languages)
-    undated = text
-    for period in reversed(periods):
-        undated = f"{undated[: period.span[0]]} {undated[period.span[1] :]}"
-    words = read(undated, languages)
-    authors = {word.folded: s.author.lower() for s in window for word in read(s.author)}
-    authors |= dict.fromkeys(grammar.ASSISTANT, "assistant")
-    gist = [word for word in words if word.is_lexical and word.folded not in authors]
-    # The text outranks `subject`, which a model may fill in wrongly.
-    found = subject_of(words)
-    if (found is None or not found.is_person) and "user" not in keys_of(words):
-        found = subject_of(read(subject or "", languages)) or found
-    about = None
-    if found is not None:
-        about = "user" if found.head.kind == "user" else authors.get(found.head.folded)
-    if about is None and any(word.folded in grammar.USER for word in words):
-        about = "user"
-    return _Claim(words, periods, gist, about)
-
-
-def _evidence(source: Source, window: Sequence[Source], languages: Sequence[str]) -> list[Sentence]:
-    """Its sentences. An opening yes or no takes on the words of the question that it answers."""
-    own = sentences_of(source, languages)
-    reply = reply_of(source, languages)
-    if own and reply is not None and (prompt := prompt_of(source, window)):
-        asked = [s for s in sentences_of(prompt, languages) if s.is_question][-1:]
-        if asked:
-            clause = own[0].words[-1].clause + 1 if own[0].words else 0
-            denial = [] if reply else [Word("not", "not", "negation")]
-            answer = [replace(w, clause=clause) for w in (*denial, *asked[0].words)]
-            own[0] = replace(own[0], words=(*own[0].words, *answer), answers=asked[0].text)
-    return own
-
-
-def _may_speak_for(sentence: Sentence, claim: _Claim) -> bool:
-    """Whether a sentence can be evidence about the one whom the note is about."""
-    source = sentence.source
-    if claim.about is None:
-        return True
-    if source.role == "assistant":
-        return claim.about in ("assistant", source.author.lower())
-    if claim.about not in ("user", source.author.lower()):
-        # Of another speaker, one can say "you" or their name, but not "I".
-        named = {word.folded for word in sentence.words} & grammar.SECOND_PERSON
-        mentioned = not missing(read(source.author), claim.words)
-        return bool(named) or mentioned or "user" not in keys_of(sentence.words)
-    other = third_party(sentence)
-    if other is None or not missing([other], claim.words):
-        return True
-    # "She is vegan" can support a note that says who she is.
-    return other.kind == "function" and _mentions_another(claim)
-
-
-def _mentions_another(claim: _Claim) -> bool:
-    return any(word.kind == "name" or word.key in RELATIONS for word in claim.gist)
-
-
 def _support(
-    text: str, claim: _Claim, said: Sequence[Sentence], asked: Sequence[Word], embed: Embed
+    text: str, claim: Claim, said: Sequence[Sentence], asked: Sequence[Word], embed: Embed
 ) -> list[Sentence]:
     """The sentences that say it, in their order; none if they do not suffice."""
     if not said:
@@ -181,15 +111,15 @@ def _support(
         likeliest = sorted(range(len(said)), key=lambda index: -shares[index])[:_MOST_EMBEDDED]
         spoken = [f"{said[index].answers} {said[index].text}".strip() for index in likeliest]
         together = " ".join(text for _, text in sorted(zip(likeliest, spoken, strict=True)))
-        vectors = embed([_without_speakers(text, claim), together, *spoken])
+        vectors = embed([without_speakers(text, claim), together, *spoken])
         cosines = vectors[1:] @ vectors[0]
-        if share + cosines.max() < _ENOUGH_IN_ALL:
+        if share + cosines.max() < _ENOUGH_IN_ALL + _BREVITY / len(claim.gist):
             return []
         chosen.add(likeliest[int(cosines[1:].argmax())])
     return [said[index] for index in sorted(chosen)]
 
 
-def _covering(claim: _Claim, said: Sequence[Sentence], shares: Sequence[float]) -> set[int]:
+def _covering(claim: Claim, said: Sequence[Sentence], shares: Sequence[float]) -> set[int]:
     """For each source, its best sentence, any as good, and those that add a weighty word."""
     chosen: set[int] = set()
     open_words: dict[str, list[Word]] = {}
@@ -197,23 +127,15 @@ def _covering(claim: _Claim, said: Sequence[Sentence], shares: Sequence[float]) 
         sentence = said[index]
         before = open_words.get(sentence.source.id, claim.gist)
         after = missing(before, sentence.words)
-        gain = _weight(before) - _weight(after)
+        gain = weight(before) - weight(after)
         if shares[index] >= _ENOUGH_WORDS or gain > 0.99 or (gain > 0 and not chosen):
             chosen.add(index)
             open_words[sentence.source.id] = after
     return chosen
 
 
-def _without_speakers(text: str, claim: _Claim) -> str:
-    """A shared name would raise the cosine, and says nothing of the fact."""
-    for word in claim.words:
-        if word.kind == "user" or (word.is_lexical and word not in claim.gist):
-            text = re.sub(rf"(?:\b[Tt]he )?\b{re.escape(word.text)}\b(?:['’]s)?", "", text)
-    return text.strip()
-
-
 def _invention(
-    claim: _Claim,
+    claim: Claim,
     support: Sequence[Sentence],
     said: Sequence[Sentence],
     window: Sequence[Source],
@@ -256,7 +178,3 @@ def _all_text(source: Source) -> str:
 
 def _words(said: Sequence[Sentence]) -> list[Word]:
     return [word for sentence in said for word in sentence.words]
-
-
-def _weight(words: Sequence[Word]) -> float:
-    return sum(_LIGHT_WEIGHT if word.key in LIGHT else 1.0 for word in words)

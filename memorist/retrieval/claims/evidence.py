@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from memorist.domain.sources import Source
@@ -21,6 +21,11 @@ _REPORT = re.compile(
     rf"(?:\b(?P<who>[^\W\d]+) (?:just |also |once |a )?{_SAYING}\b(?: to)?(?: me| us| mir| back)?"
     rf"|(?P<wide>\w)(?:说|說|写道))(?:[:,：，]?\s*{_QUOTED}|\s?[:：][^\n]+)"
 )
+_NO = tuple(
+    f"{word} "
+    for word in (*grammar.NO, "i don't", "i m not", "i am not", "definitely not", "absolutely not")
+)
+_YES = tuple(f"{word} " for word in (*grammar.YES, "that s right", "of course", "i do"))
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,20 @@ def sentences_of(source: Source, languages: Sequence[str]) -> list[Sentence]:
     return found
 
 
+def evidence(source: Source, window: Sequence[Source], languages: Sequence[str]) -> list[Sentence]:
+    """Its sentences. An opening yes or no takes on the words of the question that it answers."""
+    own = sentences_of(source, languages)
+    reply = reply_of(source, languages)
+    if own and reply is not None and (prompt := prompt_of(source, window)):
+        asked = [s for s in sentences_of(prompt, languages) if s.is_question][-1:]
+        if asked:
+            clause = own[0].words[-1].clause + 1 if own[0].words else 0
+            denial = [] if reply else [Word("not", "not", "negation")]
+            answer = [replace(w, clause=clause) for w in (*denial, *asked[0].words)]
+            own[0] = replace(own[0], words=(*own[0].words, *answer), answers=asked[0].text)
+    return own
+
+
 def clauses(words: Sequence[Word]) -> list[list[Word]]:
     return [list(run) for _, run in groupby(words, lambda word: word.clause)]
 
@@ -84,13 +103,6 @@ def reply_of(source: Source, languages: Sequence[str]) -> bool | None:
     if opening.startswith(_NO):
         return False
     return True if opening.startswith(_YES) else None
-
-
-_NO = tuple(
-    f"{word} "
-    for word in (*grammar.NO, "i don't", "i m not", "i am not", "definitely not", "absolutely not")
-)
-_YES = tuple(f"{word} " for word in (*grammar.YES, "that s right", "of course", "i do"))
 
 
 def prompt_of(source: Source, window: Sequence[Source]) -> Source | None:

@@ -22,7 +22,8 @@ FIRST_PERSON = listed(
 )
 USER = listed(
     """user users nutzer nutzerin benutzer benutzerin usuario usuaria usuário usuária utilisateur
-    utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자 사용자는 ผู้ใช้"""
+    utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자 사용자는
+    ผู้ใช้"""
 )
 SECOND_PERSON = listed("you your yours yourself ya du dein deine tu tú vous 你 您")
 THIRD_PERSON = listed("he she his her him 他 她")
@@ -92,7 +93,8 @@ SYMBOLS = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yuan", "%": "perc
 # Read as units only after a number.
 UNITS = spellings(
     """mg/milligram/milligrams g/gram/grams kg/kilo/kilos/kilogram/kilograms mcg/μg ml
-    l/litre/litres/liter/liters pound/pounds/lb/lbs/gbp oz/ounce/ounces mm cm m/metre/metres/meter/meters
+    l/litre/litres/liter/liters pound/pounds/lb/lbs/gbp oz/ounce/ounces mm cm
+    m/metre/metres/meter/meters
     km/kilometre/kilometres/kilometer/kilometers mile/miles/mi foot/feet/ft inch/inches mph
     dollar/dollars/usd/bucks euro/euros/eur yuan/yen/元 cent/cents percent c/celsius f/fahrenheit
     second/seconds/sec minute/minutes/min/mins hour/hours/h/hr/hrs day/days week/weeks

@@ -11,11 +11,13 @@ from memorist.retrieval.dates import Period, find_periods
 
 from . import grammar, meanings
 from .evidence import Sentence, clauses
+from .order import frames, swapped
 from .subjects import LIGHT, opposed
 from .words import Word, keys_of, missing, of_kind, senses
 
-_DENIALS = senses(meanings.DENIALS) | {"not"}
+_DENIALS = senses(meanings.DENIALS)
 _STILL = senses(["longer", "anymore", "mehr"])
+_MOST_RIVALS = 20
 _VAGUE_NUMBERS = grammar.listed("one first second 一")
 
 
@@ -54,12 +56,31 @@ def unknown_amounts(
     for kind in ("number", "unit"):
         ours = [word for word in claim if word.kind == kind and word.folded not in _VAGUE_NUMBERS]
         unused = [w for w in missing(of_kind(said, kind), claim) if w.folded not in _VAGUE_NUMBERS]
-        absent = missing(ours, said)
+        absent = [word for word in missing(ours, said) if not _same_hour(word, claim, said)]
         if unused:
             unknown += absent
         elif kind == "number":
             unknown += missing(absent, around)
     return unknown
+
+
+def _same_hour(word: Word, claim: Sequence[Word], said: Sequence[Word]) -> bool:
+    """ "20:00" is "8 pm"."""
+    hour, colon, minutes = word.key.partition(":")
+    if "pm" not in keys_of([*claim, *said]) or len(hour) > 2 or not hour.isdecimal():
+        return False
+    return f"{(int(hour) + 12) % 24}{colon}{minutes}" in keys_of(said)
+
+
+def stand_in(claim: Sequence[Word], said: Sequence[Word]) -> tuple[Word, Word] | None:
+    """The one word of a note that is not the source's, and the word whose place it takes."""
+    own = [word for word in missing(of_kind(claim, "content"), said) if word.key not in LIGHT]
+    if len(own) != 1 or own[0].maybe_name or is_wide(own[0].text):
+        return None
+    # Verbs, which follow the subject, are reworded too freely to judge.
+    places = {frame for frame in frames(claim, own) if frame[0] not in ("", "user", claim[0].key)}
+    rivals = missing(of_kind(said, "content"), claim)[:_MOST_RIVALS]
+    return next(((own[0], rival) for rival in rivals if places & frames(said, [rival])), None)
 
 
 def unknown_date(
@@ -102,8 +123,10 @@ def _agree(a: Period, b: Period) -> bool:
 
 
 def flipped(claim: Sequence[Word], said: Sequence[Word]) -> bool:
-    """Whether the note affirms what the source denies, or the reverse."""
-    if keys_of(claim) & _DENIALS and keys_of(said) & _DENIALS:
+    """Whether the note affirms what the source denies, or turns it round."""
+    if swapped(claim, said):
+        return True
+    if "not" in keys_of(claim) & keys_of(said):
         return _denies_only(claim, said) and _denies_only(said, claim)
     return _denies_only(claim, said) or _denies_only(said, claim) or _turned(claim, said)
 
@@ -112,13 +135,14 @@ def _denies_only(words: Sequence[Word], others: Sequence[Word]) -> bool:
     """Whether `words` deny something that `others` state, and state it nowhere themselves."""
     denied, affirmed = _polarity(words)
     _, stated = _polarity(others)
+    implied = keys_of(others) & _DENIALS - keys_of(words)
     for scope in denied:
         restated = not missing(scope[:1], stated) and 2 * len(missing(scope, stated)) <= len(scope)
         if restated and missing(scope[:2], affirmed):
-            return not (keys_of(others) & _DENIALS - {"not"})
+            return not implied
     shared = [word for word in stated if not missing([word], words) and word.key not in LIGHT]
     all_denied = bool(shared) and len(missing(shared, affirmed)) == len(shared)
-    return all_denied and not keys_of(others) & _DENIALS
+    return all_denied and not implied and "not" not in keys_of(others)
 
 
 def _polarity(words: Sequence[Word]) -> tuple[list[list[Word]], list[Word]]:

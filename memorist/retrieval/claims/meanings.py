@@ -19,12 +19,46 @@ SYNONYMS = spellings(
 )
 OPPOSITES = tuple(
     tuple(pair.split("/"))
-    for pair in """like/dislike buy/sell win/lose begin/stop open/close before/after above/below
-    more/less most/least increase/decrease accept/reject pass/fail lend/borrow early/late
-    good/bad best/worst always/rarely often/rarely alive/dead enable/disable allow/forbid
-    confirm/cancel marry/divorce marry/single high/low hot/cold morning/evening morning/night
-    arrive/leave older/younger min/max minimum/maximum over/under on/off for/against for/from
-    to/from inside/outside""".split()
+    for pair in [
+        "like/dislike",
+        "buy/sell",
+        "win/lose",
+        "begin/stop",
+        "open/close",
+        "before/after",
+        "above/below",
+        "more/less",
+        "most/least",
+        "increase/decrease",
+        "accept/reject",
+        "pass/fail",
+        "lend/borrow",
+        "early/late",
+        "good/bad",
+        "best/worst",
+        "always/rarely",
+        "often/rarely",
+        "alive/dead",
+        "enable/disable",
+        "allow/forbid",
+        "confirm/cancel",
+        "marry/divorce",
+        "marry/single",
+        "high/low",
+        "hot/cold",
+        "morning/evening",
+        "morning/night",
+        "arrive/leave",
+        "older/younger",
+        "min/max",
+        "minimum/maximum",
+        "over/under",
+        "on/off",
+        "for/against",
+        "for/from",
+        "to/from",
+        "inside/outside",
+    ]
 )
 # Words that deny without a negation.
 DENIALS = listed(
@@ -42,7 +76,8 @@ RELATIONS = listed(
 # Words that announce a new state of affairs.
 CHANGES = listed(
     """now anymore longer again instead stop begin switch change move sell become became reschedule
-    postpone cancel replace resign retire promote divorce upgrade graduate join leave die migrate transfer former previously jetzt
+    postpone cancel replace resign retire promote divorce upgrade graduate join
+    leave die migrate transfer former previously jetzt
     inzwischen umgezogen gezogen ahora mudó maintenant désormais déménagé agora mudou ora теперь
     переехал переехала 现在 不再 改 换 搬 已经 戒 辞职 引っ越"""
 )

@@ -11,12 +11,14 @@ from . import grammar, meanings
 from .words import Word, alike, keys_of, missing, sense, senses
 
 CHANGES = senses(meanings.CHANGES)
+NOW = senses(["now", "jetzt", "ahora", "maintenant", "现在"])
 LIGHT = senses(meanings.LIGHT_WORDS)
 RELATIONS = senses(meanings.RELATIONS)
 _ATTRIBUTES = {name: senses(words) for name, words in meanings.ATTRIBUTES.items()}
 _OPPOSITES = [(sense(a), sense(b)) for a, b in meanings.OPPOSITES]
 _POSSESSIVES = grammar.listed("s my our mein meine mi mon ma meu minha мой моя 的 の")
 _CHANGE_PHRASES = {"give up", "break up", "use to", "pass away"}
+_NOT_SUBJECTS = NOW | senses(["last", "next", "recently", "week", "month", "year"])
 _COPULAS = grammar.listed("is was are ist es est 是")
 
 
@@ -71,9 +73,6 @@ def subject_of(words: Sequence[Word]) -> Subject | None:
     return Subject(head, is_person, part, tuple(labels), tuple(rest))
 
 
-_NOT_SUBJECTS = senses(["now", "last", "next", "recently", "week", "month", "year", "现在"])
-
-
 def _take_labels(rest: list[Word]) -> list[Word]:
     labels = []
     while rest and rest[0].kind in ("name", "number"):
@@ -92,6 +91,9 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
         return not missing([first.head], b) or not missing([second.head], a)
     if missing(first.labels, b) and missing(second.labels, a):
         return False
+    parts = [part for part in (first.part, second.part) if part]
+    if len(parts) == 2 and missing(parts[:1], b) and missing(parts[1:], a):
+        return bool(attributes_of(parts[:1]) & attributes_of(parts[1:]))
     if first.relation == second.relation:
         return True
     return all(

@@ -15,6 +15,7 @@ from . import grammar, meanings
 from .numbers import HAN_NUMBER, NUMERAL, SPELT_NUMBER, number_key
 
 Kind = Literal["user", "name", "number", "unit", "date", "negation", "content", "function"]
+DETAILS: tuple[Kind, ...] = ("number", "unit", "date", "name")
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ _CALENDAR = {
 }
 _MONTH_NAMES = {number: _CALENDAR[name] for name, number in MONTHS.items()}
 _ALSO_ORDINARY = grammar.listed("may march mar sat sun wed jan mon")
+_OPENERS = ('"', "“", ": ", " '", "„", "«")
 _GERMAN = grammar.listed("der das und ist nicht ich eine einen nutzer nutzerin mit für habe")
 _BEFORE_GERMAN_NAME = grammar.listed("in nach aus bei namens heißt")
 
@@ -142,9 +144,6 @@ def _sentence(text: str, clause: int) -> list[Word]:
     return words
 
 
-_OPENERS = ('"', "“", ": ", " '", "„", "«")
-
-
 def _classify(token: str, before: Word | None, capital_counts: bool) -> tuple[str, Kind]:
     word = token.lower()
     counted = before is not None and before.kind == "number"
@@ -182,9 +181,7 @@ def alike(a: Word, b: Word) -> bool:
     """Whether two words are forms of one, as "plays" and "player" are."""
     if a.is_capitalised and b.is_capitalised:
         # A stemmer would take Danielle for Daniel.
-        return a.folded == b.folded or (
-            a.key == b.key and a.kind == b.kind == "content" and a.key in _SENSES.values()
-        )
+        return a.folded == b.folded
     if a.key == b.key or (a.folded == b.folded and not {"number", "unit"} & {a.kind, b.kind}):
         return True
     if a.kind != "content" or b.kind != "content":
@@ -196,20 +193,19 @@ def alike(a: Word, b: Word) -> bool:
 
 def missing(words: Iterable[Word], others: Iterable[Word]) -> list[Word]:
     """Those of `words` that have no like among `others`."""
-    filed: defaultdict[str, dict[str, Word]] = defaultdict(dict)
-    for other in others:
-        filed[other.key[:2]][other.text + other.kind] = filed[other.folded[:2]][
-            other.text + other.kind
-        ] = other
+    filed: defaultdict[str, list[Word]] = defaultdict(list)
+    for other in {(word.text, word.key, word.kind): word for word in others}.values():
+        for start in _starts(other):
+            filed[start].append(other)
     return [
         word
         for word in words
-        if not any(
-            alike(word, other)
-            for start in {word.key[:2], word.folded[:2]}
-            for other in filed[start].values()
-        )
+        if not any(alike(word, other) for start in _starts(word) for other in filed[start])
     ]
+
+
+def _starts(word: Word) -> set[str]:
+    return {word.key[:2], word.folded[:2]}
 
 
 def of_kind(words: Iterable[Word], *kinds: Kind) -> list[Word]:

@@ -1,0 +1,81 @@
+"""Whether one statement gives a new value for what another speaks of."""
+
+from collections.abc import Sequence
+
+from .subjects import (
+    LIGHT,
+    NOW,
+    Subject,
+    attributes_of,
+    changes_in,
+    opposed,
+    same_subject,
+    subject_of,
+)
+from .words import DETAILS, keys_of, missing, of_kind, read
+
+_BRIEF = 4
+"""Up to this many words said of a subject, a statement is taken to hold one fact."""
+
+
+def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
+    """Whether the texts alone allow that one gives a new value for the other's attribute."""
+    newer, older = read(new, languages), read(old, languages)
+    first, second = subject_of(newer), subject_of(older)
+    if first is None or second is None:
+        return False
+    if not same_subject(newer, older):
+        return _takes_role(first, second)
+    ours, theirs = first.predicate, second.predicate
+    own, others = missing(ours, theirs), missing(theirs, ours)
+    # A shared name alone is no link: one can be many things at Acme.
+    return bool(
+        of_kind([word for word in ours if word not in own], "content", "unit")
+        or any(of_kind(own, kind) and of_kind(others, kind) for kind in DETAILS)
+        or attributes_of(ours) & attributes_of(theirs)
+        or opposed(ours, theirs)
+        or changes_in([*newer, *older])
+        or of_kind([*newer, *older], "negation")
+        or keys_of(first.rest[:1]) & keys_of(second.rest[:1])
+        or not first.is_person
+    )
+
+
+def _takes_role(first: Subject, second: Subject) -> bool:
+    """ "Ana is the team lead" can replace "Eva is the team lead", as there is only one."""
+    ours, theirs = ([w.key for w in one.rest if w.key not in NOW] for one in (first, second))
+    return ours == theirs and ours[1:2] == ["the"]
+
+
+def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
+    """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
+    newer, older = read(new, languages), read(old, languages)
+    first, second = subject_of(newer), subject_of(older)
+    if first is None or second is None:
+        return False
+    if not same_subject(newer, older):
+        return _takes_role(first, second)
+    ours, theirs = first.predicate, second.predicate
+    own, others = missing(ours, theirs), missing(theirs, ours)
+    shared = [word for word in ours if word not in own and word.key not in LIGHT]
+    turned = bool(
+        changes_in(newer) != changes_in(older)
+        or bool(of_kind(newer, "negation")) != bool(of_kind(older, "negation"))
+        or opposed(newer, older)
+    )
+    one_attribute = bool(attributes_of(ours[:2]) & attributes_of(theirs[:2]))
+    new_name = bool(of_kind(own, "name") and of_kind(others, "name"))
+    announced = bool(changes_in(newer) - changes_in(older))
+    shorter, longer = sorted((len(ours), len(theirs)))
+    if shared and max(len(own), len(others)) <= 1 + len(shared) // 3:
+        return True
+    if longer <= _BRIEF:
+        new_amount = of_kind(shared, "unit") and of_kind(own, "number")
+        return bool(
+            one_attribute
+            or new_amount
+            or (turned and (shared or new_name or (announced and shorter == 1)))
+        )
+    if announced and (of_kind(shared, "name") or attributes_of(ours) & attributes_of(theirs)):
+        return shorter <= _BRIEF
+    return (one_attribute and new_name) or (turned and len(shared) >= max(0.6 * shorter, 2))

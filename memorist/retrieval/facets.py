@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from memorist.retrieval.english import STOP_WORDS
 from memorist.retrieval.terms import tokens
 
-LONGEST_NAME = 4
+PERSON, ENTITY = "person:", "entity:"
+_LONGEST_NAME = 4
 # "Bob's sister" and "Bob moved" speak of Bob; "Thanks, Bob" and "Hey Bob how..." speak to him.
 _SPOKEN_OF = re.compile(
     r"(?<!, )(?<![Hh]ey )(?<![Hh]i )(?<![Hh]ello )(?<![Tt]hanks )(?<![Tt]hank you )"
@@ -16,11 +17,11 @@ _SPOKEN_OF = re.compile(
 
 
 def person_facet(name: str) -> str:
-    return "person:" + " ".join(tokens(name)[:LONGEST_NAME])
+    return PERSON + " ".join(tokens(name)[:_LONGEST_NAME])
 
 
 def entity_facet(name: str) -> str:
-    return "entity:" + " ".join(tokens(name)[:LONGEST_NAME])
+    return ENTITY + " ".join(tokens(name)[:_LONGEST_NAME])
 
 
 def mention_facet(name: str) -> str:
@@ -44,7 +45,7 @@ def possible_names(text: str) -> Iterable[str]:
     words = tokens(text)
     runs = (
         words[start : start + size]
-        for size in range(1, LONGEST_NAME + 1)
+        for size in range(1, _LONGEST_NAME + 1)
         for start in range(len(words) - size + 1)
     )
     return dict.fromkeys(" ".join(run) for run in runs if not STOP_WORDS.issuperset(run))

@@ -2,23 +2,24 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from memorist.domain.sources import MESSAGE
-from memorist.domain.times import CONVERSATION_GAP, NEVER, micros
+from memorist.domain.sources import MESSAGE, STATED_FACT
+from memorist.domain.times import CONVERSATION_GAP, HOUR, NEVER, micros
 from memorist.stores import tables
 from memorist.stores.columns import Columns
 from memorist.stores.keywords import KeywordIndex
 from memorist.stores.ledger import Ledger, Scope
 from memorist.stores.link_graph import LinkGraph
-from memorist.stores.passages import TERM, TRAIT, Ints, Traits
+from memorist.stores.passages import TERM, TRAIT, Ints, Mask, Traits
 
 NONE = -1
 T = TypeVar("T")
+_RECORD_GAP = HOUR // 2
 
 
 class NoteOutline(NamedTuple):
@@ -69,6 +70,9 @@ class Catalog:
         self.passages = Columns(
             key=(np.int64, 0), unit=(np.int64, 0), length=(np.int64, 0), slot=(np.int64, NONE)
         )
+        self.citations = Columns(note=(np.int64, 0), source=(np.int64, 0))
+        # For each source that a correction overruled, the note versions that say so.
+        self.overruling: dict[int, list[int]] = defaultdict(list)
         self.keywords = KeywordIndex()
         self.facets = KeywordIndex()
         self.links = LinkGraph()
@@ -80,6 +84,7 @@ class Catalog:
         self._memo: dict[str, tuple[object, Any]] = {}
         self._seen: dict[str, int] = defaultdict(int)
         self._last_turn: dict[int, int] = {}
+        self._records_by_day: dict[float, list[int]] = defaultdict(list)
 
     def follows(self, scope: Scope) -> bool:
         return (scope.key, scope.epoch) == (self.scope.key, self.scope.epoch)
@@ -88,12 +93,15 @@ class Catalog:
         if ledger.scope == self.scope:
             return
         self._memo.clear()
+        first = self.units.size
         self._add_sources(self._unseen(ledger, "sources", "id kind session_id role speaker time"))
+        fresh_sources = np.arange(first, self.units.size)
         if ledger.scope.notes_revision != self.scope.notes_revision:
             self._add_notes(self._unseen(ledger, "notes", "id body"))
             columns = "from_id to_id relation removed effective_at"
             self.links.add(self._unseen(ledger, "links", columns))
         self._add_passages(self._unseen(ledger, "passages", "id version traits terms facets"))
+        self._group_by_day(fresh_sources[self.units["conversation"][fresh_sources] == NONE])
         self.scope = ledger.scope
 
     def remembered(self, name: str, arguments: object, compute: Callable[[], T]) -> T:
@@ -124,6 +132,12 @@ class Catalog:
         """The source units behind a note."""
         ids = self.outlines[unit].source_ids
         return [self.source_unit[id] for id in ids if id in self.source_unit]
+
+    def having(self, facets: Iterable[str]) -> Mask:
+        """Which units have any of those facets."""
+        mask = np.zeros(self.units.size, np.bool_)
+        mask[self.facets.any_of(facets)] = True
+        return mask
 
     def passages_of(self, units: Ints) -> tuple[Ints, Ints]:
         """All their passages, and where each unit's run starts among them."""
@@ -176,6 +190,22 @@ class Catalog:
             else:
                 conversation[unit], previous[unit], following[last] = conversation[last], last, unit
 
+    def _group_by_day(self, records: Ints) -> None:
+        """A day's records stand for a conversation, in order of time. Stated facts stand alone."""
+        units = self.units
+        stated = units["kind"][records] == self.kinds.get(STATED_FACT, NONE)
+        units["conversation"][records[stated]] = records[stated]
+        days = units["day"][records[~stated]].tolist()
+        for unit, day in zip(records[~stated].tolist(), days, strict=True):
+            self._records_by_day[day].append(unit)
+        for day in set(days):
+            members = np.array(self._records_by_day[day])
+            units["conversation"][members] = members[0]
+            ordered = members[np.argsort(units["time"][members], kind="stable")]
+            close = np.diff(units["time"][ordered]) <= _RECORD_GAP
+            units["previous"][ordered[1:]] = np.where(close, ordered[:-1], NONE)
+            units["next"][ordered[:-1]] = np.where(close, ordered[1:], NONE)
+
     def _add_notes(self, rows: Sequence[Any]) -> None:
         for row in rows:
             record = json.loads(row.body)
@@ -188,6 +218,9 @@ class Catalog:
             cited = self.cited(unit)
             for source in cited:
                 self.citing[source].append(unit)
+            self.citations.extend(len(cited), note=unit, source=cited)
+            for id in self.source_unit.keys() & record["replaced_sources"]:
+                self.overruling[self.source_unit[id]].append(unit)
             speakers = set(self.units["speaker"][cited].tolist())
             self.units.extend(
                 1,

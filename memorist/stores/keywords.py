@@ -1,7 +1,7 @@
 """The keyword index: one user's postings, in memory, built from the ledger's passages."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class KeywordIndex:
         self._segments: list[_Segment] = []
 
     def add(self, rows: Ints, blobs: Sequence[bytes]) -> None:
-        """Index each blob of term keys under its row. Rows must not decrease."""
+        """Index each blob of term keys under its row. A row's blobs must be adjacent."""
         counts = [len(blob) // TERM.itemsize for blob in blobs]
         terms, owners = np.frombuffer(b"".join(blobs), TERM), np.repeat(rows, counts)
         while self._segments and len(self._segments[-1].terms) <= 2 * len(terms):
@@ -39,13 +39,22 @@ class KeywordIndex:
         self._segments.append(_Segment(terms[order], owners[order]))
 
     def occurrences(self, term: str) -> Ints:
-        """The rows that hold `term`, ascending, once for each time they hold it."""
+        """The rows that hold `term`, in the order added, once for each time they hold it."""
         key = term_key(term)
         found = [
             rows[terms.searchsorted(key) : terms.searchsorted(key, "right")]
             for terms, rows in self._segments
         ]
         return np.concatenate(found) if found else np.empty(0, np.int64)
+
+    def any_of(self, wanted: Iterable[str]) -> Ints:
+        """The rows that hold any of those terms, with repeats. Quick when few of them occur."""
+        keys = np.array([term_key(term) for term in wanted], TERM)
+        found = [np.empty(0, np.int64)]
+        for terms, rows in self._segments:
+            spans = zip(terms.searchsorted(keys), terms.searchsorted(keys, "right"), strict=True)
+            found += [rows[start:end] for start, end in spans if start < end]
+        return np.concatenate(found)
 
     def postings(self, term: str) -> tuple[Ints, Ints]:
         """The distinct rows that hold `term`, and how often each does."""

@@ -1,0 +1,49 @@
+"""The candidates-by-signals matrix, and how a policy turns it into scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from memorist.domain.policy import SIGNALS, Policy
+from memorist.stores.passages import Floats, Ints
+
+COLUMN = {name: index for index, name in enumerate(SIGNALS)}
+# The signals that grade a match. The fusion mode is about these; the rest are always weighted.
+_GRADED = [COLUMN[name] for name in ("words", "meaning", "window", "session_words", "like_best")]
+_RRF_OFFSET = 60
+# Gives first place about the standard score of a good match, to keep the other signals in scale.
+_RRF_SCALE = 4 * (_RRF_OFFSET + 1)
+
+
+@dataclass
+class Candidates:
+    """One row for each unit, and one column for each of `SIGNALS`."""
+
+    units: Ints
+    values: Floats
+
+    def __getitem__(self, signal: str) -> Floats:
+        return self.values[:, COLUMN[signal]]
+
+    def rows(self, units: Ints | list[int]) -> Ints:
+        return self.units.searchsorted(units)
+
+
+def shares(values: Floats, policy: Policy) -> Floats:
+    """What each signal adds to each candidate's score."""
+    weights = np.array([getattr(policy, name) for name in SIGNALS])
+    graded = [column for column in _GRADED if weights[column]]
+    if policy.fusion == "sum" and graded:
+        weights[graded] = weights[graded].mean()
+    if policy.fusion == "rrf":
+        values = values.copy()
+        for column in graded:
+            values[:, column] = _reciprocal_ranks(values[:, column])
+    weighted: Floats = values * weights
+    return weighted
+
+
+def _reciprocal_ranks(values: Floats) -> Floats:
+    """Equal values share a rank. The lowest, which for words means no match, gets nothing."""
+    ranks = 1 + np.searchsorted(np.sort(-values), -values)
+    return np.where(values > values.min(), _RRF_SCALE / (_RRF_OFFSET + ranks), 0)

@@ -1,0 +1,38 @@
+"""The pool: the views' candidates and what they lead to. Only the pool is ranked."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memorist.domain.sources import STATED_FACT
+from memorist.retrieval.search import Search
+from memorist.retrieval.succession import Succession
+from memorist.stores.catalog import NONE
+from memorist.stores.passages import Ints
+
+# Only this many of each view's best bring their neighbouring turns along.
+_WITH_NEIGHBOURS = 40
+_MOST_CITED = 40
+
+
+def gather(search: Search, nominated: Sequence[Ints], succession: Succession) -> Ints:
+    """Visible units, ascending. Those that the filters bar are there to inform the others."""
+    reach, units = search.reach, search.catalog.units
+    found = list(nominated)
+    for side in ("previous", "next"):
+        turns = np.concatenate([view[:_WITH_NEIGHBOURS] for view in nominated])
+        for _ in range(search.policy.neighbours):
+            turns = reach.beside(turns, side)
+            found.append(turns[turns != NONE])
+    pool = np.unique(np.concatenate(found))
+    if not search.policy.note_depth:
+        return pool
+    stated = pool[units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)]
+    related = [
+        *(note for source in stated.tolist() for note in succession.notes_citing(source)),
+        *(new for old in pool.tolist() for new in succession.successors.get(old, ())),
+    ]
+    pool = np.union1d(pool, np.array(related, np.int64))
+    notes = pool[units["is_note"][pool]].tolist()
+    cited = [source for note in notes for source in reach.cited(note)[-_MOST_CITED:]]
+    return np.union1d(pool, np.array(cited, np.int64))

@@ -1,0 +1,95 @@
+"""From the views' candidates to hits."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from memorist.domain.policy import SIGNALS
+from memorist.domain.results import Hit
+from memorist.domain.sources import STATED_FACT
+from memorist.retrieval.fusion import COLUMN, Candidates, shares
+from memorist.retrieval.hits import note_hit, source_hit
+from memorist.retrieval.lending import lend
+from memorist.retrieval.pool import gather
+from memorist.retrieval.search import Search
+from memorist.retrieval.signals import match_of, measure
+from memorist.retrieval.succession import Succession
+from memorist.stores.catalog import NONE
+from memorist.stores.passages import Floats, Ints
+
+
+def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
+    """The matrix of the pool. At least one view must have nominated something."""
+    succession = Succession.of(search.reach)
+    pool = gather(search, nominated, succession)
+    signals = measure(search, pool)
+    candidates = Candidates(pool, np.zeros((len(pool), len(SIGNALS))))
+    for name, values in signals.items():
+        candidates[name][:] = values
+    lend(search, candidates, match_of(signals))
+    candidates["superseded"][:] = [-(unit in succession.successors) for unit in pool.tolist()]
+    return candidates
+
+
+def rank(search: Search, nominated: Sequence[Ints]) -> list[Hit]:
+    if not any(map(len, nominated)):
+        return []
+    candidates = candidates_of(search, nominated)
+    parts = shares(candidates.values, search.policy)
+    _lift_successors(search, candidates, parts)
+    units, pool = search.catalog.units, candidates.units
+    is_stated = ~units["is_note"][pool] & (
+        units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)
+    )
+    # Among equals: what was said, then notes, then the stated facts behind them; newest first.
+    precedence = units["is_note"][pool] + 2 * is_stated
+    order = np.lexsort((-units["time"][pool], precedence, -parts.sum(axis=1).round(5)))
+    order = order[search.reach.eligible[pool[order]]]
+    return list(islice(_without_echoes(_hits(search, candidates, parts, order)), search.k))
+
+
+def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> None:
+    """Whatever finds an old value finds the current one, and ranks it higher.
+
+    Unless the question names the old value's time: "Where did I work in January?"
+    """
+    if not search.policy.superseded:
+        return
+    successors, column = Succession.of(search.reach).successors, COLUMN["superseded"]
+    pooled = set(candidates.units.tolist())
+    for old in np.flatnonzero(candidates["superseded"]):
+        unpenalised = parts[old].sum() - parts[old, column]
+        current = [unit for unit in successors[candidates.units[old]] if unit in pooled]
+        for new in candidates.rows(current):
+            if not candidates["period"][old] == 1 > candidates["period"][new]:
+                parts[new, column] += max(unpenalised - parts[new].sum(), 0)
+
+
+def _hits(search: Search, candidates: Candidates, parts: Floats, order: Ints) -> Iterator[Hit]:
+    """Read from the ledger `k` at a time."""
+    catalog, view = search.catalog, search.view
+    for start in range(0, len(order), search.k):
+        rows = order[start : start + search.k]
+        units = candidates.units[rows]
+        is_note = catalog.units["is_note"][units]
+        sources = view.ledger.sources(search.ids(units[~is_note]))
+        notes = iter(view.records(units[is_note].tolist()))
+        for row, id, noted in zip(rows, search.ids(units), is_note, strict=True):
+            why = {name: s for name, s in zip(SIGNALS, parts[row].tolist(), strict=True) if s}
+            score, outdated = sum(why.values()), bool(candidates["superseded"][row])
+            if noted:
+                yield note_hit(next(notes).note, score=score, why=why, superseded=outdated)
+            else:
+                yield source_hit(sources[id], score=score, why=why, superseded=outdated)
+
+
+def _without_echoes(hits: Iterator[Hit]) -> Iterator[Hit]:
+    """A stated fact is left out after the note that repeats it word for word."""
+    shown: set[tuple[str, str]] = set()
+    for hit in hits:
+        if hit.layer == "note":
+            shown.update((id, hit.text.strip()) for id in hit.source_ids)
+        elif hit.kind == STATED_FACT and (hit.id, hit.text.strip()) in shown:
+            continue
+        yield hit

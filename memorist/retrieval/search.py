@@ -1,0 +1,69 @@
+"""One question put to one scope: what the views and the signals share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from memorist.domain.policy import Policy
+from memorist.retrieval import facets
+from memorist.retrieval.filters import Filters, Reach
+from memorist.retrieval.matching import Matches
+from memorist.retrieval.question import Question
+from memorist.stores.catalog import NONE, Catalog
+from memorist.stores.passages import Ints, Mask, Vectors
+from memorist.stores.view import View
+
+
+@dataclass
+class Search:
+    view: View
+    question: Question
+    filters: Filters
+    policy: Policy
+    k: int
+    embed: Callable[[str], Vectors]
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.view.catalog
+
+    @cached_property
+    def reach(self) -> Reach:
+        return Reach.of(self.catalog, self.filters)
+
+    @cached_property
+    def vector(self) -> Vectors:
+        return self.embed(self.question.text)
+
+    @cached_property
+    def matches(self) -> Matches:
+        reach, terms = self.reach, self.question.terms
+        key = (self.filters.as_of, terms)
+        return self.catalog.remembered("matches", key, lambda: Matches(reach, terms))
+
+    @cached_property
+    def of_person(self) -> Mask:
+        """What the first speaker named said, what speaks of them, and what involves a person."""
+        question, catalog = self.question, self.catalog
+        labels = [facets.PERSON + name for name in question.names]
+        if not question.speakers:
+            return catalog.having(labels)
+        speaker = question.speakers[0]
+        labels.append(facets.mention_facet(speaker.partition(" ")[0]))
+        said: Mask = catalog.units["speaker"] == catalog.speakers.get(speaker, NONE - 1)
+        return said | catalog.having(labels)
+
+    @cached_property
+    def of_entity(self) -> Mask:
+        return self.catalog.having(facets.ENTITY + name for name in self.question.names)
+
+    def ids(self, units: Ints) -> list[str]:
+        return [self.catalog.ids[unit] for unit in units.tolist()]
+
+    def units(self, ids: Iterable[str]) -> Ints:
+        """Those that are still in reach: a write may fall between two steps of the graph."""
+        found = (self.catalog.unit_at(id, self.filters.as_of) for id in ids)
+        units = np.array([unit for unit in found if unit is not None], np.int64)
+        return units[self.reach.visible[units]]

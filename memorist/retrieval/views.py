@@ -1,0 +1,81 @@
+"""The three views. Each nominates its own candidates, best first; none can veto another's."""
+
+import numpy as np
+
+from memorist.retrieval.periods import within
+from memorist.retrieval.search import Search
+from memorist.stores.passages import Ints, Mask
+from memorist.stores.view import best
+
+_NOTHING: Ints = np.empty(0, np.int64)
+# The structured view compares at most this many vectors for each place that it fills.
+_COMPARED = 4
+
+
+def by_keywords(search: Search) -> Ints:
+    if not search.policy.keyword_depth:
+        return _NOTHING
+    reach, policy = search.reach, search.policy
+    sources = _best_worded(search, reach.sources, _depth(search, policy.keyword_depth))
+    notes = _best_worded(search, reach.notes, _depth(search, policy.note_depth))
+    return np.concatenate([sources, notes])
+
+
+def by_meaning(search: Search) -> Ints:
+    if not search.policy.dense_depth:
+        return _NOTHING
+    reach, policy = search.reach, search.policy
+    sources = _nearest(search, reach.source_passages, _depth(search, policy.dense_depth))
+    notes = _nearest(search, reach.note_passages, _depth(search, policy.note_depth))
+    return np.concatenate([sources, notes])
+
+
+def by_structure(search: Search) -> Ints:
+    """The best sources of the period, the person and the entity that the question names."""
+    depth, sources = search.policy.structured_depth, search.reach.sources
+    if not depth or not sources.any():
+        return _NOTHING
+    dated = within(search.question.periods, search.catalog.units)
+    named = (dated, search.of_person, search.of_entity)
+    groups = [group for mask in named if (group := mask & sources).any()]
+    if len(groups) > 1:
+        groups.insert(0, np.logical_and.reduce(groups))
+    share = -(-depth // max(len(groups), 1))
+    return _distinct(np.concatenate([_NOTHING, *(_best_of(search, g, share) for g in groups)]))
+
+
+def _best_of(search: Search, group: Mask, count: int) -> Ints:
+    """Half by words and half by meaning, which in a large group only the latest are read for."""
+    members = np.flatnonzero(group)
+    if len(members) <= count:
+        return members
+    worded = _best_worded(search, group, count // 2)
+    latest = members[best(search.catalog.units["time"][members], _COMPARED * count)]
+    vectors = search.view.vectors(search.catalog.units["first_passage"][latest])
+    return _distinct(np.concatenate([worded, latest[best(vectors @ search.vector, count)]]))[:count]
+
+
+def _depth(search: Search, depth: int) -> int:
+    return max(depth, search.k) if depth else 0
+
+
+def _best_worded(search: Search, allowed: Mask, count: int) -> Ints:
+    matched = search.matches.units[allowed[search.matches.units]]
+    return matched[best(search.matches.words[matched], count)]
+
+
+def _nearest(search: Search, passages: Mask, count: int) -> Ints:
+    if not count or not passages.any():
+        return _NOTHING
+    asked = count
+    while True:
+        (found,) = search.view.nearest(search.vector[None], passages, asked)
+        units = _distinct(search.catalog.passages["unit"][found])
+        # One long document can take every place, and `k` must still be filled.
+        if len(units) >= min(count, search.k) or len(found) < asked:
+            return units[:count]
+        asked *= 4
+
+
+def _distinct(units: Ints) -> Ints:
+    return units[np.sort(np.unique(units, return_index=True)[1])]

@@ -1,0 +1,108 @@
+"""recall: read the question, let three views nominate candidates, and fuse them. No model."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Required
+
+from langgraph.graph import END, START
+from typing_extensions import TypedDict
+
+from memorist.domain.checks import read_count, read_text
+from memorist.domain.times import from_micros, now
+from memorist.retrieval import question, views
+from memorist.retrieval.filters import LATEST, Filters, Reach, read_filters
+from memorist.retrieval.ranking import rank
+from memorist.retrieval.search import Search
+from memorist.stores.passages import Ints
+from memorist.workflows.services import Services
+from memorist.workflows.wiring import GetServices, Graph, Wiring
+
+DEFAULT_K = 10
+
+
+class RecallInput(TypedDict, total=False):
+    query: Required[str]
+    user_id: Required[str]
+    namespace: str | None
+    k: int | None
+    as_of: str | None
+    kinds: list[str] | None
+    session_id: str | None
+    since: str | None
+    until: str | None
+    where: dict[str, Any] | None
+    exclude_session: str | None
+    timezone: str | None
+
+
+class RecallOutput(TypedDict):
+    hits: list[dict[str, Any]]
+
+
+class RecallState(RecallInput, RecallOutput):
+    reading: dict[str, Any]
+    filters: dict[str, Any]
+    keyword_ids: list[str]
+    dense_ids: list[str]
+    structured_ids: list[str]
+
+
+def read_question(state: RecallState, services: Services) -> dict[str, Any]:
+    settings, owner = services.settings, services.owner(state)
+    text = read_text(state.get("query"), "query", settings, "max_query_bytes").strip()
+    k = read_count(DEFAULT_K if state.get("k") is None else state["k"], "k")
+    settings.enforce("max_k", k, "k")
+    zone = services.zone(state.get("timezone"))
+    filters = read_filters(state, zone, settings)
+    clock = now() if filters.as_of == LATEST else from_micros(filters.as_of)
+    with services.store.read(owner) as view:
+        speakers = Reach.of(view.catalog, filters).speakers if services.policy(owner).person else []
+    reading = question.read_question(
+        text, clock.astimezone(zone).date(), speakers, services.languages
+    )
+    return {"k": k, "reading": reading.model_dump(), "filters": filters.model_dump(), "hits": []}
+
+
+def keyword_view(state: RecallState, services: Services) -> dict[str, Any]:
+    return {"keyword_ids": _nominate(views.by_keywords, state, services)}
+
+
+def dense_view(state: RecallState, services: Services) -> dict[str, Any]:
+    return {"dense_ids": _nominate(views.by_meaning, state, services)}
+
+
+def structured_view(state: RecallState, services: Services) -> dict[str, Any]:
+    return {"structured_ids": _nominate(views.by_structure, state, services)}
+
+
+def fuse(state: RecallState, services: Services) -> dict[str, Any]:
+    nominated = (state["keyword_ids"], state["dense_ids"], state["structured_ids"])
+    with _search(state, services) as search:
+        hits = rank(search, [search.units(ids) for ids in nominated])
+    return {"hits": [hit.model_dump(mode="json") for hit in hits]}
+
+
+def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
+    wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
+    wiring.nodes(read_question, keyword_view, dense_view, structured_view, fuse)
+    wiring.edges(START, "read_question")
+    for view in ("keyword_view", "dense_view", "structured_view"):
+        wiring.edges("read_question", view, "fuse")
+    wiring.edges("fuse", END)
+    return wiring.compile("recall", studio=studio)
+
+
+def _nominate(view: Callable[[Search], Ints], state: RecallState, services: Services) -> list[str]:
+    if not state["reading"]["text"]:
+        return []
+    with _search(state, services) as search:
+        return search.ids(view(search))
+
+
+@contextmanager
+def _search(state: RecallState, services: Services) -> Iterator[Search]:
+    owner = services.owner(state)
+    reading, filters = question.Question(**state["reading"]), Filters(**state["filters"])
+    policy, k = services.policy(owner), state["k"] or DEFAULT_K
+    with services.store.read(owner) as view:
+        yield Search(view, reading, filters, policy, k, services.query_vector)

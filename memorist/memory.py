@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, TypedDict, Unpack
 
+from langchain_core.callbacks import BaseCallbackHandler
+
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Note
@@ -60,7 +62,8 @@ class Memory:
     ) -> None:
         if redact is not None and not callable(redact):
             raise InvalidInputError("redact must be a function from a Source to a Source or None.")
-        if not isinstance(callbacks, list | tuple | None):
+        handlers = callbacks if isinstance(callbacks, list | tuple) else [None]
+        if callbacks is not None and not all(isinstance(h, BaseCallbackHandler) for h in handlers):
             raise InvalidInputError("callbacks must be a list of LangChain callback handlers.")
         loaded = load_settings(
             settings,

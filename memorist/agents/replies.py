@@ -109,7 +109,9 @@ def _json_values(text: str) -> Iterator[Any]:
     while opening := _OPENING.search(text, position):
         try:
             value, position = json.JSONDecoder(strict=False).raw_decode(text, opening.start())
-        except (ValueError, RecursionError):
+        except RecursionError:
+            raise BadReplyError("it is nested too deeply") from None
+        except ValueError:
             # Reading on inside broken JSON would pass a fragment off as the whole.
             if re.match(r'[\[\s]*\{\s*"', text[opening.start() : opening.start() + 200]):
                 raise BadReplyError("it is not valid JSON") from None

@@ -26,7 +26,7 @@ class Embedder:
 
     def __init__(self, model: object) -> None:
         self._model: Any = model
-        if isinstance(model, str):
+        if isinstance(model, str) and model.strip():
             self.name = model.removeprefix("sentence-transformers/")
         elif hasattr(model, "embed_documents") and hasattr(model, "embed_query"):
             detail = getattr(model, "model", None) or getattr(model, "model_name", None)
@@ -34,7 +34,7 @@ class Embedder:
         else:
             raise InvalidInputError(
                 "embedder must be a sentence-transformers name or folder, or a LangChain "
-                f"Embeddings, not {type(model).__name__}."
+                f"Embeddings, not {repr(model)[:40]}."
             )
         self._recent: OrderedDict[tuple[bool, str], Vectors] = OrderedDict()
         self._lock = threading.Lock()

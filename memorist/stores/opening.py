@@ -52,6 +52,12 @@ def open_store(settings: Settings) -> Store:
         return _open[place].store
 
 
+def is_shared(store: Store) -> bool:
+    """Whether more than one holder in this process has it open."""
+    with _opening:
+        return any(shared.store is store and shared.users > 1 for shared in _open.values())
+
+
 def release_store(store: Store) -> None:
     with _opening:
         place, shared = next(item for item in _open.items() if item[1].store is store)

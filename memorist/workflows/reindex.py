@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from memorist.domain.errors import EmbedderError
+from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.notes import NoteRecord
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
@@ -15,7 +15,7 @@ from memorist.stores import tables
 from memorist.stores.database import batched, get_property, set_property, settle_property
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger, lock_scope, owners
-from memorist.stores.opening import open_store, release_store
+from memorist.stores.opening import is_shared, open_store, release_store
 from memorist.stores.passages import Passage
 from memorist.stores.store import Store, mark_rewritten
 
@@ -63,9 +63,21 @@ def reindex_store(settings: Settings, model: object, progress: Progress | None) 
     embedder = Embedder(settings.embedder if model is None else model)
     store = open_store(settings)
     try:
+        if is_shared(store):
+            _refuse_change(store, embedder)
         return reindex(store, embedder, _languages(store, settings)[0], progress)
     finally:
         release_store(store)
+
+
+def _refuse_change(store: Store, embedder: Embedder) -> None:
+    """An open `Memory` would go on adding the old embedder's vectors."""
+    try:
+        check_embedder(store, embedder)
+    except EmbedderError as error:
+        raise StoreError(
+            f"Close every Memory on this store before re-embedding it with {embedder.name}."
+        ) from error
 
 
 def reindex(

@@ -6,7 +6,13 @@ from typing import Any
 from memorist.agents.router import Pair, Pairs, Verdict
 from memorist.domain.notes import Note, NoteRecord, Trail
 from memorist.domain.results import Entry
-from memorist.retrieval.differences import conflicts, keeps_details, may_replace, same_slot
+from memorist.retrieval.differences import (
+    conflicts,
+    differs_materially,
+    keeps_details,
+    may_replace,
+    same_slot,
+)
 from memorist.workflows.draft import Desk, text_trail
 from memorist.workflows.gating import Step
 from memorist.workflows.merging import absorb
@@ -93,7 +99,9 @@ class Routing:
             if keeps_details(text, [old.text, new.text], self._languages):
                 return text
         fits = verdict.verdict == "repeat" and len(both) <= _LONGEST_JOINED
-        return both if fits and not old.corrected else None
+        # Texts that differ so are no repeat, and one may outdate the other.
+        differs = new.kind == "fact" and differs_materially(new.text, old.text, self._languages)
+        return both if fits and not differs and not old.corrected else None
 
     def _absorb(
         self, new: NoteRecord, old: NoteRecord, text: str, shown: Trail, written: bool = False

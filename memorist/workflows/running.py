@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 from langchain_core.runnables.config import var_child_runnable_config
 
 from memorist.domain.checks import Owner
-from memorist.domain.errors import StoreError
-from memorist.domain.results import Receipt
+from memorist.domain.errors import EmbedderError, StoreError
+from memorist.domain.results import Entry, Receipt
 from memorist.stores import work
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.services import Services
@@ -66,8 +66,15 @@ class Runner:
             if not wait or not accepted.pending:
                 return accepted
             ids = [entry.id for entry in accepted.pending]
-            accepted.pending = []
-            return accepted + self.distil(services.owner(given), ids)
+            accepted.pending, owner = [], services.owner(given)
+            try:
+                return accepted + self.distil(owner, ids)
+            except (EmbedderError, StoreError) as error:
+                # Raising would invite a resend of sources that are already stored.
+                with services.store.rows(owner) as ledger:
+                    reason = f"Stored, and left for flush(). {error}"
+                    left = [Entry(id=item.id, reason=reason) for item in work.pending(ledger, ids)]
+                return accepted + Receipt(failed=left, pending=left)
 
     def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
         with self.services().store.turn(owner):

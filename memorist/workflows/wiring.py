@@ -15,7 +15,17 @@ GetServices = Callable[[], Services]
 Node = Callable[[Any, Services], Any]
 
 # A long history takes about ten steps for each window.
-_MOST_STEPS = 1_000_000
+_LIMIT: Any = {"recursion_limit": 1_000_000}
+
+
+class _Unhurried(Graph):
+    """A host's `recursion_limit` counts its own steps, and would stop a long history midway."""
+
+    def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
+        return super().stream(input, {**(config or {}), **_LIMIT}, **options)
+
+    def astream(self, input: Any, config: Any = None, **options: Any) -> Any:
+        return super().astream(input, {**(config or {}), **_LIMIT}, **options)
 
 
 class Wiring:
@@ -49,7 +59,7 @@ class Wiring:
     def compile(self, name: str, *, studio: bool = False) -> Graph:
         """Outside Studio, our state stays out of a host graph's checkpoints."""
         graph = self.graph.compile(name=name, checkpointer=None if studio else False)
-        return graph.with_config(recursion_limit=_MOST_STEPS)
+        return graph.with_config(_LIMIT) if studio else _Unhurried(**vars(graph))
 
     def _bound(self, function: Node) -> Any:
         def run(state: Any) -> Any:

@@ -1,7 +1,7 @@
 """Fixtures for all tests: real stores and embedder in a temporary folder, and a scripted model."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -66,3 +66,17 @@ def memory(open_memory):
 @pytest.fixture
 def modelled(open_modelled):
     return open_modelled()
+
+
+@pytest.fixture
+def open_shelf(folder):
+    """`open_shelf(**settings)` gives a store that a test of recall fills directly."""
+    from tests.shelf import Shelf
+
+    with ExitStack() as opened:
+        yield lambda path=folder, **settings: opened.enter_context(closing(Shelf(path, **settings)))
+
+
+@pytest.fixture
+def shelf(open_shelf):
+    return open_shelf()

@@ -67,8 +67,35 @@ class Shelf:
     def ids(self, query, **arguments):
         return [hit.id for hit in self.recall(query, **arguments)]
 
+    def close(self):
+        self.services.close()
+
     def _write(self, passages, add_rows):
         vectors = self.services.passage_vectors(passages)
         with self.services.store.write(Owner(self.user)) as ledger:
             add_rows(ledger)
             ledger.add_passages(passages, vectors)
+
+
+def small_talk(shelf, **fields):
+    """120 turns on nothing in particular, six a day, so that every signal counts in full."""
+    things = ["report", "garden", "bicycle", "kitchen", "invoice", "novel", "podcast", "roof"]
+    things += ["budget", "camera"]
+    remarks = [
+        "The {} took longer than anyone expected, and there is still plenty left to sort out.",
+        "That sounds tiring. Would a short checklist for the {} help?",
+        "Maybe. A colleague had some thoughts on the {} as well.",
+        "It often pays to compare notes before changing the {}.",
+        "Fine, the {} can wait.",
+        "Good luck with the {}!",
+    ]
+    sources = [
+        shelf.source(
+            remark.format(thing),
+            role=("user", "assistant")[turn % 2],
+            **{"session_id": f"day{number}", "at": day(number)} | fields,
+        )
+        for number, thing in enumerate(things * 2)
+        for turn, remark in enumerate(remarks)
+    ]
+    return shelf.add(sources)

@@ -115,6 +115,8 @@ def test_a_supported_note_is_accepted_with_its_sentence(message, note):
         ("I prefer tea to coffee.", "The user prefers coffee to tea.", "opposite"),
         ("Tom owes Maria 40 euros.", "Maria owes Tom 40 euros.", "opposite"),
         ("Ich esse kein Fleisch.", "Die Nutzerin isst Fleisch.", "opposite|do not say"),
+        ("谢谢你的帮助", "用户喜欢打篮球", "do not say"),
+        ("犬を飼っています。", "ユーザーは銀行で働いている。", "do not say"),
         ("我没有车", "用户有车。", "opposite"),
         ("我周末带狗去公园", "The user takes the dog to the park at weekends.", "language"),
         ("I live in Hangzhou.", "用户住在杭州。", "language"),

@@ -65,10 +65,20 @@ def names(text: str) -> list[str]:
     numbered = groupby(enumerate(words), lambda at: (_is_name(words, at[0]), at[1].clause))
     for (is_name, _), run in numbered:
         if is_name:
-            parts = [word.text for _, word in run]
+            places = [place for place, _ in run]
+            end = places[-1] + 1 + _is_numbered(words, places[-1])
+            parts = [word.text for word in words[places[0] : end]]
             whole = re.search(r"[-'’.& ]{1,3}".join(map(re.escape, parts)), text)
             found += [whole.group()] if whole else parts
     return list(dict.fromkeys(found))
+
+
+def _is_numbered(words: Sequence[Word], index: int) -> bool:
+    """Whether a number belongs to this name, as in "Room 101" but not "gave Tom 5 apples"."""
+    name = words[index]
+    after = [word for word in words[index + 1 : index + 3] if word.clause == name.clause]
+    counts = len(after) == 2 and after[1].is_lexical and not name.maybe_name
+    return bool(after) and after[0].text.isdecimal() and not counts
 
 
 def _is_name(words: Sequence[Word], index: int) -> bool:
@@ -102,7 +112,8 @@ def _spoken(text: str, languages: Sequence[str]) -> list[str]:
 
 def _marks(text: str) -> list[str]:
     """What reading drops and may yet matter: a question mark, and the spelling of codes."""
-    return re.findall(r"[?？]|[\w@/*-]*[\d_@/*][\w@/*-]*|\w+(?:\.\w+)+", text)
+    pieces = (piece.strip(".") for piece in re.findall(r"[?？]|[\w@/*.-]+", text))
+    return [piece for piece in pieces if re.search(r"[?？\d_@/*.]", piece)]
 
 
 def differs_materially(a: str, b: str, languages: Sequence[str]) -> bool:

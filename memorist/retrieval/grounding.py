@@ -32,6 +32,7 @@ _ENOUGH_IN_ALL = 0.48
 """Otherwise, the least sum of that share and the best cosine."""
 _BREVITY = 0.55
 """Added to that sum, divided by the note's words: in a short note each one matters."""
+_LEAST_FOREIGN = 0.3
 _SYNONYMOUS = 0.72
 _MOST_EMBEDDED = 12
 _PROMPT_TAIL = 600
@@ -107,6 +108,9 @@ def _support(
     shares = [claim.share_in(sentence.words) for sentence in said]
     chosen = _covering(claim, said, shares)
     share = claim.share_in(_words([said[index] for index in chosen]), asked)
+    # To an English embedder, all sentences of another script look alike.
+    if share < _LEAST_FOREIGN and inventions.script_of(claim.words) != "LATIN":
+        return []
     if share < _ENOUGH_WORDS:
         likeliest = sorted(range(len(said)), key=lambda index: -shares[index])[:_MOST_EMBEDDED]
         spoken = [f"{said[index].answers} {said[index].text}".strip() for index in likeliest]

@@ -92,4 +92,11 @@ def without_speakers(text: str, claim: Claim) -> str:
 
 
 def weight(words: Sequence[Word]) -> float:
-    return sum(_LIGHT_WEIGHT if word.key in LIGHT else 1.0 for word in words)
+    return sum(_weight_of(word) for word in words)
+
+
+def _weight_of(word: Word) -> float:
+    # Hiragana mostly spells endings, several characters to each.
+    if "\u3041" <= word.text <= "\u3096":
+        return _LIGHT_WEIGHT / 3
+    return _LIGHT_WEIGHT if word.key in LIGHT else 1.0

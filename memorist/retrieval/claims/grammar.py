@@ -23,7 +23,7 @@ FIRST_PERSON = listed(
 USER = listed(
     """user users nutzer nutzerin benutzer benutzerin usuario usuaria usuário usuária utilisateur
     utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자 사용자는
-    ผู้ใช้"""
+    kullanıcı użytkownik användaren käyttäjä χρήστης المستخدم המשתמש उपयोगकर्ता ผู้ใช้"""
 )
 SECOND_PERSON = listed("you your yours yourself ya du dein deine tu tú vous 你 您")
 THIRD_PERSON = listed("he she his her him 他 她")
@@ -68,6 +68,7 @@ IDIOMS = (
     r"(?:can'?t|cannot|couldn'?t) (?:wait|believe|help|agree more|be happier)|not (?:only|just)"
     r"|no (?:problem|worries|doubt|matter|wonder)|nothing (?:like|beats|better)|why not"
     r"|(?:never|won't|don't) forget|can't (?:stop|get enough|live without|imagine)"
+    r"|(?:do|is|are|should|would|did|was)n't (?:you|i|it|we|they)(?=[.?!]|$)"
     r"|不错|不过|不仅|不但|非常|未来|无论|无线"
 )
 YES = listed(
@@ -98,7 +99,7 @@ UNITS = spellings(
     km/kilometre/kilometres/kilometer/kilometers mile/miles/mi foot/feet/ft inch/inches mph
     dollar/dollars/usd/bucks euro/euros/eur yuan/yen/元 cent/cents percent c/celsius f/fahrenheit
     second/seconds/sec minute/minutes/min/mins hour/hours/h/hr/hrs day/days week/weeks
-    month/months year/years/yr/yrs am pm kb mb gb tb"""
+    month/months year/years/yr/yrs am pm kb mb gb tb 毫克 克 公斤 千克 毫升 升 公里 米"""
 )
 DAY_WORDS = listed(
     """yesterday today tomorrow tonight weekend weekends gestern heute morgen ayer hoy mañana hier

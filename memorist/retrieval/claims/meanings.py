@@ -17,48 +17,13 @@ SYNONYMS = spellings(
     move/relocate allergy/allergic marry/wed own/possess congratulate/congrats
     important/crucial/vital/essential"""
 )
-OPPOSITES = tuple(
-    tuple(pair.split("/"))
-    for pair in [
-        "like/dislike",
-        "buy/sell",
-        "win/lose",
-        "begin/stop",
-        "open/close",
-        "before/after",
-        "above/below",
-        "more/less",
-        "most/least",
-        "increase/decrease",
-        "accept/reject",
-        "pass/fail",
-        "lend/borrow",
-        "early/late",
-        "good/bad",
-        "best/worst",
-        "always/rarely",
-        "often/rarely",
-        "alive/dead",
-        "enable/disable",
-        "allow/forbid",
-        "confirm/cancel",
-        "marry/divorce",
-        "marry/single",
-        "high/low",
-        "hot/cold",
-        "morning/evening",
-        "morning/night",
-        "arrive/leave",
-        "older/younger",
-        "min/max",
-        "minimum/maximum",
-        "over/under",
-        "on/off",
-        "for/against",
-        "for/from",
-        "to/from",
-        "inside/outside",
-    ]
+OPPOSITES = listed(
+    """like/dislike buy/sell win/lose begin/stop open/close before/after above/below more/less
+    most/least increase/decrease accept/reject pass/fail lend/borrow early/late good/bad best/worst
+    always/rarely often/rarely alive/dead enable/disable allow/forbid confirm/cancel marry/divorce
+    marry/single high/low hot/cold morning/evening morning/night arrive/leave older/younger min/max
+    minimum/maximum over/under on/off for/against for/from to/from inside/outside he/she his/her
+    and/or can/must break/repair"""
 )
 # Words that deny without a negation.
 DENIALS = listed(
@@ -77,14 +42,15 @@ RELATIONS = listed(
 CHANGES = listed(
     """now anymore longer again instead stop begin switch change move sell become became reschedule
     postpone cancel replace resign retire promote divorce upgrade graduate join
-    leave die migrate transfer former previously jetzt
+    leave die migrate transfer drop raise former previously jetzt
     inzwischen umgezogen gezogen ahora mudó maintenant désormais déménagé agora mudou ora теперь
     переехал переехала 现在 不再 改 换 搬 已经 戒 辞职 引っ越"""
 )
 # Properties that hold one value at a time, each with the words that speak of it.
 ATTRIBUTES = {
     "home": listed(
-        """live move home address residence city location settle wohnt wohne lebt umgezogen gezogen
+        """live move home address residence city location rent settle
+        wohnt wohne lebt umgezogen gezogen
         vive vivo mudó habite déménagé mora mudou abita живет живёт переехал переехала 搬 引っ越"""
     ),
     "work": listed(

@@ -1,6 +1,6 @@
 """Whether one statement gives a new value for what another speaks of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .subjects import (
     LIGHT,
@@ -12,7 +12,9 @@ from .subjects import (
     same_subject,
     subject_of,
 )
-from .words import DETAILS, keys_of, missing, of_kind, read
+from .words import DETAILS, Word, keys_of, missing, of_kind, read
+
+Words = Sequence[Word]
 
 _BRIEF = 4
 """Up to this many words said of a subject, a statement is taken to hold one fact."""
@@ -20,12 +22,28 @@ _BRIEF = 4
 
 def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
     """Whether the texts alone allow that one gives a new value for the other's attribute."""
-    newer, older = read(new, languages), read(old, languages)
+    return _judged(_allows, read(new, languages), read(old, languages))
+
+
+def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
+    """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
+    return _judged(_suggests, read(new, languages), read(old, languages))
+
+
+def _judged(
+    rule: Callable[[Words, Words, Subject, Subject], bool], newer: Words, older: Words
+) -> bool:
     first, second = subject_of(newer), subject_of(older)
     if first is None or second is None:
         return False
-    if not same_subject(newer, older):
-        return _takes_role(first, second)
+    if same_subject(newer, older):
+        return rule(newer, older, first, second)
+    # "Ana is the team lead" can replace "Eva is the team lead", as there is only one.
+    ours, theirs = ([w.key for w in one.rest if w.key not in NOW] for one in (first, second))
+    return ours == theirs and ours[1:2] == ["the"]
+
+
+def _allows(newer: Words, older: Words, first: Subject, second: Subject) -> bool:
     ours, theirs = first.predicate, second.predicate
     own, others = missing(ours, theirs), missing(theirs, ours)
     # A shared name alone is no link: one can be many things at Acme.
@@ -41,20 +59,7 @@ def may_replace(new: str, old: str, languages: Sequence[str]) -> bool:
     )
 
 
-def _takes_role(first: Subject, second: Subject) -> bool:
-    """ "Ana is the team lead" can replace "Eva is the team lead", as there is only one."""
-    ours, theirs = ([w.key for w in one.rest if w.key not in NOW] for one in (first, second))
-    return ours == theirs and ours[1:2] == ["the"]
-
-
-def likely_replaces(new: str, old: str, languages: Sequence[str]) -> bool:
-    """Whether the texts suggest, and not merely allow, a new value for the same attribute."""
-    newer, older = read(new, languages), read(old, languages)
-    first, second = subject_of(newer), subject_of(older)
-    if first is None or second is None:
-        return False
-    if not same_subject(newer, older):
-        return _takes_role(first, second)
+def _suggests(newer: Words, older: Words, first: Subject, second: Subject) -> bool:
     ours, theirs = first.predicate, second.predicate
     own, others = missing(ours, theirs), missing(theirs, ours)
     shared = [word for word in ours if word not in own and word.key not in LIGHT]

@@ -15,7 +15,7 @@ NOW = senses(["now", "jetzt", "ahora", "maintenant", "现在"])
 LIGHT = senses(meanings.LIGHT_WORDS)
 RELATIONS = senses(meanings.RELATIONS)
 _ATTRIBUTES = {name: senses(words) for name, words in meanings.ATTRIBUTES.items()}
-_OPPOSITES = [(sense(a), sense(b)) for a, b in meanings.OPPOSITES]
+_OPPOSITES = [tuple(map(sense, pair.split("/"))) for pair in meanings.OPPOSITES]
 _POSSESSIVES = grammar.listed("s my our mein meine mi mon ma meu minha мой моя 的 の")
 _CHANGE_PHRASES = {"give up", "break up", "use to", "pass away"}
 _NOT_SUBJECTS = NOW | senses(["last", "next", "recently", "week", "month", "year"])
@@ -85,7 +85,11 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
     first, second = subject_of(a), subject_of(b)
     if first is None or second is None:
         return False
+    sides = ((first, b), (second, a))
     if not alike(first.head, second.head):
+        # "Radiohead is the user's favourite band" names its subject last.
+        if any(one.part and not missing([one.head, one.part], other) for one, other in sides):
+            return True
         if first.is_person and second.is_person:
             return not missing([first.head], b) and not missing([second.head], a)
         return not missing([first.head], b) or not missing([second.head], a)
@@ -100,7 +104,7 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
         one.relation is None
         or one.relation in keys_of(other)
         or (bool(one.labels) and not missing(one.labels, other))
-        for one, other in ((first, b), (second, a))
+        for one, other in sides
     )
 
 

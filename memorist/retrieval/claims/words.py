@@ -66,7 +66,13 @@ _WIDE_WORDS = sorted(
         word
         for words in (
             *(grammar.FIRST_PERSON, grammar.USER, grammar.ASSISTANT, grammar.FUNCTION_WORDS),
-            *(grammar.NEGATIONS, grammar.DAY_WORDS, meanings.SYNONYMS, meanings.RELATIONS),
+            *(
+                grammar.NEGATIONS,
+                grammar.DAY_WORDS,
+                grammar.UNITS,
+                meanings.SYNONYMS,
+                meanings.RELATIONS,
+            ),
             *(meanings.CHANGES - {"不再"}, *meanings.ATTRIBUTES.values()),
         )
         for word in words
@@ -88,6 +94,7 @@ _TOKEN = re.compile(
     r"|(?P<symbol>[^\w\s.!?'\"“”„«»‘\[\]\-。「」『』¿¡*`]|(?<=\w)-(?![\w\-]))"
 )
 _PRICE = re.compile(rf"([$€£¥]) ?({NUMERAL})")
+_MEANINGFUL_SYMBOL = re.compile("[-+#<>≤≥%$€£¥₹₽₩👍👎✅❌]")
 _CALENDAR = {
     name: next(first for first, same in names.items() if same == number)
     for names in (MONTHS, WEEKDAYS)
@@ -134,7 +141,7 @@ def _sentence(text: str, clause: int) -> list[Word]:
         elif group == "idiom":
             words.append(Word(token, token.lower(), "function", clause))
         elif group == "symbol":
-            kind: Kind = "unit" if token in grammar.SYMBOLS or token in "<>≤≥+-#" else "function"
+            kind: Kind = "unit" if _MEANINGFUL_SYMBOL.match(token) else "function"
             words.append(Word(token, grammar.SYMBOLS.get(token, token), kind, clause))
         elif group == "word":
             opens = not words or text[max(match.start() - 2, 0) : match.start()].endswith(_OPENERS)

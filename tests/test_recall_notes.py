@@ -89,3 +89,12 @@ def test_a_policy_can_favour_notes_that_matter(open_shelf, weight, fields):
     favoured = shelf.note("Likes tea", shelf.say("I like tea"), **fields)
     plain = shelf.note("Likes tea", shelf.say("I like tea", at=day(9)), day(9))
     assert shelf.ids("tea", kinds="fact") == [favoured, plain]
+
+
+def test_a_message_found_for_one_fact_does_not_lift_the_successor_of_another(shelf):
+    small_talk(shelf)
+    source = shelf.say("I work at Acme and I keep a tortoise", at=day(30))
+    old = shelf.note("The user works at Acme", source, day(30))
+    new = shelf.note("The user works at Birch", shelf.say("Birch hired me", at=day(60)), day(60))
+    shelf.supersede(old, new, day(60))
+    assert shelf.ids("tortoise", k=1) == source

@@ -72,8 +72,9 @@ class Reach:
     @cached_property
     def visible(self) -> Mask:
         units, as_of = self.catalog.units, self.filters.as_of
-        begun: Mask = (units["valid_from"] <= as_of) & (units["time"] <= as_of)
-        return begun & (as_of < units["valid_until"])
+        begun = (units["valid_from"] <= as_of) & (units["time"] <= as_of)
+        visible: Mask = begun & (as_of < units["valid_until"])
+        return visible
 
     @cached_property
     def visible_sources(self) -> Mask:
@@ -100,11 +101,11 @@ class Reach:
 
     @cached_property
     def source_passages(self) -> Mask:
-        return self.sources[self.catalog.passages["unit"]]
+        return self.sources.take(self.catalog.passages["unit"])
 
     @cached_property
     def note_passages(self) -> Mask:
-        return self.notes[self.catalog.passages["unit"]]
+        return self.notes.take(self.catalog.passages["unit"])
 
     @cached_property
     def source_count(self) -> int:
@@ -126,7 +127,7 @@ class Reach:
         """Visible sources, evenly spread, that change little as more arrive."""
         sources = np.flatnonzero(self.visible_sources)
         places = np.arange(len(sources)) * _GOLDEN_RATIO
-        return sources[(places - np.floor(places)) * len(sources) < _SAMPLE]
+        return sources.compress((places - np.floor(places)) * len(sources) < _SAMPLE)
 
     @cached_property
     def conversations(self) -> tuple[Ints, Floats]:

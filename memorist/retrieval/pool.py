@@ -28,9 +28,14 @@ def gather(search: Search, nominated: Sequence[Ints], succession: Succession) ->
     if not search.policy.note_depth:
         return pool
     stated = pool[units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)]
+    outdated = [unit for unit in pool.tolist() if unit in succession.successors]
     related = [
-        *(note for source in stated.tolist() for note in succession.notes_citing(source)),
-        *(new for old in pool.tolist() for new in succession.successors.get(old, ())),
+        *(
+            note
+            for source in [*stated.tolist(), *outdated]
+            for note in succession.notes_citing(source)
+        ),
+        *(new for old in outdated for new in succession.successors[old]),
     ]
     pool = np.union1d(pool, np.array(related, np.int64))
     notes = pool[units["is_note"][pool]].tolist()

@@ -59,8 +59,12 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
     successors, column = Succession.of(search.reach).successors, COLUMN["superseded"]
     pooled = set(candidates.units.tolist())
     for old in np.flatnonzero(candidates["superseded"]):
-        unpenalised = parts[old].sum() - parts[old, column]
-        current = [unit for unit in successors[candidates.units[old]] if unit in pooled]
+        unit = int(candidates.units[old])
+        # A message may have matched for another of its facts, so its old note speaks for it.
+        if not search.catalog.units["is_note"][unit] and unit not in search.catalog.overruling:
+            continue
+        unpenalised = parts[old].sum() - parts[old, column] - parts[old, COLUMN["repeats"]]
+        current = [successor for successor in successors[unit] if successor in pooled]
         for new in candidates.rows(current):
             if not candidates["period"][old] == 1 > candidates["period"][new]:
                 parts[new, column] += max(unpenalised - parts[new].sum(), 0)

@@ -10,7 +10,7 @@ from memorist.retrieval.matching import LEAST_SOURCES, phrase_scores
 from memorist.retrieval.periods import period_fit
 from memorist.retrieval.search import Search
 from memorist.stores.catalog import NONE
-from memorist.stores.passages import Floats, Ints, Mask
+from memorist.stores.passages import Floats, Ints
 from memorist.stores.view import best
 
 Signals = dict[str, Floats]
@@ -33,7 +33,8 @@ class Rows:
     @cached_property
     def units(self) -> Ints:
         before = self.search.reach.beside(self.pool, "previous")
-        return np.unique(np.concatenate([self._near(before), self.search.reach.sample]))
+        known = [self.pool, before[before != NONE], self.search.reach.sample]
+        return np.unique(np.concatenate(known))
 
     @cached_property
     def stands_for(self) -> Floats:
@@ -52,9 +53,6 @@ class Rows:
 
     def at(self, units: Ints) -> Ints:
         return self.units.searchsorted(units)
-
-    def _near(self, before: Ints) -> Ints:
-        return np.concatenate([self.pool, before[before != NONE]])
 
 
 def measure(search: Search, pool: Ints) -> Signals:
@@ -84,7 +82,7 @@ def standard(values: Floats, counts: Floats, least: int = 0) -> Floats:
 
 def _text(search: Search, rows: Rows, named: Floats) -> Signals:
     counts, units = rows.stands_for, rows.units
-    words = _standard_words(search.matches.words[units], counts, LEAST_SOURCES)
+    words = _standard_words(search.matches.words[units], counts)
     passages, starts = search.catalog.passages_of(units)
     vectors = search.view.vectors(passages)
     cosines = (vectors @ search.vector).astype(np.float64)
@@ -98,14 +96,15 @@ def _text(search: Search, rows: Rows, named: Floats) -> Signals:
         "words": words,
         "meaning": meaning,
         "phrase": np.log1p(phrase_scores(search.reach, search.question.phrases, units)),
-        "window": _standard_words(search.matches.windows(units), counts, LEAST_SOURCES),
+        "window": _standard_words(search.matches.windows(units), counts),
         "like_best": _trust(search) * standard(likeness.astype(np.float64), counts),
     }
 
 
-def _standard_words(scores: Floats, counts: Floats, least: int) -> Floats:
+def _standard_words(scores: Floats, counts: Floats) -> Floats:
     """A word that only notes hold leaves the sources no spread to measure them by."""
-    return standard(scores, counts if counts @ scores > 0 else np.maximum(counts, 1), least)
+    measured = counts if counts @ scores > 0 else np.maximum(counts, 1)
+    return standard(scores, measured, LEAST_SOURCES)
 
 
 def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
@@ -129,7 +128,7 @@ def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
 
 def _structure(search: Search, rows: Rows) -> Signals:
     question = search.question
-    is_dated: Mask = ~np.isnan(rows.column("about_first"))
+    is_dated = np.isfinite(rows.column("about_first")).astype(np.float64)
     return {
         "person": search.of_person[rows.units].astype(np.float64),
         "entity": search.of_entity[rows.units].astype(np.float64),

@@ -106,7 +106,7 @@ class View:
     def _ranked(self, queries: Vectors, passages: Ints, count: int) -> list[Ints]:
         blocks = np.array_split(passages, len(passages) // 8_192 + 1)
         scores = np.concatenate([self.vectors(block) @ queries.T for block in blocks])
-        return [passages[best(column, count)] for column in scores.T]
+        return [passages[best(scores[:, column], count)] for column in range(len(queries))]
 
     def _stored_vectors(self, passages: Ints) -> Vectors:
         keys = self.catalog.passages["key"][passages].tolist()

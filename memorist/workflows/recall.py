@@ -57,6 +57,10 @@ def read_question(state: RecallState, services: Services) -> dict[str, Any]:
     clock = now() if filters.as_of == LATEST else from_micros(filters.as_of)
     with services.store.read(owner) as view:
         speakers = Reach.of(view.catalog, filters).speakers if services.policy(owner).person else []
+        has_sources = view.catalog.units.size > 0
+    if text and has_sources:
+        # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
+        services.query_vector(text)
     reading = question.read_question(
         text, clock.astimezone(zone).date(), speakers, services.languages
     )

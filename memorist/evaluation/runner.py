@@ -120,8 +120,7 @@ def _count_notes(
         any(quote.text and quote.text in said.get(quote.source_id, "") for quote in note.quotes)
         for note in notes
     )
-    blank = sum(not text.strip() for text in said.values())
-    counts.refused_as_ungrounded += len(receipt.skipped) - blank
+    counts.refused_as_ungrounded += sum(e.reason.startswith("ungrounded") for e in receipt.skipped)
     counts.turns_not_distilled += sum(
         work.stage == "extract" for work in memory.pending(user_id=scratch.USER)
     )

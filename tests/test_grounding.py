@@ -34,6 +34,8 @@ def check(note, *turns, cite=(-1,), subject=None, embed=EMBED, topic=False):
     [
         ("I moved to Porto last week.", "The user lives in Porto."),
         ("Peanuts give me hives.", "The user is allergic to peanuts."),
+        ("I'm back from San Francsico.", "The user is back from San Francisco."),
+        ("I want to try judo or karate.", "The user is keen to try judo and karate."),
         ("I'm a nurse.", "The user works as a nurse."),
         ("I'm 34.", "The user is 34 years old."),
         ("My name is Ana.", "The user's name is Ana."),

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from difflib import SequenceMatcher
 
 from memorist.domain.sources import Source
 from memorist.domain.text import is_wide
@@ -38,13 +39,15 @@ def unknown_names(names: Sequence[Word], known: Sequence[Word]) -> list[Word]:
     return [
         name
         for name in missing(names, known)
-        if not any(_shortens(name.folded, word.folded) for word in proper)
+        if not any(_same_name(name.folded, word.folded) for word in proper)
         and not (name.text.isupper() and len(name.text) > 2 and name.folded in initials)
     ]
 
 
-def _shortens(a: str, b: str) -> bool:
+def _same_name(a: str, b: str) -> bool:
     short, long = sorted((a, b), key=len)
+    if len(short) >= 8 and len(long) == len(short) and SequenceMatcher(None, a, b).ratio() > 0.85:
+        return True  # A typing slip that the note has put right.
     return len(short) >= 3 and long.startswith(short[:-1] if len(short) > 4 else short)
 
 
@@ -167,4 +170,4 @@ def _turned(claim: Sequence[Word], said: Sequence[Word]) -> bool:
     """Whether the note is the source with one word turned into its opposite."""
     own = missing(of_kind(claim, "content"), said)
     negated = "not" in keys_of([*claim, *said])
-    return len(own) == 1 and not negated and opposed(claim, said)
+    return len(own) == 1 and not negated and opposed(own, missing(said, claim))

@@ -210,3 +210,9 @@ def test_bad_arguments_are_refused(shelf, arguments, message):
 def test_limits_are_named(shelf, arguments):
     with pytest.raises(LimitError, match="MEMORIST_MAX_"):
         shelf.recall(**arguments)
+
+
+def test_a_second_speaker_is_found_where_the_first_speaks_of_them(shelf):
+    shelf.say("Lunch at noon works for me", speaker="Bob")
+    said = shelf.say("Thanks, Bob!", "The bus is late", "Bob is moving to Lyon", speaker="Mira")
+    assert shelf.ids("What did Mira say about Bob?")[0] == said[2]

@@ -24,16 +24,16 @@ class Weights(BaseModel):
     words: Weight = 0.2
     meaning: Weight = 0.5
     phrase: Weight = 0.2
-    window: Weight = 0.25
-    answers: Weight = 0.25
+    window: Weight = 0.35
+    answers: Weight = 0.35
     session_words: Weight = 0.4
     session_best: Weight = 0.1
-    like_best: Weight = 0.3
-    person: Weight = 2.0
+    like_best: Weight = 0.15
+    person: Weight = 2.5
     role: Weight = 1.0
-    entity: Weight = 0.5
+    entity: Weight = 1.0
     period: Weight = 4.0
-    when: Weight = 1.5
+    when: Weight = 1.0
     opens: Weight = 0.7
     asks: Weight = 0.3
     substance: Weight = 0.3
@@ -44,7 +44,7 @@ class Weights(BaseModel):
     reinforcement: Weight = 0.0
     breadth: Weight = 1.0
     superseded: Weight = 1.0
-    repeats: Weight = 1.5
+    repeats: Weight = 2.0
 
 
 SIGNALS = tuple(Weights.model_fields)

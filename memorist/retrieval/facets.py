@@ -25,7 +25,7 @@ def entity_facet(name: str) -> str:
 
 
 def mention_facet(name: str) -> str:
-    return "mention:" + name.casefold()
+    return "mention:" + name.replace("_", " ").partition(" ")[0].casefold()
 
 
 def metadata_facet(key: str, value: object) -> str:

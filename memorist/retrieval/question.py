@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
+from functools import reduce
 from typing import Literal
 
 from pydantic import BaseModel
@@ -44,6 +45,8 @@ class Days(BaseModel):
 
 
 class Question(BaseModel):
+    """`text` is what to search for: the question, less the speakers that it names."""
+
     text: str
     terms: list[str]
     phrases: list[str]
@@ -61,15 +64,12 @@ def read_question(
     opening = text[:_CLOSELY_READ_CHARS]
     folded = opening.lower().replace("’", "'")
     named = _named(opening, speakers)
-    # In a chat, a speaker's name mostly occurs in what others say to them.
-    rest = text
-    for spelling in {spelling for _, spelling in named if not spelling.islower()}:
-        rest = _whole(spelling).sub(" ", rest)
+    rest = reduce(_without_name, dict.fromkeys(spelling for _, spelling in named), text)
     if not terms(rest, languages):
         rest = text
     periods = find_periods(opening, today, languages)[:_MOST_PERIODS]
     return Question(
-        text=text,
+        text=rest,
         terms=list(dict.fromkeys(terms(rest, languages) + ideographs(rest))),
         phrases=list(dict.fromkeys(phrases(terms(rest[:_CLOSELY_READ_CHARS], languages)))),
         names=list(possible_names(opening)),
@@ -97,6 +97,13 @@ def _named(text: str, speakers: Iterable[str]) -> list[tuple[str, str]]:
                 found.append((match.start(), -len(name), speaker, match.group()))
                 break
     return [(speaker, spelling) for _, _, speaker, spelling in sorted(found)]
+
+
+def _without_name(text: str, spelling: str) -> str:
+    """In a chat, a speaker's name mostly occurs in what others say to them."""
+    if spelling.islower():
+        return text
+    return re.sub(_whole(spelling).pattern + r"(?:['’]s\b)?\s*", "", text)
 
 
 def _is_ordinary_word(match: re.Match[str]) -> bool:

@@ -51,13 +51,15 @@ class Search:
         if not question.speakers:
             return catalog.having(labels)
         speaker = question.speakers[0]
-        labels.append(facets.mention_facet(speaker.partition(" ")[0]))
+        labels.append(facets.mention_facet(speaker))
         said: Mask = catalog.units["speaker"] == catalog.speakers.get(speaker, NONE - 1)
         return said | catalog.having(labels)
 
     @cached_property
     def of_entity(self) -> Mask:
-        return self.catalog.having(facets.ENTITY + name for name in self.question.names)
+        """What is labelled with a name in the question, or speaks of a speaker that it names."""
+        labels = [facets.ENTITY + name for name in self.question.names]
+        return self.catalog.having([*labels, *map(facets.mention_facet, self.question.speakers)])
 
     def ids(self, units: Ints) -> list[str]:
         return [self.catalog.ids[unit] for unit in units.tolist()]

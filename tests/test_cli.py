@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from typer.testing import CliRunner
 
-from memorist.interfaces.cli import app, reading
+from memorist.interfaces.cli import app, reading, remember
 from memorist.interfaces.cli.turns import asks
 from tests.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
 
@@ -108,6 +109,15 @@ def test_one_bad_line_stores_nothing(cli, open_memory, bad, fault):
     error = cli("remember", input=lines, status=2).stderr
     assert "line 2" in error and fault in error
     assert stored(open_memory) == []
+
+
+def test_the_bar_advances_with_each_window(cli, model, monkeypatch):
+    reports = []
+    monkeypatch.setenv("MEMORIST_WINDOW_SIZE", "4")
+    monkeypatch.setattr(remember, "progress", lambda _: nullcontext(lambda *r: reports.append(r)))
+    cli("remember", *model, input="\n".join(f"I planted tree {n}." for n in range(10)))
+    assert reports == sorted(reports)
+    assert (reports[0], reports[-1]) == ((4, 10), (10, 10))
 
 
 def test_filters(cli, ask):
@@ -215,8 +225,8 @@ def test_chat_notes_statements_cites_answers_and_follows_up(cli, server, model, 
 
 def test_chat_says_what_a_statement_replaced(cli, server, model):
     about = {"subject": "user", "attribute": "city"}
-    cities = [facts(fact(f"The user lives in {city}.", **about)) for city in ("Porto", "Oslo")]
-    server.queue("extractor", *cities)
+    server.queue("extractor", facts(fact("The user lives in Porto.", 1, **about)))
+    server.queue("extractor", facts(fact("The user lives in Oslo.", 2, **about)))
     server.always("router", verdicts("replace", "", "user: city", "user: city"))
     shown = cli("chat", *model, input="I live in Porto.\nI live in Oslo.").stdout
     assert shown.endswith("Noted: The user lives in Oslo.\nIt replaces: The user lives in Porto.\n")

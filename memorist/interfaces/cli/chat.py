@@ -77,7 +77,7 @@ class Conversation:
         """What the turn changed, in the notes' own words."""
         changes = {
             "Noted": receipt.added,
-            "That adds to what I knew": receipt.merged,
+            "It is in my notes": receipt.merged,
             "It replaces": receipt.superseded,
         }
         lines = [

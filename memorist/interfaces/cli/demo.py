@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Hit, Receipt
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from memorist.memory import Memory
 
 # Whatever the environment says, the story stays out of the user's own database.
-_ISOLATED = {"database_url": None, "chroma_url": None}
+_ISOLATED: dict[str, Any] = {"database_url": None, "chroma_url": None}
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ def remember(
     as_json: JsonOption = False,
 ) -> None:
     """Store messages or facts from arguments, files or standard input."""
+    from memorist.interfaces.cli.watching import ExtractionWatcher
+
     if facts and session:
         raise InvalidInputError("Facts belong to no session. Leave out --session or --facts.")
     settings = setup.settings()
@@ -73,7 +75,8 @@ def remember(
     # The messages of one call share a session, and the facts of one call a time.
     shared, default = ("at", at) if facts else ("session_id", session)
     receipt, done = Receipt(), 0
-    with progress("Remembering") as report, open_memory(setup) as memory:
+    watcher = ExtractionWatcher(lambda shown: report(max(shown, done), len(messages)))
+    with progress("Remembering") as report, open_memory(setup, callbacks=[watcher]) as memory:
         for value, batch in _batches(inputs, shared, default, settings.max_batch):
             if facts:
                 stated = [turn.text for turn in read_turns(batch, "facts", settings)]

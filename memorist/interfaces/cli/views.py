@@ -68,12 +68,12 @@ def show_usage(usage: Usage) -> None:
 
 
 def unfinished(receipt: Receipt) -> str | None:
-    """What to tell the user if the model left work undone."""
+    """What to tell the user if a write left work undone."""
     if not receipt.failed:
         return None
     return (
-        "The text is stored and searchable, but not all of its notes were made: "
-        f"{receipt.failed[0].reason.rstrip('.')}. A later write with a working model tries again."
+        "The text is stored and searchable, but the work on it is unfinished: "
+        f"{receipt.failed[0].reason.rstrip('.')}. A later write tries again."
     )
 
 

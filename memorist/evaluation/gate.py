@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from pydantic import BaseModel
 
@@ -12,23 +11,15 @@ from memorist.domain.results import Receipt, Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation import scratch
 from memorist.evaluation.datasets import Conversation, Dataset
+from memorist.evaluation.pairs import FactPair, Label
 from memorist.evaluation.progress import Advance, Progress, counting
-from memorist.evaluation.reading import Entry, Filled, read_entries
 from memorist.evaluation.report import AgentRow, agent_rows
 from memorist.memory import Memory
 from memorist.workflows.routing import UNSETTLED
 
-Label = Literal["repeat", "change", "distinct"]
-
 # At the same instant a fact would be a resend, which is skipped before it reaches the gate.
 _REFEED_DELAY = timedelta(minutes=1)
 _PAIR_TIME = datetime(2024, 1, 15, 9, tzinfo=UTC)
-
-
-class FactPair(Entry):
-    label: Label
-    stored: Filled
-    newer: Filled
 
 
 class Feed(BaseModel):
@@ -68,11 +59,6 @@ class GateReport(BaseModel):
     embedder: str
     remarks: list[str]
     runs: list[GateRun]
-
-
-def read_pairs(path: Path) -> list[FactPair]:
-    expected = "JSON Lines with 'label' (repeat, change or distinct), 'stored' and 'newer'"
-    return read_entries(path, FactPair, expected)
 
 
 class GateRunner:

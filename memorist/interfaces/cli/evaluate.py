@@ -128,8 +128,9 @@ def gate(
 ) -> None:
     """Feed LoCoMo's published facts twice to the novelty gate, and to the gate as published."""
     from memorist.evaluation.cache import cached_replies
-    from memorist.evaluation.gate import GateRunner, read_pairs
+    from memorist.evaluation.gate import GateRunner
     from memorist.evaluation.locomo import read_locomo
+    from memorist.evaluation.pairs import read_pairs
     from memorist.interfaces.cli.evaluate_views import show_gate_report
 
     dataset = read_locomo(path).limited(conversations=conversations, sessions=sessions)

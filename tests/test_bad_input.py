@@ -5,7 +5,7 @@ from itertools import repeat
 
 import pytest
 
-from memorist import Memory
+from memorist import Memory, Settings
 from memorist.domain.errors import InvalidInputError, LimitError, MissingExtraError, NotFoundError
 from tests.reading import texts, user
 
@@ -137,6 +137,15 @@ def test_a_bad_option_is_named(memory, calls, name, values):
                 getattr(memory, call)(*CALLS[call], user_id="ana", **{name: value})
 
 
+def test_a_huge_limit_is_no_limit(memory):
+    assert memory.sources(user_id="ana", limit=10**30) == memory.sources(user_id="ana")
+
+
+def test_settings_made_directly_raise_our_own_error():
+    with pytest.raises(InvalidInputError, match="window_size"):
+        Settings(window_size=0)
+
+
 def test_an_unknown_id(memory):
     for read in (memory.get, memory.history):
         with pytest.raises(NotFoundError, match="note_nothing"):
@@ -172,6 +181,7 @@ def test_a_limit_is_inclusive_and_can_be_changed(open_memory):
         ({"path": 7}, "path"),
         ({"path": ""}, "path"),
         ({"path": "a\0b"}, "path"),
+        ({"path": "~no-such-user/memory"}, "path"),
         ({"model": 7}, "model"),
         ({"model": ""}, "model"),
         ({"base_url": "v1"}, "base_url"),

@@ -134,6 +134,15 @@ def test_row_15_a_memory_left_open_does_not_mix_vectors_after_a_reindex(memory, 
     assert best(memory) == SAID[2]
 
 
+def test_languages_change_only_while_no_other_memory_is_open(memory, open_memory):
+    memory.remember(["Die Häuser sind alt.", *SAID], user_id="ana")
+    with pytest.raises(StoreError, match="close every Memory"):
+        open_memory(settings={"languages": ["de"]})
+    memory.close()
+    open_memory(settings={"languages": ["de"]}).close()
+    assert open_memory().recall("Haus", user_id="ana")[0].text == "Die Häuser sind alt."
+
+
 def test_the_same_vectors_under_another_name_are_accepted(memory, open_memory):
     write(memory, 2)
     assert best(open_memory(embedder=Flaky())) == SAID[2]

@@ -41,7 +41,11 @@ def notes_after(memory):
     return texts(memory.notes(user_id="ana"))
 
 
-@pytest.mark.parametrize("fault", [*map(Fault, (408, 429, 500, 502, 503)), Hangup()], ids=str)
+@pytest.mark.parametrize(
+    "fault",
+    [*map(Fault, (408, 429, 500, 502, 503)), Hangup(), Raw('{"error": {"code": 502}}')],
+    ids=str,
+)
 def test_a_passing_fault_is_retried_with_growing_pauses(modelled, server, pauses, fault):
     server.queue("extractor", fault, fault, GOOD)
     assert notes_after(modelled) == [NOTED]
@@ -88,14 +92,14 @@ def test_retry_after_may_be_a_date(modelled, server, pauses):
     ("fault", "remedy"),
     [
         (Fault(401), "api_key"),
-        (Fault(403), "api_key"),
+        (Fault(403, "half a pair \ud83d and a NUL \0"), "api_key"),
         (Fault(404, "model not found"), "MEMORIST_MODEL"),
         (Fault(400, "invalid model"), "model's name"),
         (Fault(429, "insufficient_quota"), "credit"),
         (Raw("<html>Sign in</html>", "text/html"), "base_url"),
         (Raw('{"choices": []}'), "base_url"),
     ],
-    ids=str,
+    ids=ascii,
 )
 def test_a_lasting_fault_is_never_retried_and_names_its_remedy(modelled, server, fault, remedy):
     server.always("extractor", fault)

@@ -5,6 +5,7 @@ from email.utils import parsedate_to_datetime
 
 from tenacity import RetryCallState, wait_exponential, wait_random
 
+from memorist.domain.checks import encodable
 from memorist.domain.errors import ModelError
 from memorist.domain.times import now
 
@@ -73,7 +74,10 @@ def rejected_option(error: Exception, dropped: frozenset[str]) -> str | None:
 def explained(error: Exception, model: str, base_url: str | None, key: str) -> ModelError:
     """Its text is kept in the ledger, so a key that the server echoes is left out."""
     said = str(error).replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else str(error)
-    status, cause = _status(error), " ".join(said.split())[:300].rstrip(".")
+    status, cause = (
+        _status(error),
+        " ".join(encodable(said).replace("\0", " ").split())[:300].rstrip("."),
+    )
     address = re.sub(r"//[^/]*@", "//", base_url or "")
     what = f"The model {model}{f' at {address}' if address else ''} failed: {cause}."
     if status == 413 or _OVERFLOW.search(str(error)):
@@ -94,4 +98,7 @@ def explained(error: Exception, model: str, base_url: str | None, key: str) -> M
 
 def _status(error: BaseException) -> int | None:
     status = getattr(error, "status_code", None)
+    # Some gateways answer 200 with an error in the body, which LangChain raises as it is.
+    if status is None and error.args and isinstance(error.args[0], dict):
+        status = error.args[0].get("code")
     return status if isinstance(status, int) else None

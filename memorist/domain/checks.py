@@ -67,7 +67,8 @@ def read_count(value: object, name: str, least: int = 1) -> int:
 
 
 def read_page(limit: object, after: object, settings: Settings) -> tuple[int | None, str | None]:
-    size = None if limit is None else read_count(limit, "limit")
+    # SQL's LIMIT is 64 bits wide.
+    size = None if limit is None else min(read_count(limit, "limit"), 2**62)
     return size, read_optional_id(after, "after", settings)
 
 

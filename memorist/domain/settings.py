@@ -66,6 +66,16 @@ class Settings(BaseSettings):
     max_k: PositiveInt = 1_000
     max_nesting: PositiveInt = 64
 
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except (ValidationError, SettingsError) as error:
+            cause = explain(error) if isinstance(error, ValidationError) else str(error)
+            raise InvalidInputError(
+                f"Bad setting ({cause}). Correct the argument or its MEMORIST_* variable; "
+                "docs/settings.md lists them."
+            ) from None
+
     @field_validator("languages", mode="before")
     @classmethod
     def _split_languages(cls, value: object) -> object:
@@ -78,6 +88,10 @@ class Settings(BaseSettings):
     def _usable_path(cls, value: object) -> object:
         if isinstance(value, str | Path) and (not str(value).strip() or "\0" in str(value)):
             raise ValueError("must name a folder")
+        try:
+            Path(str(value)).expanduser()
+        except RuntimeError:
+            raise ValueError("starts with a home folder that does not exist") from None
         return value
 
     @field_validator("timezone")
@@ -104,11 +118,4 @@ def load_settings(given: Settings | Mapping[str, Any] | None, **arguments: objec
         raise InvalidInputError("settings must be a dict or a memorist.Settings.")
     named = {name: value for name, value in arguments.items() if value is not None}
     values: dict[str, Any] = {str(name): value for name, value in (given or {}).items()} | named
-    try:
-        return Settings(**values)
-    except (ValidationError, SettingsError) as error:
-        cause = explain(error) if isinstance(error, ValidationError) else str(error)
-        raise InvalidInputError(
-            f"Bad setting ({cause}). Correct the argument or its MEMORIST_* variable; "
-            "docs/settings.md lists them."
-        ) from None
+    return Settings(**values)

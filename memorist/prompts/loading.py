@@ -71,9 +71,13 @@ def load_prompts(folder: Path | None) -> dict[str, Prompt]:
     }
     if folder is None:
         return prompts
-    if not folder.expanduser().is_dir():
-        raise InvalidInputError(f"prompts_dir {folder} is not a folder. Create it, or unset it.")
-    for path in sorted(folder.expanduser().iterdir()):
+    try:
+        paths = sorted(folder.expanduser().iterdir())
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot read prompts_dir {folder}: {error.strerror}. Name a folder, or unset it."
+        ) from error
+    for path in paths:
         agent = path.stem.lower()
         if agent in prompts and path.suffix.lower() in ("", ".md"):
             raise InvalidInputError(f"{path} would not be read. Rename it to {agent}.txt.")

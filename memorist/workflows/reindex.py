@@ -45,6 +45,7 @@ def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tu
     """The store's own languages, unless others are asked for: then it is indexed again."""
     languages, is_indexed = _languages(store, settings)
     if not is_indexed:
+        _refuse_other_languages(store)
         reindex(store, embedder, languages)
     return languages
 
@@ -63,11 +64,25 @@ def reindex_store(settings: Settings, model: object, progress: Progress | None) 
     embedder = Embedder(settings.embedder if model is None else model)
     store = open_store(settings)
     try:
+        languages, is_indexed = _languages(store, settings)
+        if not is_indexed:
+            _refuse_other_languages(store)
         if is_shared(store):
             _refuse_change(store, embedder)
-        return reindex(store, embedder, _languages(store, settings)[0], progress)
+        return reindex(store, embedder, languages, progress)
     finally:
         release_store(store)
+
+
+def _refuse_other_languages(store: Store) -> None:
+    """An open `Memory` would go on stemming its queries by the old rules."""
+    with store.database.read() as connection:
+        stored = get_property(connection, "indexing")
+    if stored and is_shared(store):
+        raise StoreError(
+            f"This store is open with the languages {', '.join(stored['languages'])}. Give the "
+            "same ones, or close every Memory on it first."
+        )
 
 
 def _refuse_change(store: Store, embedder: Embedder) -> None:

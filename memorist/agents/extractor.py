@@ -30,8 +30,8 @@ class Window(BaseModel):
 
 
 class Fact(BaseModel):
-    text: str
     messages: MessageNumbers
+    text: str
     subject: OptionalText = ""
     attribute: OptionalText = ""
     type: NoteType = "semantic"
@@ -52,8 +52,8 @@ class Fact(BaseModel):
 
 
 class Topic(BaseModel):
-    text: str
     messages: MessageNumbers
+    text: str
 
 
 class Extraction(BaseModel):

@@ -1,5 +1,6 @@
 """The responder: an answer from numbered memories, with citations that code checks."""
 
+import re
 from datetime import date
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from memorist.retrieval.dates import find_periods
 from memorist.retrieval.differences import names
 from memorist.retrieval.terms import terms
 
+_UNKNOWN = re.compile(r"(unknown|i (do not|don.t) know)\.?", re.IGNORECASE)
 _STYLES = {
     "concise": "as few words as answer the question",
     "detailed": "full sentences, with the dates and details that matter",
@@ -33,8 +35,12 @@ class Question(BaseModel):
 
 
 class Response(BaseModel):
-    citations: Annotated[list[Annotated[int, Within("memories")]], Within("memories")]
     answer: str
+    citations: Annotated[list[Annotated[int, Within("memories")]], Within("memories")]
+
+    @property
+    def abstains(self) -> bool:
+        return not self.citations or _UNKNOWN.fullmatch(self.answer.strip()) is not None
 
 
 class Responder(Agent[Question, Response]):
@@ -56,7 +62,7 @@ class Responder(Agent[Question, Response]):
         return {"memories": len(task.memories)}
 
     def check(self, task: Question, reply: Response) -> None:
-        if not reply.citations:
+        if reply.abstains:
             return
         if not any(character.isalnum() for character in reply.answer):
             raise BadReplyError("the answer is empty")
@@ -70,17 +76,22 @@ class Responder(Agent[Question, Response]):
 def upheld_citations(task: Question, reply: Response) -> list[int]:
     """Those that share the answer's words, or that an inferred answer could follow from."""
 
-    def words(text: str) -> set[object]:
+    def words(text: str) -> set[str]:
         return set(terms(text, task.languages))
 
-    cited = {number: task.memories[number - 1] for number in reply.citations}
+    if reply.abstains:
+        return []
+    memories = dict(enumerate(task.memories, 1))
+    cited = list(dict.fromkeys(reply.citations))
     asked = words(task.question)
     claimed = words(reply.answer) - asked
-    echoed = {number for number, memory in cited.items() if claimed & words(memory.line)}
-    named = words(" ".join(names(_undated(reply.answer, task))))
-    if not echoed and named - asked:
-        return []
-    return [number for number, memory in cited.items() if number in echoed or memory.relevant]
+    echoed = {number for number in cited if claimed & words(memories[number].line)}
+    if claimed and not echoed:
+        # Small models miscount: the answer may stand, word for word, in another memory.
+        holding = [n for n, m in memories.items() if m.relevant and claimed <= words(m.line)]
+        if holding or words(" ".join(names(_undated(reply.answer, task)))) - asked:
+            return holding[:1]
+    return [number for number in cited if number in echoed or memories[number].relevant]
 
 
 def _undated(answer: str, task: Question) -> str:

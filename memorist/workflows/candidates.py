@@ -53,6 +53,9 @@ def extracted(
             reason = f"ungrounded ({verdict.reason}): {text!r}"
             refused.append(Entry(id=cited[-1].id, reason=reason))
             continue
+        if isinstance(item, Fact):
+            # A weak model cites every message; recall would then lead to all of them.
+            cited = [s for s in cited if any(q.source_id == s.id for q in verdict.quotes)]
         candidates.append(
             _candidate(
                 text, cited, verdict.quotes, shown, owner, services.languages, **fields, **author

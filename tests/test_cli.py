@@ -158,8 +158,19 @@ def test_an_answer_quotes_without_a_model_and_cites_with_one(cli, ask, server, m
 @pytest.mark.parametrize("step", [Fault(401), "not JSON"])
 def test_a_failing_model_is_an_error_that_loses_nothing(cli, ask, server, model, step):
     server.always("extractor", step)
-    assert "stored" in cli("remember", "I keep bees.", *model, status=1).stderr
+    assert "memorist flush" in cli("remember", "I keep bees.", *model, status=1).stderr
     assert texts(ask("recall", "bees")) == ["I keep bees."]
+    cli("flush", *model, status=1)
+    server.always("extractor", verbatim)
+    assert cli("flush", *model).stdout.startswith("Notes: 1 added.")
+
+
+def test_flush_distils_what_was_stored_with_no_model(cli, ask, server, model):
+    cli("remember", "I keep bees.")
+    assert "No model" in cli("flush").stderr
+    server.always("extractor", verbatim)
+    cli("flush", *model)
+    assert texts(ask("notes")) == ["I keep bees."]
 
 
 @pytest.mark.parametrize(
@@ -233,7 +244,8 @@ def test_chat_says_what_a_statement_replaced(cli, server, model):
 
 
 def test_chat_with_no_model_never_answers_with_an_earlier_question(cli):
-    cli("chat", input="I live in Porto.\nWhere do I live?")
+    first = cli("chat", input="Hi!\nI live in Porto.\nWhere do I live?").stdout.splitlines()
+    assert first[0].startswith("Hello") and first[1].startswith("Got it")
     lines = cli("chat", "--json", input="Where do I live?\nWhere do I live?").stdout.splitlines()
     assert [json.loads(line)["reply"] for line in lines] == ["I live in Porto."] * 2
 

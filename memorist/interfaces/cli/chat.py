@@ -17,7 +17,7 @@ from memorist.domain.times import now
 from memorist.interfaces.cli.options import JsonOption, Setup, Whose, has_model, open_memory
 from memorist.interfaces.cli.output import print_error, print_hint, print_json, progress, say
 from memorist.interfaces.cli.reading import list_notes, no_notes
-from memorist.interfaces.cli.turns import asks
+from memorist.interfaces.cli.turns import asks, courtesy
 from memorist.interfaces.cli.views import show_answer, show_notes, unfinished
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Conversation:
             exchange.error = str(error)
             return
         if not asks(exchange.message):
-            exchange.reply = self._acknowledgement(exchange.receipt)
+            exchange.reply = courtesy(exchange.message) or self._acknowledgement(exchange.receipt)
         exchange.error = exchange.error or unfinished(exchange.receipt)
 
     def _acknowledgement(self, receipt: Receipt) -> str:

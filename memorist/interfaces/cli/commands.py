@@ -9,7 +9,17 @@ import typer
 from typer.core import TyperGroup
 
 from memorist.domain.errors import InvalidInputError, MemoristError
-from memorist.interfaces.cli import chat, demo, doctor, evaluate, reading, reindex, remember, studio
+from memorist.interfaces.cli import (
+    chat,
+    demo,
+    doctor,
+    evaluate,
+    flush,
+    reading,
+    reindex,
+    remember,
+    studio,
+)
 from memorist.interfaces.cli.options import with_option_groups
 from memorist.interfaces.cli.output import print_error, say
 
@@ -20,6 +30,7 @@ COMMANDS = (
     reading.answer,
     chat.chat,
     reading.notes,
+    flush.flush,
     reindex.reindex,
     doctor.doctor,
     studio.studio,

@@ -67,7 +67,7 @@ def _check_store(setup: Setup) -> str:
     users = counted(len({owner.user_id for owner in owners}), "user")
     detail = f"{store.database.name} and its index open; {users}"
     if waiting := sum(entry.state != "parked" for entry in pending):
-        detail += f"; {waiting:,} to distil when a model is at hand"
+        detail += f"; {waiting:,} for `memorist flush` to distil with a model"
     if parked := [entry for entry in pending if entry.state == "parked"]:
         detail += f"; the model kept failing on {len(parked):,} ({parked[0].reason.rstrip('.')})"
     return f"{detail}."

@@ -1,4 +1,4 @@
-"""Telling a question from a statement in `memorist chat`."""
+"""Telling questions, statements and courtesies apart in `memorist chat`."""
 
 import re
 
@@ -17,6 +17,17 @@ _QUESTION_ORDER = re.compile(
     rf"|should)\s+{_SUBJECT})",
     re.I,
 )
+_COURTESIES = {
+    r"hi|hello|hey|good (?:morning|afternoon|evening)": "Hello. Tell me something, or ask.",
+    r"thanks|thank you|cheers": "You're welcome.",
+    r"bye|goodbye|good night": "Goodbye. /quit leaves.",
+}
+
+
+def courtesy(text: str) -> str | None:
+    """The reply to a turn that only greets, thanks or takes leave."""
+    words = text.lower().rstrip(" .!")
+    return next((reply for said, reply in _COURTESIES.items() if re.fullmatch(said, words)), None)
 
 
 def asks(text: str) -> bool:

@@ -51,10 +51,14 @@ def show_notes(notes: Sequence[Note], *, ids: bool = False) -> None:
     )
 
 
-def show_receipt(receipt: Receipt, noun: str = "message") -> None:
+def note_changes(receipt: Receipt) -> str:
     changes = {"added": receipt.added, "merged": receipt.merged, "superseded": receipt.superseded}
-    notes = ", ".join(f"{len(entries):,} {name}" for name, entries in changes.items() if entries)
-    say(f"Stored {counted(len(receipt.stored), noun)}." + (f" Notes: {notes}." if notes else ""))
+    counts = ", ".join(f"{len(entries):,} {name}" for name, entries in changes.items() if entries)
+    return f"Notes: {counts}." if counts else ""
+
+
+def show_receipt(receipt: Receipt, noun: str = "message") -> None:
+    say(f"Stored {counted(len(receipt.stored), noun)}. {note_changes(receipt)}".rstrip())
     for reason, count in Counter(entry.reason for entry in receipt.skipped).items():
         say(f"Skipped {count:,}: {reason}", "dim")
     show_usage(receipt.usage)
@@ -73,7 +77,7 @@ def unfinished(receipt: Receipt) -> str | None:
         return None
     return (
         "The text is stored and searchable, but the work on it is unfinished: "
-        f"{receipt.failed[0].reason.rstrip('.')}. A later write tries again."
+        f"{receipt.failed[0].reason.rstrip('.')}. `memorist flush` tries again."
     )
 
 

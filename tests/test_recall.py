@@ -216,3 +216,11 @@ def test_a_second_speaker_is_found_where_the_first_speaks_of_them(shelf):
     shelf.say("Lunch at noon works for me", speaker="Bob")
     said = shelf.say("Thanks, Bob!", "The bus is late", "Bob is moving to Lyon", speaker="Mira")
     assert shelf.ids("What did Mira say about Bob?")[0] == said[2]
+
+
+def test_a_stray_word_does_not_lift_its_conversation_over_a_match_in_meaning(shelf):
+    small_talk(shelf)
+    (wanted,) = shelf.say("I'm a nurse at the children's hospital", session_id="day3", at=day(3))
+    chatter = ["The weekend plans changed again", "We argued over the hallway colour"] * 5
+    shelf.say("Good job on the slides", *chatter, session_id="day11", at=day(11))
+    assert wanted in shelf.ids("What is my job?", k=3)

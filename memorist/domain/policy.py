@@ -21,18 +21,19 @@ class Weights(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    words: Weight = 0.2
-    meaning: Weight = 0.5
+    words: Weight = 0.15
+    meaning: Weight = 0.6
     phrase: Weight = 0.2
     window: Weight = 0.35
-    answers: Weight = 0.35
+    answers: Weight = 0.3
     session_words: Weight = 0.4
-    session_best: Weight = 0.1
+    session_best: Weight = 0.05
     like_best: Weight = 0.15
     person: Weight = 2.5
+    people: Weight = 1.0
     role: Weight = 1.0
     entity: Weight = 1.0
-    period: Weight = 4.0
+    period: Weight = 5.0
     when: Weight = 1.0
     opens: Weight = 0.7
     asks: Weight = 0.3
@@ -44,7 +45,7 @@ class Weights(BaseModel):
     reinforcement: Weight = 0.0
     breadth: Weight = 1.0
     superseded: Weight = 1.0
-    repeats: Weight = 2.0
+    repeats: Weight = 3.0
 
 
 SIGNALS = tuple(Weights.model_fields)

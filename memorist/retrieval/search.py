@@ -45,15 +45,16 @@ class Search:
 
     @cached_property
     def of_person(self) -> Mask:
-        """What the first speaker named said, what speaks of them, and what involves a person."""
-        question, catalog = self.question, self.catalog
-        labels = [facets.PERSON + name for name in question.names]
-        if not question.speakers:
-            return catalog.having(labels)
-        speaker = question.speakers[0]
-        labels.append(facets.mention_facet(speaker))
+        """What the first speaker named said, and what speaks of them."""
+        if not self.question.speakers:
+            return self.catalog.having([])
+        speaker, catalog = self.question.speakers[0], self.catalog
         said: Mask = catalog.units["speaker"] == catalog.speakers.get(speaker, NONE - 1)
-        return said | catalog.having(labels)
+        return said | catalog.having([facets.mention_facet(speaker)])
+
+    @cached_property
+    def of_people(self) -> Mask:
+        return self.catalog.having(facets.PERSON + name for name in self.question.names)
 
     @cached_property
     def of_entity(self) -> Mask:

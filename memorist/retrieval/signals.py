@@ -21,6 +21,7 @@ _SOURCES_FOR_PRIORS = 100
 _USUAL_SIZE, _LONGEST_SIZE = 30, 300
 _BEST_FEW = 5
 _LEAST_SPREAD = 0.02
+_MOST_FROM_CONTEXT = 5
 
 
 @dataclass
@@ -96,7 +97,7 @@ def _text(search: Search, rows: Rows, named: Floats) -> Signals:
         "words": words,
         "meaning": meaning,
         "phrase": np.log1p(phrase_scores(search.reach, search.question.phrases, units)),
-        "window": _standard_words(search.matches.windows(units), counts),
+        "window": _eased(_standard_words(search.matches.windows(units), counts)),
         "like_best": _trust(search) * standard(likeness.astype(np.float64), counts),
     }
 
@@ -105,6 +106,12 @@ def _standard_words(scores: Floats, counts: Floats) -> Floats:
     """A word that only notes hold leaves the sources no spread to measure them by."""
     measured = counts if counts @ scores > 0 else np.maximum(counts, 1)
     return standard(scores, measured, LEAST_SOURCES)
+
+
+def _eased(scores: Floats) -> Floats:
+    """One stray rare word must not lift all the turns around it over a match in meaning."""
+    eased: Floats = _MOST_FROM_CONTEXT * np.tanh(scores / _MOST_FROM_CONTEXT)
+    return eased
 
 
 def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
@@ -121,8 +128,8 @@ def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
     session_best[is_source] = peaks[numbers]
     return {
         "answers": np.where(replies, match[rows.at(before)], 0),
-        "session_words": session_words,
-        "session_best": session_best,
+        "session_words": _eased(session_words),
+        "session_best": _eased(session_best),
     }
 
 
@@ -131,6 +138,7 @@ def _structure(search: Search, rows: Rows) -> Signals:
     is_dated = np.isfinite(rows.column("about_first")).astype(np.float64)
     return {
         "person": search.of_person[rows.units].astype(np.float64),
+        "people": search.of_people[rows.units].astype(np.float64),
         "entity": search.of_entity[rows.units].astype(np.float64),
         "period": period_fit(question.periods, search.catalog.units, rows.units),
         "when": is_dated * (question.asks_when * _trust(search)),

@@ -36,7 +36,7 @@ def by_structure(search: Search) -> Ints:
     if not depth or not sources.any():
         return _NOTHING
     dated = within(search.question.periods, search.catalog.units)
-    named = (dated, search.of_person, search.of_entity)
+    named = (dated, search.of_person | search.of_people, search.of_entity)
     groups = [group for mask in named if (group := mask & sources).any()]
     if len(groups) > 1:
         groups.insert(0, np.logical_and.reduce(groups))

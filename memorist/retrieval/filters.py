@@ -78,7 +78,8 @@ class Reach:
 
     @cached_property
     def visible_sources(self) -> Mask:
-        return self.visible & ~self.catalog.units["is_note"]
+        is_note: Mask = self.catalog.units["is_note"]
+        return self.visible & ~is_note
 
     @cached_property
     def eligible(self) -> Mask:

@@ -111,7 +111,7 @@ class View:
     def _stored_vectors(self, passages: Ints) -> Vectors:
         keys = self.catalog.passages["key"][passages].tolist()
         rows = self.ledger.rows_in(tables.passages, "key vector", "key", keys)
-        blobs = {row[0]: row[1] for row in rows}
+        blobs = {row.key: row.vector for row in rows}
         return read_vectors([blobs[key] for key in keys])
 
 

@@ -22,10 +22,10 @@ class _Unhurried(Graph):
     """A host's `recursion_limit` counts its own steps, and would stop a long history midway."""
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
-        return super().stream(input, {**(config or {}), **_LIMIT}, **options)
+        return super().stream(input, (config or {}) | _LIMIT, **options)
 
     def astream(self, input: Any, config: Any = None, **options: Any) -> Any:
-        return super().astream(input, {**(config or {}), **_LIMIT}, **options)
+        return super().astream(input, (config or {}) | _LIMIT, **options)
 
 
 class Wiring:

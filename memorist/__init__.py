@@ -13,7 +13,7 @@ from memorist.domain.errors import (
 )
 
 if TYPE_CHECKING:
-    from memorist.domain.notes import Note
+    from memorist.domain.notes import Link, Note
     from memorist.domain.results import Answer, Context, Hit, Receipt
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
@@ -25,6 +25,7 @@ __all__ = [
     "EmbedderError",
     "Hit",
     "InvalidInputError",
+    "Link",
     "MemoristError",
     "Memory",
     "ModelError",

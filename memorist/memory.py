@@ -9,12 +9,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.notes import Note
+from memorist.domain.notes import Link, Note
 from memorist.domain.results import Answer, Context, Hit, Pending, Receipt
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
-from memorist.stores import work
 from memorist.workflows import reading
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.reindex import Progress, reindex_store
@@ -225,10 +224,24 @@ class Memory:
             note_id = checks.read_id(note_id, "note_id", services.settings)
             return reading.history(view, note_id, services.horizon(as_of, timezone))
 
+    def links(
+        self,
+        note_id: str,
+        *,
+        user_id: str,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> list[Link]:
+        """The links into and out of a note."""
+        with self._runner.call() as services, services.view(user_id, namespace) as view:
+            note_id = checks.read_id(note_id, "note_id", services.settings)
+            return reading.links(view, note_id, services.horizon(as_of, timezone))
+
     def pending(self, *, user_id: str, namespace: str | None = None) -> list[Pending]:
         """What is stored and searchable, but not yet distilled."""
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
-            return work.pending(ledger)
+            return reading.pending(ledger)
 
     def flush(self) -> Receipt:
         """Distil every user's pending work now."""
@@ -259,6 +272,7 @@ class Memory:
     ausers = async_twin(users)
     aget = async_twin(get)
     ahistory = async_twin(history)
+    alinks = async_twin(links)
     apending = async_twin(pending)
     aflush = async_twin(flush)
     aclose = async_twin(close)

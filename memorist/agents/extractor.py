@@ -27,6 +27,11 @@ class Window(BaseModel):
 
     messages: list[Shown]
     context: int = 0
+    # On a second reading, the numbers of the messages that it is for.
+    missed: list[int] = []
+
+    def is_wanted(self, number: int) -> bool:
+        return number in self.missed if self.missed else number > self.context
 
 
 class Fact(BaseModel):
@@ -68,14 +73,21 @@ class Extractor(Agent[Window, Extraction]):
 
     def show(self, task: Window) -> dict[str, str]:
         lines = [f"[{shown.day}] {shown.author}: {quoted(shown.text)}" for shown in task.messages]
-        focus = f"Write only what message {task.context + 1} and later ones add."
-        return {"messages": numbered(lines), "focus": focus if task.context else ""}
+        focus = ""
+        if task.missed:
+            listed = ", ".join(map(str, task.missed))
+            focus = (
+                f"A first reading kept no names or numbers from: {listed}. Write only those facts."
+            )
+        elif task.context:
+            focus = f"Write only what message {task.context + 1} and later ones add."
+        return {"messages": numbered(lines), "focus": focus}
 
     def bounds(self, task: Window) -> dict[str, int]:
         fresh = task.messages[task.context :]
         # Far more than a text can hold, yet it ends a small model's loop.
         facts = sum(1 + len(shown.text.encode()) // 20 for shown in fresh)
-        topics = 1 + len(fresh) // 2
+        topics = 0 if task.missed else 1 + len(fresh) // 2
         return {"messages": len(task.messages), "facts": facts, "topics": topics, "keywords": 5}
 
     def trace(self, task: Window) -> dict[str, object]:

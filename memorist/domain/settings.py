@@ -20,7 +20,7 @@ from memorist.domain.times import read_zone
 
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 
-AgentName = Literal["extractor", "router", "responder"]
+AgentName = Literal["extractor", "router", "linker", "evolver", "synthesizer", "responder"]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 
 
@@ -52,7 +52,10 @@ class Settings(BaseSettings):
     window_overlap: NonNegativeInt = 2
     window_chars: int = Field(12_000, ge=200)
     gate: Literal["corrected", "published"] = "corrected"
+    coverage_check: bool = True
     max_attempts: PositiveInt = 5
+    background: bool = True
+    idle_seconds: PositiveFloat = 30
 
     index_batch: PositiveInt = 32
     exact_search_limit: NonNegativeInt = 4096

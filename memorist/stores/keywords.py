@@ -40,7 +40,9 @@ class KeywordIndex:
 
     def occurrences(self, term: str) -> Ints:
         """The rows that hold `term`, in the order added, once for each time they hold it."""
-        key = term_key(term)
+        return self.rows_with(term_key(term))
+
+    def rows_with(self, key: int) -> Ints:
         found = [
             rows[terms.searchsorted(key) : terms.searchsorted(key, "right")]
             for terms, rows in self._segments

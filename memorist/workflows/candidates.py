@@ -37,7 +37,7 @@ def extracted(
     for item in sorted(items, key=lambda item: max(item.messages)):
         text, cited = item.text.strip(), [shown[n - 1] for n in sorted(set(item.messages))]
         fields = _fact_fields(item) if isinstance(item, Fact) else _TOPIC_FIELDS
-        if max(item.messages) <= window.context:
+        if not any(map(window.is_wanted, item.messages)):
             refused.append(Entry(id=cited[-1].id, reason=f"distilled before: {text!r}"))
             continue
         verdict = ground(

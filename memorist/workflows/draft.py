@@ -58,6 +58,15 @@ class Desk:
         drafted = [r.note.effective_at for r in self.draft.notes if r.note.id == note_id]
         return min([*map(from_micros, stored), *drafted])
 
+    def text_since(self, record: NoteRecord) -> datetime:
+        """When the note got the text that it has."""
+        id, version = record.note.id, record.text_version
+        stored = self.view.catalog.note_units.get(id, [])
+        if version <= len(stored):
+            return from_micros(int(self.view.catalog.units["valid_from"][stored[version - 1]]))
+        drafted = (r.note for r in self.draft.notes)
+        return next(n.effective_at for n in drafted if (n.id, n.version) == (id, version))
+
     def write(self, record: NoteRecord) -> None:
         self.draft.notes.append(record)
         self._latest[record.note.id] = record

@@ -5,9 +5,10 @@ from bisect import bisect_right
 import numpy as np
 
 from memorist.domain.errors import NotFoundError
-from memorist.domain.notes import Note
+from memorist.domain.notes import Link, Note
+from memorist.domain.results import Pending
 from memorist.domain.sources import Source
-from memorist.stores import tables
+from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger
 from memorist.stores.store import Store
 from memorist.stores.view import View
@@ -67,6 +68,22 @@ def history(view: View, note_id: str, as_of: int) -> list[Note]:
     starts = catalog.units["valid_from"]
     units = [unit for id in ids for unit in catalog.note_units[id] if starts[unit] <= as_of]
     return view.notes(sorted(units, key=lambda unit: (starts[unit], unit)), as_of)
+
+
+def links(view: View, note_id: str, as_of: int) -> list[Link]:
+    """The links into and out of a note that held at that time, oldest first."""
+    catalog = view.catalog
+    ids = {note_id, catalog.ids[resolve(view, note_id, as_of)]}
+    keys = sorted({edge.key for id in ids for edge in catalog.links.around(id, as_of)})
+    found = view.ledger.links(keys)
+    return [found[key].link for key in keys]
+
+
+def pending(ledger: Ledger) -> list[Pending]:
+    """A stated fact's note is complete with no model, though a later one may still link it."""
+    return [
+        item for item in work.pending(ledger) if (item.stage, item.state) != ("link", "waiting")
+    ]
 
 
 def resolve(view: View, note_id: str, as_of: int) -> int:

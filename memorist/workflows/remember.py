@@ -2,14 +2,17 @@
 
 from langgraph.graph import END, START
 
+from memorist.agents.evolver import Evolver
 from memorist.agents.extractor import Extractor
+from memorist.agents.linker import Linker
 from memorist.agents.router import Router
+from memorist.workflows import remember_links as links
 from memorist.workflows import remember_notes as notes
 from memorist.workflows import remember_sources as sources
 from memorist.workflows.agent_steps import Json, add_agent, prompt_context
 from memorist.workflows.remember_state import RememberInput, RememberOutput, RememberState
 from memorist.workflows.services import Services
-from memorist.workflows.wiring import GetServices, Graph, Wiring
+from memorist.workflows.wiring import GetServices, Graph, Node, Wiring
 
 
 def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
@@ -18,43 +21,58 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
         RememberState,
         takes=RememberInput,
         gives=RememberOutput,
-        context=prompt_context("extractor", "router"),
+        context=prompt_context("extractor", "router", "linker", "evolver"),
     )
     wiring.nodes(sources.commit_sources, sources.next_window, sources.ground)
-    wiring.nodes(notes.gate, notes.route, notes.commit_notes, report)
+    wiring.nodes(notes.gate, notes.route, links.find_neighbours, links.link, links.evolve)
+    wiring.nodes(notes.commit_notes, report)
     add_agent(wiring, Extractor(), then="ground", keep_state=sources.leave_pending)
     add_agent(wiring, Router(), then="route", keep_state=notes.keep_apart)
+    add_agent(wiring, Linker(), then="link", keep_state=links.leave_unlinked)
+    add_agent(wiring, Evolver(), then="evolve", keep_state=links.keep_labels)
 
     wiring.edges(START, "commit_sources")
     wiring.branch("commit_sources", more_to_distil, "next_window", "report")
-    wiring.branch("next_window", first_step, "extractor", "ground", "report")
-    wiring.branch("extractor_keep_state", more_to_distil, "next_window", "report")
-    wiring.edges("ground", "gate")
-    wiring.branch("gate", anything_uncertain, "router", "route")
-    wiring.edges("router_keep_state", "route", "commit_notes")
-    wiring.branch("commit_notes", after_commit, "gate", "next_window", "report")
+    wiring.branch("next_window", ask("extractor", otherwise=to("ground")), "extractor", "ground")
+    # A second reading, if the first missed names or numbers.
+    wiring.branch("ground", ask("extractor", otherwise=to("gate")), "extractor", "gate")
+    wiring.branch("gate", ask("router", otherwise=to("route")), "router", "route")
+    wiring.edges("router_keep_state", "route")
+    linking = ("find_neighbours", "commit_notes")
+    wiring.branch("find_neighbours", ask("linker", otherwise=more_to_link), "linker", *linking)
+    wiring.branch("link", ask("evolver", otherwise=more_to_link), "evolver", *linking)
+    for node in ("route", "evolve", "linker_keep_state", "evolver_keep_state"):
+        wiring.branch(node, more_to_link, *linking)
+    for node in ("extractor_keep_state", "commit_notes"):
+        wiring.branch(node, window_still_open, "gate", "next_window", "report")
     wiring.edges("report", END)
     return wiring.compile("remember", studio=studio)
 
 
+def ask(agent: str, *, otherwise: Node) -> Node:
+    """To the agent, if the step before has set it a task."""
+
+    def has_task(state: RememberState, services: Services) -> str:
+        return agent if state["task"] else str(otherwise(state, services))
+
+    return has_task
+
+
+def to(node: str) -> Node:
+    return lambda state, services: node
+
+
 def more_to_distil(state: RememberState, services: Services) -> str:
-    return "next_window" if state["queue"] else "report"
+    return "next_window" if state["queue"] or state["relink"] else "report"
 
 
-def first_step(state: RememberState, services: Services) -> str:
-    """Stated facts need no extractor."""
-    if not state["window"]:
-        return "report"
-    return "extractor" if state["task"] else "ground"
+def more_to_link(state: RememberState, services: Services) -> str:
+    return "find_neighbours" if state["unlinked"] else "commit_notes"
 
 
-def anything_uncertain(state: RememberState, services: Services) -> str:
-    return "router" if state["task"] else "route"
-
-
-def after_commit(state: RememberState, services: Services) -> str:
-    """A window is still open if another writer changed the notes first."""
-    return "gate" if state["window"] else more_to_distil(state, services)
+def window_still_open(state: RememberState, services: Services) -> str:
+    """It is if only its second reading failed, or if another writer changed the notes first."""
+    return "gate" if state["window"] or state["relinking"] else more_to_distil(state, services)
 
 
 def report(state: RememberState, services: Services) -> Json:

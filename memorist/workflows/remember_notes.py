@@ -1,10 +1,12 @@
 """The remember graph's second half: from candidates to committed notes."""
 
+from functools import partial
+
 from memorist.agents.router import Verdicts
 from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Entry, Receipt
 from memorist.stores import work
-from memorist.stores.ledger import Scope
+from memorist.stores.ledger import Ledger, Scope
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.draft import Draft, commit_draft, open_desk
 from memorist.workflows.gating import Step, gate_candidates
@@ -43,28 +45,45 @@ def route(state: RememberState, services: Services) -> Json:
     steps = [Step.model_validate(step) for step in state["steps"]]
     verdicts = Verdicts.model_validate(state["reply"]).verdicts if state["reply"] else []
     with open_desk(services, services.owner(state), state["draft"]) as desk:
-        if not desk.is_stale:
-            Routing(desk, services.languages).apply(steps, verdicts, state.get("author", {}))
-    return {"draft": desk.draft.model_dump(mode="json")}
+        if desk.is_stale:
+            return {"unlinked": []}
+        Routing(desk, services.languages).apply(steps, verdicts, state.get("author", {}))
+        resumed = [desk.record(id).note.id for id in state["relinking"] if desk.has(id)]
+    added = [entry.id for entry in desk.draft.receipt.added]
+    unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
+    return {"draft": desk.draft.model_dump(mode="json"), "unlinked": unlinked}
 
 
 def commit_notes(state: RememberState, services: Services) -> Json:
     owner, draft = services.owner(state), Draft.model_validate(state["draft"])
     receipt = draft.receipt
     if not state.get("dry_run"):
-        unfinished = {piece[0] for piece in state["queue"][:1]}
-        unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
-        done = {piece[0] for piece in state["window"]} - unfinished
-        added = commit_draft(services, owner, draft, lambda ledger: work.finish(ledger, done))
+        added = commit_draft(services, owner, draft, partial(_settle_work, state, draft, services))
         if added is None:
             return _redo(state, services)
         receipt += fill_index(services, owner, added) if added else Receipt()
     return {
         "window": [],
+        "relinking": [],
         "draft": None,
         "receipt": reported(state, receipt),
         "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
     }
+
+
+def _settle_work(state: RememberState, draft: Draft, services: Services, ledger: Ledger) -> None:
+    """The window's work is done, but for a long message's later pieces and what has failed."""
+    unlinked = {entry.id: entry.reason for entry in draft.receipt.pending}
+    unfinished = {piece[0] for piece in state["queue"][:1]} | set(unlinked)
+    unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
+    work.finish(
+        ledger, {*(piece[0] for piece in state["window"]), *state["relinking"]} - unfinished
+    )
+    if "linker" not in services.chats:
+        work.enqueue(ledger, (entry.id for entry in draft.receipt.added), "link", "waiting")
+    work.enqueue(ledger, (id for id in unlinked if id not in state["relinking"]), "link", "queued")
+    for id, reason in unlinked.items():
+        work.fail(ledger, [id], reason, services.settings.max_attempts)
 
 
 def _redo(state: RememberState, services: Services) -> Json:
@@ -76,4 +95,5 @@ def _redo(state: RememberState, services: Services) -> Json:
         ids = dict.fromkeys(piece[0] for piece in state["window"] + state["queue"])
         sources = ledger.sources(ids)
     queue = [[id, 0, len(sources[id].content)] for id in ids if id in sources]
-    return {"draft": None, "window": [], "queue": queue}
+    relink = state["relinking"] + state["relink"]
+    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}

@@ -6,7 +6,7 @@ from memorist.agents.extractor import Extraction, Window
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming, read_facts, read_messages
-from memorist.domain.notes import NoteRecord
+from memorist.domain.notes import NOTE_PREFIX, NoteRecord
 from memorist.domain.results import Entry, Receipt, Usage
 from memorist.domain.sources import MESSAGE, Source
 from memorist.domain.times import read_optional_time
@@ -14,10 +14,12 @@ from memorist.stores import work
 from memorist.stores.ledger import Ledger
 from memorist.workflows import candidates
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
+from memorist.workflows.coverage import second_reading
 from memorist.workflows.intake import accept, redacted
 from memorist.workflows.remember_state import RememberState, reported
 from memorist.workflows.services import Services
 from memorist.workflows.windows import (
+    NOTES_FOR_A_CALL,
     Piece,
     Room,
     cut_window,
@@ -43,11 +45,13 @@ def commit_sources(state: RememberState, services: Services) -> Json:
     elif incoming:
         receipt += accept(services, owner, incoming)
     ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
+    relink = []
     if ids and state.get("wait", True):
         with services.store.rows(owner) as ledger:
             ids = [item.id for item in work.pending(ledger, set(ids)) if services.can_do(item)]
             found = ledger.sources(ids)
         queue += [found[id] for id in ids if id in found]
+        relink = [id for id in ids if id.startswith(NOTE_PREFIX)]
         receipt.pending = []
     return {
         **_CONSUMED,
@@ -56,6 +60,7 @@ def commit_sources(state: RememberState, services: Services) -> Json:
         "usage": Usage().model_dump(),
         "trial_sources": {source.id: source.model_dump(mode="json") for source in trial},
         "queue": [list(piece) for piece in queue_of(queue)],
+        "relink": relink,
         "room": [settings.window_size, settings.window_chars],
     }
 
@@ -70,7 +75,7 @@ def next_window(state: RememberState, services: Services) -> Json:
                 break
             queue = queue[1:]
         else:
-            return {"window": [], "queue": []}
+            return _next_links(state, ledger)
         first = sources[queue[0].source_id]
         # What failed before is tried in smaller windows, which singles out a bad source.
         room = room.halved(sum(item.attempts for item in work.pending(ledger, [first.id])))
@@ -82,7 +87,14 @@ def next_window(state: RememberState, services: Services) -> Json:
         else:
             window, rest = cut_window(queue, sources, room.for_facts())
     pieces = {"window": list(map(list, window)), "queue": list(map(list, rest))}
-    return {**task, **pieces, "read_at": list(ledger.scope)}
+    return {**task, **pieces, "relinking": [], "candidates": [], "read_at": list(ledger.scope)}
+
+
+def _next_links(state: RememberState, ledger: Ledger) -> Json:
+    """A window with no sources, for notes that are only waiting for the linker."""
+    ids, rest = state["relink"][:NOTES_FOR_A_CALL], state["relink"][NOTES_FOR_A_CALL:]
+    empty: Json = {name: [] for name in ("window", "queue", "candidates")}
+    return NO_TASK | empty | {"relinking": ids, "relink": rest, "read_at": list(ledger.scope)}
 
 
 def ground(state: RememberState, services: Services) -> Json:
@@ -91,20 +103,23 @@ def ground(state: RememberState, services: Services) -> Json:
     ids = [m.source_id for m in shown.messages] if shown else [p[0] for p in state["window"]]
     with services.store.rows(owner) as ledger:
         sources = _sources(state, ledger, ids)
-    refused: list[Entry] = []
     if len(sources) < len(set(ids)):
         # One was forgotten meanwhile; `commit_notes` will send the rest round again.
-        found: list[NoteRecord] = []
-    elif shown:
-        reply = Extraction.model_validate(state["reply"])
-        found, refused = candidates.extracted(
-            reply, shown, sources, state["author"], owner, services
-        )
-    else:
+        return NO_TASK | {"candidates": []}
+    if shown is None:
         found = [candidates.stated(sources[id], owner, services.languages) for id in ids]
-    if not found and not refused and len(sources) == len(set(ids)):
-        refused = [Entry(id=ids[-1], reason="nothing to remember in its window")]
+        return {"candidates": [record.model_dump(mode="json") for record in found]}
+    reply = Extraction.model_validate(state["reply"])
+    found, refused = candidates.extracted(reply, shown, sources, state["author"], owner, services)
+    found = [*map(NoteRecord.model_validate, state["candidates"]), *found]
+    places = {piece[0]: place for place, piece in enumerate(state["window"])}
+    found.sort(key=lambda record: max(places.get(id, -1) for id in record.note.source_ids))
+    checks_coverage = services.settings.coverage_check and not shown.missed
+    again = second_reading(shown, found, services.languages) if checks_coverage else None
+    if not found and not refused and not again:
+        refused = [Entry(id=state["window"][-1][0], reason="nothing to remember in its window")]
     return {
+        **(assign(again) if again else NO_TASK),
         "candidates": [record.model_dump(mode="json") for record in found],
         "receipt": reported(state, Receipt(skipped=refused)),
     }
@@ -114,21 +129,38 @@ def leave_pending(state: RememberState, services: Services) -> Json:
     """The extractor's keep-state: the sources stay, and so does the work on them."""
     fault, window, queue = state["fault"], state["window"], state["queue"]
     assert fault
+    shown = Window.model_validate(state["task"])
+    if shown.missed:
+        return _leave_missed(state, services, shown, fault["reason"])
     used = Room(len(window), sum(end - start for _, start, end in window))
     if fault["kind"] == "overflow" and used.halved() != used:
-        return {"queue": window + queue, "room": list(used.halved())}
+        return {"window": [], "queue": window + queue, "room": list(used.halved())}
+    receipt = _failed(state, services, [piece[0] for piece in window], fault["reason"])
+    if fault["kind"] != "outage":
+        return {"window": [], "receipt": reported(state, receipt)}
+    known = {entry["id"] for entry in state["receipt"]["pending"]} | {piece[0] for piece in window}
+    untried = dict.fromkeys([*(piece[0] for piece in queue), *state["relink"]])
+    receipt.pending += [
+        Entry(id=id, reason="the model is down") for id in untried if id not in known
+    ]
+    return {"window": [], "queue": [], "relink": [], "receipt": reported(state, receipt)}
+
+
+def _leave_missed(state: RememberState, services: Services, shown: Window, reason: str) -> Json:
+    """The first reading's notes go on; only the messages that it missed stay pending."""
+    ids = [shown.messages[number - 1].source_id for number in shown.missed]
+    return {"receipt": reported(state, _failed(state, services, ids, reason))}
+
+
+def _failed(state: RememberState, services: Services, ids: list[str], reason: str) -> Receipt:
+    """A long message counts as one attempt, however many of its pieces fail."""
     known = {entry["id"] for entry in state["receipt"]["pending"]}
-    ids = [id for id in dict.fromkeys(piece[0] for piece in window) if id not in known]
+    ids = [id for id in dict.fromkeys(ids) if id not in known]
     if not state.get("dry_run"):
         with services.store.write(services.owner(state), create=False) as ledger:
-            work.fail(ledger, ids, fault["reason"], services.settings.max_attempts)
-    failed = [Entry(id=id, reason=fault["reason"]) for id in ids]
-    untried = []
-    if fault["kind"] == "outage":
-        later = dict.fromkeys(p[0] for p in queue if p[0] not in known and p[0] not in ids)
-        untried, queue = [Entry(id=id, reason="the model is down") for id in later], []
-    receipt = Receipt(failed=failed, pending=failed + untried)
-    return {"queue": queue, "receipt": reported(state, receipt)}
+            work.fail(ledger, ids, reason, services.settings.max_attempts)
+    entries = [Entry(id=id, reason=reason) for id in ids]
+    return Receipt(failed=entries, pending=entries)
 
 
 def _read_input(state: RememberState, services: Services) -> tuple[list[Incoming], list[Entry]]:

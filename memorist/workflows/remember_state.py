@@ -47,6 +47,12 @@ class RememberState(RememberInput, RememberOutput, AgentState, total=False):
     read_at: list[int]
     candidates: list[Json]
     steps: list[Json]
+    # Notes whose pending linking is to be resumed; and those of this window, from that list.
+    relink: list[str]
+    relinking: list[str]
+    # This window's notes that the linker has yet to see; and the notes that an agent is shown.
+    unlinked: list[str]
+    shown: list[str]
     draft: Json | None
 
 

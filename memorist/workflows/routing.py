@@ -10,13 +10,11 @@ from memorist.retrieval.differences import (
     conflicts,
     differs_materially,
     keeps_details,
-    may_replace,
-    same_slot,
 )
 from memorist.workflows.draft import Desk, text_trail
 from memorist.workflows.gating import Step
 from memorist.workflows.merging import absorb
-from memorist.workflows.supersession import successor, supersede
+from memorist.workflows.supersession import may_supersede, successor, supersede
 
 NEW = "new"
 UNSETTLED = "close to a stored note, with no verdict from a model; both are kept"
@@ -72,22 +70,18 @@ class Routing:
                 self._follow(verdict, new, old)
 
     def _follow(self, verdict: Verdict, new: NoteRecord, old: NoteRecord) -> None:
+        judged = (verdict.new_about, verdict.stored_about)
         if verdict.verdict == "separate":
             self._add(new, NEW)
-        elif verdict.verdict == "replace" and self._may_supersede(verdict, new.note, old.note):
+        elif verdict.verdict == "replace" and may_supersede(
+            new.note, old.note, judged, self._languages
+        ):
             self._add(new, "a new value")
             supersede(self._desk, new, old, self._trail())
         elif verdict.verdict != "replace" and (text := self._joined(verdict, new.note, old.note)):
             self._absorb(new, old, text, self._trail(), verdict.text.strip() == text)
         else:
             self._add(new, f"kept apart: the verdict {verdict.verdict!r} would lose something")
-
-    def _may_supersede(self, verdict: Verdict, new: Note, old: Note) -> bool:
-        if new.kind != "fact" or not may_replace(new.text, old.text, self._languages):
-            return False
-        labelled = ((new.subject, new.attribute), (old.subject, old.attribute))
-        judged = (_slot(verdict.new_about), _slot(verdict.stored_about))
-        return any(same_slot(*slots, self._languages) for slots in (labelled, judged))
 
     def _joined(self, verdict: Verdict, new: Note, old: Note) -> str | None:
         """One text that says all that both do, if they agree."""
@@ -130,8 +124,3 @@ class Routing:
         """Candidates are traced by their sources, since some never become notes."""
         stored = [r for r in self._shown if r.note.id in self._desk.view.catalog.note_units]
         return sum((r.trail for r in self._shown if r not in stored), text_trail(stored))
-
-
-def _slot(about: str) -> tuple[str, str]:
-    subject, _, attribute = about.replace("：", ":").partition(":")
-    return subject.strip(), attribute.strip()

@@ -76,7 +76,8 @@ class Services:
 
     def can_do(self, item: Pending) -> bool:
         """Stated facts become notes with no model; other work needs its agent."""
-        return item.state != "parked" and (item.stage == "route" or "extractor" in self.chats)
+        agent = {"extract": "extractor", "link": "linker"}.get(item.stage)
+        return item.state != "parked" and (agent is None or agent in self.chats)
 
     def query_vector(self, text: str) -> Vectors:
         if not self._embedder_matches:

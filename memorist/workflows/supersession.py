@@ -1,9 +1,11 @@
 """Keeping the values of one attribute in a chain, ordered by when each was stated."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from memorist.domain.notes import NoteRecord, Trail
+from memorist.domain.notes import Note, NoteRecord, Trail
 from memorist.domain.results import Entry
+from memorist.retrieval.differences import may_replace, same_slot
 from memorist.workflows.draft import Desk, text_trail
 
 
@@ -25,6 +27,16 @@ def lineage(desk: Desk, note_id: str) -> set[str]:
         found |= fresh
         frontier += fresh
     return found
+
+
+def may_supersede(new: Note, old: Note, judged: tuple[str, str], languages: Sequence[str]) -> bool:
+    """Only a fact of the same subject and attribute, by the extractor's labels or `judged` ones."""
+    if {new.kind, old.kind} != {"fact"} or not may_replace(new.text, old.text, languages):
+        return False
+    labelled = ((new.subject, new.attribute), (old.subject, old.attribute))
+    return same_slot(*labelled, languages) or same_slot(
+        _slot(judged[0]), _slot(judged[1]), languages
+    )
 
 
 def supersede(desk: Desk, new: NoteRecord, other: NoteRecord, shown: Trail) -> None:
@@ -75,3 +87,8 @@ def _place(
 
 def _stated(record: NoteRecord) -> datetime:
     return record.note.stated_at
+
+
+def _slot(about: str) -> tuple[str, str]:
+    subject, _, attribute = about.replace("：", ":").partition(":")
+    return subject.strip(), attribute.strip()

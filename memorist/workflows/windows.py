@@ -11,6 +11,7 @@ from memorist.retrieval.dating import with_dates
 from memorist.stores import tables
 from memorist.stores.ledger import Ledger
 
+NOTES_FOR_A_CALL = 20
 _CONTEXT_CHARS = 500
 # Stated facts need no extraction, so many more of them share a call.
 _FACTS_FOR_A_MESSAGE = 5

@@ -1,0 +1,58 @@
+"""The linker: typed links from new notes to their neighbours, and the values they replace."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel
+
+from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.replies import OptionalText, Within
+
+Association = Literal["shared_topic", "complementary", "intent_evolution", "cross_domain"]
+LINKS_FOR_A_NOTE = 3
+
+
+class Neighbourhood(BaseModel):
+    """The texts of notes. Numbering runs on from `new` through `others`."""
+
+    new: list[str]
+    others: list[str]
+
+
+class Replacement(BaseModel):
+    new: Annotated[int, Within("new")]
+    other: Annotated[int, Within("notes")]
+    new_about: OptionalText = ""
+    other_about: OptionalText = ""
+
+
+class Connection(BaseModel):
+    new: Annotated[int, Within("new")]
+    other: Annotated[int, Within("notes")]
+    relation: Association
+    reason: OptionalText = ""
+
+
+class Connections(BaseModel):
+    replacements: Annotated[list[Replacement], Within("replacements")] = []
+    links: Annotated[list[Connection], Within("links")]
+
+
+class Linker(Agent[Neighbourhood, Connections]):
+    name = "linker"
+    task_type = Neighbourhood
+    reply_type = Connections
+
+    def show(self, task: Neighbourhood) -> dict[str, str]:
+        return {
+            "new": numbered(list(map(quoted, task.new))),
+            "others": numbered(list(map(quoted, task.others)), len(task.new) + 1) or "(none)",
+        }
+
+    def bounds(self, task: Neighbourhood) -> dict[str, int]:
+        new, notes = len(task.new), len(task.new) + len(task.others)
+        return {
+            "new": new,
+            "notes": notes,
+            "replacements": new * min(2, notes - 1),
+            "links": new * min(LINKS_FOR_A_NOTE, notes - 1),
+        }

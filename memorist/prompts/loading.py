@@ -27,6 +27,10 @@ class Prompt:
     def hash(self) -> str:
         return digest(self.instructions, self.template, size=6)
 
+    @property
+    def placeholders(self) -> list[str]:
+        return list(dict.fromkeys(_PLACEHOLDER.findall(f"{self.instructions}\n{self.template}")))
+
     def fill(self, values: Mapping[str, str]) -> tuple[str, str]:
         """The system and user message. One pass, so braces in stored text stay text."""
         system, user = (
@@ -39,6 +43,10 @@ class Prompt:
 @cache
 def shipped_text(agent: str) -> str:
     return Path(__file__).with_name(f"{agent}.txt").read_text(encoding="utf-8")
+
+
+def shipped_cases(agent: str) -> Path:
+    return Path(__file__).with_name("cases") / f"{agent}.jsonl"
 
 
 def parse_prompt(agent: str, text: str, origin: str) -> Prompt:
@@ -69,23 +77,36 @@ def load_prompts(folder: Path | None) -> dict[str, Prompt]:
     prompts: dict[str, Prompt] = {
         agent: parse_prompt(agent, shipped_text(agent), f"{agent}.txt") for agent in AGENT_NAMES
     }
-    if folder is None:
-        return prompts
+    for agent, path in override_files(folder).items():
+        prompts[agent] = parse_prompt(agent, read_text_file(path), str(path))
+    return prompts
+
+
+def override_files(folder: Path | None) -> dict[str, Path]:
+    files = {}
+    for path in files_in(folder):
+        agent = path.stem.lower()
+        if agent in AGENT_NAMES and path.suffix.lower() in ("", ".md"):
+            raise InvalidInputError(f"{path} would not be read. Rename it to {agent}.txt.")
+        if path.suffix.lower() == ".txt":
+            files[agent_of(path)] = path
+    return files
+
+
+def files_in(folder: Path | None) -> list[Path]:
+    """What a folder of overrides holds, less hidden files."""
     try:
-        paths = sorted(folder.expanduser().iterdir())
+        paths = sorted(folder.expanduser().iterdir()) if folder else []
     except OSError as error:
         raise InvalidInputError(
             f"Cannot read prompts_dir {folder}: {error.strerror}. Name a folder, or unset it."
         ) from error
-    for path in paths:
-        agent = path.stem.lower()
-        if agent in prompts and path.suffix.lower() in ("", ".md"):
-            raise InvalidInputError(f"{path} would not be read. Rename it to {agent}.txt.")
-        if path.suffix.lower() != ".txt" or path.name.startswith("."):
-            continue
-        if agent not in prompts:
-            raise InvalidInputError(
-                f"{path} names no agent. Rename it after one of: {', '.join(AGENT_NAMES)}."
-            )
-        prompts[agent] = parse_prompt(agent, read_text_file(path), str(path))
-    return prompts
+    return [path for path in paths if not path.name.startswith(".")]
+
+
+def agent_of(path: Path) -> str:
+    if path.stem.lower() not in AGENT_NAMES:
+        raise InvalidInputError(
+            f"{path} names no agent. Rename it after one of: {', '.join(AGENT_NAMES)}."
+        )
+    return path.stem.lower()

@@ -41,6 +41,7 @@ class Weights(BaseModel):
     long: Weight = 0.7
     recency: Weight = 0.0
     note: Weight = 0.5
+    links: Weight = 1.0
     importance: Weight = 0.0
     reinforcement: Weight = 0.0
     breadth: Weight = 1.0
@@ -61,9 +62,12 @@ class Policy(Weights):
     structured_depth: Depth = 100
     note_depth: Depth = 50
     neighbours: Annotated[int, _clamp(0, 5)] = 2
+    link_starts: Annotated[int, _clamp(0, 100)] = 15
+    link_hops: Annotated[int, _clamp(0, 2)] = 2
     recency_half_life_days: Annotated[float, _clamp(1, 3_650)] = 30.0
     answer_style: Literal["concise", "detailed"] = "concise"
     answer_depth: Annotated[int, _clamp(1, 100)] = 12
+    synthesis_notes: Annotated[int, _clamp(0, 100)] = 5
 
     @classmethod
     def only(cls, **fields: Any) -> Self:

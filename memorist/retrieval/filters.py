@@ -85,9 +85,9 @@ class Reach:
     def eligible(self) -> Mask:
         """What may be returned."""
         if self.filters.kinds is None:
-            return self._passing
+            return self.passing
         kinds = [self.catalog.kinds.get(kind, NONE) for kind in self.filters.kinds]
-        return self._passing & np.isin(self.catalog.units["kind"], kinds)
+        return self.passing & np.isin(self.catalog.units["kind"], kinds)
 
     @cached_property
     def sources(self) -> Mask:
@@ -98,7 +98,7 @@ class Reach:
         """The notes to search. If none may be returned, they still lead to their sources."""
         is_note = self.catalog.units["is_note"]
         eligible: Mask = self.eligible & is_note
-        return eligible if eligible.any() else self._passing & is_note
+        return eligible if eligible.any() else self.passing & is_note
 
     @cached_property
     def source_passages(self) -> Mask:
@@ -156,7 +156,8 @@ class Reach:
         return [source for source in self.catalog.cited(note) if self.visible[source]]
 
     @cached_property
-    def _passing(self) -> Mask:
+    def passing(self) -> Mask:
+        """What every filter but `kinds` lets through."""
         time, filters = self.catalog.units["time"], self.filters
         passing = self.visible
         if filters.session_id or filters.exclude_session or filters.where:

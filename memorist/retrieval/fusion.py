@@ -29,6 +29,21 @@ class Candidates:
         return self.units.searchsorted(units)
 
 
+@dataclass
+class Scores:
+    """For each unit, ascending, what each of `SIGNALS` adds to its score."""
+
+    units: Ints
+    parts: Floats
+
+    def including(self, more: list[int]) -> "Scores":
+        """A copy, with a row of zeros for each unit that is new."""
+        units = np.union1d(self.units, np.array(more, np.int64))
+        parts = np.zeros((len(units), len(SIGNALS)))
+        parts[units.searchsorted(self.units)] = self.parts
+        return Scores(units, parts)
+
+
 def shares(values: Floats, policy: Policy) -> Floats:
     """What each signal adds to each candidate's score."""
     weights = np.array([getattr(policy, name) for name in SIGNALS])

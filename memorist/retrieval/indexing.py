@@ -13,7 +13,7 @@ from memorist.stores.keywords import term_key
 from memorist.stores.passages import Passage, Traits
 
 # Raise it with any change to what is indexed: stores then index themselves again when opened.
-INDEX_FORMAT = 1
+INDEX_FORMAT = 2
 # What the default embedder reads of one text.
 _PASSAGE_TOKENS = 256
 _TITLE_CHARS = 200
@@ -50,12 +50,21 @@ def note_passages(note: Note, languages: Sequence[str]) -> list[Passage]:
     traits = _traits(note.text, note.stated_at.date(), languages)
     made = [Passage(note.id, note.version, note.text, traits, *_keys(note.text, languages))]
     unread = passages(note.text, _PASSAGE_TOKENS)[1:]
+    if note.tags or note.context:
+        unread.append(_described(note))
     made += [Passage(note.id, note.version, piece, traits, [], []) for piece in unread]
     labels = [*note.keywords, *note.entities, *note.tags, note.attribute or "", note.context or ""]
     _label(made[0], labels, map(facets.entity_facet, note.entities), languages)
     if note.subject and note.attribute:
         made[0].facets.append(slot_facet(note.subject, note.attribute, languages))
     return made
+
+
+def _described(note: Note) -> str:
+    """Its text with its context, keywords and tags. A long text leaves room for them."""
+    opening = passages(note.text, _PASSAGE_TOKENS // 2)[:1]
+    labels = ", ".join(dict.fromkeys([*note.keywords, *note.tags]))
+    return "\n".join(filter(None, [*opening, note.context, labels]))
 
 
 def slot_facet(subject: str | None, attribute: str | None, languages: Sequence[str]) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from memorist.domain.policy import SIGNALS
 from memorist.domain.results import Hit
 from memorist.domain.sources import STATED_FACT
-from memorist.retrieval.fusion import COLUMN, Candidates, shares
+from memorist.retrieval.fusion import COLUMN, Candidates, Scores, shares
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.lending import lend
 from memorist.retrieval.pool import gather
@@ -32,13 +32,18 @@ def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
     return candidates
 
 
-def rank(search: Search, nominated: Sequence[Ints]) -> list[Hit]:
+def score(search: Search, nominated: Sequence[Ints]) -> Scores:
+    """Every share but that of links."""
     if not any(map(len, nominated)):
-        return []
+        return Scores(np.empty(0, np.int64), np.empty((0, len(SIGNALS))))
     candidates = candidates_of(search, nominated)
     parts = shares(candidates.values, search.policy)
     _lift_successors(search, candidates, parts)
-    units, pool = search.catalog.units, candidates.units
+    return Scores(candidates.units, parts)
+
+
+def rank(search: Search, scores: Scores) -> list[Hit]:
+    units, pool, parts = search.catalog.units, scores.units, scores.parts
     is_stated = ~units["is_note"][pool] & (
         units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)
     )
@@ -46,7 +51,7 @@ def rank(search: Search, nominated: Sequence[Ints]) -> list[Hit]:
     precedence = units["is_note"][pool] + 2 * is_stated
     order = np.lexsort((-units["time"][pool], precedence, -parts.sum(axis=1).round(5)))
     order = order[search.reach.eligible[pool[order]]]
-    return list(islice(_without_echoes(_hits(search, candidates, parts, order)), search.k))
+    return list(islice(_without_echoes(_hits(search, scores, order)), search.k))
 
 
 def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> None:
@@ -70,22 +75,25 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
                 parts[new, column] += max(unpenalised - parts[new].sum(), 0)
 
 
-def _hits(search: Search, candidates: Candidates, parts: Floats, order: Ints) -> Iterator[Hit]:
+def _hits(search: Search, scores: Scores, order: Ints) -> Iterator[Hit]:
     """Read from the ledger `k` at a time."""
     catalog, view = search.catalog, search.view
+    successors = Succession.of(search.reach).successors
     for start in range(0, len(order), search.k):
         rows = order[start : start + search.k]
-        units = candidates.units[rows]
+        units = scores.units[rows]
         is_note = catalog.units["is_note"][units]
         sources = view.ledger.sources(search.ids(units[~is_note]))
         notes = iter(view.records(units[is_note].tolist()))
         for row, id, noted in zip(rows, search.ids(units), is_note, strict=True):
-            why = {name: s for name, s in zip(SIGNALS, parts[row].tolist(), strict=True) if s}
-            score, outdated = sum(why.values()), bool(candidates["superseded"][row])
+            why = {
+                name: s for name, s in zip(SIGNALS, scores.parts[row].tolist(), strict=True) if s
+            }
+            total, outdated = sum(why.values()), int(scores.units[row]) in successors
             if noted:
-                yield note_hit(next(notes).note, score=score, why=why, superseded=outdated)
+                yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
             else:
-                yield source_hit(sources[id], score=score, why=why, superseded=outdated)
+                yield source_hit(sources[id], score=total, why=why, superseded=outdated)
 
 
 def _without_echoes(hits: Iterator[Hit]) -> Iterator[Hit]:

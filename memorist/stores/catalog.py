@@ -73,6 +73,7 @@ class Catalog:
         self.citations = Columns(note=(np.int64, 0), source=(np.int64, 0))
         # For each source that a correction overruled, the note versions that say so.
         self.overruling: dict[int, list[int]] = defaultdict(list)
+        self._absorbed: dict[str, list[str]] = defaultdict(list)
         self.keywords = KeywordIndex()
         self.facets = KeywordIndex()
         self.links = LinkGraph()
@@ -127,6 +128,16 @@ class Catalog:
         while unit is not None and (target := self.outlines[unit].merged_into):
             unit = self.version_at(target, as_of)
         return unit
+
+    def aliases(self, note_id: str, as_of: int) -> list[str]:
+        """A note's id, and those of all that had been merged into it by then."""
+        found = [note_id]
+        for heir in found:
+            for id in self._absorbed.get(heir, ()):
+                unit = self.version_at(id, as_of)
+                if unit is not None and self.outlines[unit].merged_into == heir and id not in found:
+                    found.append(id)
+        return found
 
     def cited(self, unit: int) -> list[int]:
         """The source units behind a note."""
@@ -215,6 +226,8 @@ class Catalog:
             self.outlines[unit] = NoteOutline(
                 note["source_ids"], record["replaced_sources"], note["merged_into"]
             )
+            if note["merged_into"]:
+                self._absorbed[note["merged_into"]].append(row.id)
             cited = self.cited(unit)
             for source in cited:
                 self.citing[source].append(unit)

@@ -25,6 +25,8 @@ class LinkGraph:
     def __init__(self) -> None:
         self._touching: dict[str, list[Edge]] = defaultdict(list)
         self._supersessions: list[Edge] = []
+        self.has_paths = False
+        """Whether any link is other than a supersession."""
 
     def add(self, rows: Iterable[Any]) -> None:
         for edge in map(Edge._make, rows):
@@ -32,6 +34,8 @@ class LinkGraph:
             self._touching[edge.to_id].append(edge)
             if edge.relation == SUPERSEDES:
                 self._supersessions.append(edge)
+            else:
+                self.has_paths = True
 
     def versions(self, note_id: str) -> list[Edge]:
         return self._touching.get(note_id, [])

@@ -1,4 +1,4 @@
-"""recall: read the question, let three views nominate candidates, and fuse them. No model."""
+"""recall: read the question, let three views nominate candidates, fuse them, follow links."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,9 @@ from memorist.domain.checks import read_count, read_text
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import question, views
 from memorist.retrieval.filters import LATEST, Filters, Reach, read_filters
-from memorist.retrieval.ranking import rank
+from memorist.retrieval.following import follow, starting_notes
+from memorist.retrieval.fusion import Scores
+from memorist.retrieval.ranking import rank, score
 from memorist.retrieval.search import Search
 from memorist.stores.passages import Ints
 from memorist.workflows.services import Services
@@ -45,6 +47,8 @@ class RecallState(RecallInput, RecallOutput):
     keyword_ids: list[str]
     dense_ids: list[str]
     structured_ids: list[str]
+    # The notes whose links are to be followed.
+    start_ids: list[str]
 
 
 def read_question(state: RecallState, services: Services) -> dict[str, Any]:
@@ -80,19 +84,29 @@ def structured_view(state: RecallState, services: Services) -> dict[str, Any]:
 
 
 def fuse(state: RecallState, services: Services) -> dict[str, Any]:
-    nominated = (state["keyword_ids"], state["dense_ids"], state["structured_ids"])
     with _search(state, services) as search:
-        hits = rank(search, [search.units(ids) for ids in nominated])
-    return {"hits": [hit.model_dump(mode="json") for hit in hits]}
+        scores = _scores(state, search)
+        starts = [search.catalog.ids[note] for note in starting_notes(search, scores)]
+        return {"start_ids": starts, "hits": [] if starts else _hits(search, scores)}
+
+
+def any_links(state: RecallState, services: Services) -> str:
+    return "follow_links" if state["start_ids"] else END
+
+
+def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
+    with _search(state, services) as search:
+        return {"hits": _hits(search, follow(search, _scores(state, search)))}
 
 
 def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
     wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
-    wiring.nodes(read_question, keyword_view, dense_view, structured_view, fuse)
+    wiring.nodes(read_question, keyword_view, dense_view, structured_view, fuse, follow_links)
     wiring.edges(START, "read_question")
     for view in ("keyword_view", "dense_view", "structured_view"):
         wiring.edges("read_question", view, "fuse")
-    wiring.edges("fuse", END)
+    wiring.branch("fuse", any_links, "follow_links", END)
+    wiring.edges("follow_links", END)
     return wiring.compile("recall", studio=studio)
 
 
@@ -101,6 +115,19 @@ def _nominate(view: Callable[[Search], Ints], state: RecallState, services: Serv
         return []
     with _search(state, services) as search:
         return search.ids(view(search))
+
+
+def _scores(state: RecallState, search: Search) -> Scores:
+    """The catalog keeps the matrix between steps, since graph state is plain JSON."""
+    nominated = (state["keyword_ids"], state["dense_ids"], state["structured_ids"])
+    key = (state["reading"], search.filters.model_dump_json(), search.policy, nominated)
+    return search.catalog.remembered(
+        "scores", key, lambda: score(search, [search.units(ids) for ids in nominated])
+    )
+
+
+def _hits(search: Search, scores: Scores) -> list[dict[str, Any]]:
+    return [hit.model_dump(mode="json") for hit in rank(search, scores)]
 
 
 @contextmanager

@@ -1,7 +1,11 @@
 """Distillation that is still to do. A row lives until its notes are committed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
 
+import sqlalchemy as sa
+
+from memorist.domain.checks import Owner
 from memorist.domain.results import Pending, Stage, WorkState
 from memorist.domain.times import micros, now
 from memorist.stores import tables
@@ -9,6 +13,18 @@ from memorist.stores.ledger import Ledger
 
 _REASONS = {"queued": "queued for distillation", "waiting": "stored with no model"}
 _FIRST_BACKOFF = 60_000_000
+_TOUCHED = "memorist_queued_scopes"
+
+
+class Queued(NamedTuple):
+    """`due_at` is when it arrived or, after a failure, when it may be tried again."""
+
+    key: int
+    id: str
+    stage: Stage
+    attempts: int
+    due_at: int
+    session_id: str | None
 
 
 def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) -> None:
@@ -17,6 +33,8 @@ def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) 
     row = {"stage": stage, "state": state, "attempts": 0, "reason": _REASONS[state]}
     due_at = micros(now())
     ledger.add(tables.work, ({**row, "id": id, "due_at": due_at} for id in ids))
+    if ids and state == "queued":
+        _touch(ledger)
 
 
 def finish(ledger: Ledger, ids: Iterable[str]) -> None:
@@ -32,6 +50,7 @@ def fail(ledger: Ledger, ids: Iterable[str], reason: str, max_attempts: int) -> 
         item.reason, item.state = reason, "parked" if item.attempts >= max_attempts else "queued"
         changed = item.model_dump(include={"attempts", "reason", "state"})
         ledger.update(tables.work, [item.id], **changed, due_at=due_at)
+        _touch(ledger)
     return items
 
 
@@ -43,3 +62,48 @@ def pending(ledger: Ledger, ids: Iterable[str] | None = None) -> list[Pending]:
     else:
         rows = sorted(ledger.rows_in(tables.work, columns, "id", ids))
     return [Pending(**row._asdict()) for row in rows]
+
+
+def unpark(ledger: Ledger, ids: Iterable[str]) -> None:
+    """The attempts stand, so the work is tried in small windows and one more failure parks it."""
+    ledger.update(tables.work, ids, state="queued", due_at=micros(now()))
+
+
+def queued(ledger: Ledger, stages: Collection[str]) -> list[Queued]:
+    """In the order that it arrived."""
+    row, source = tables.work.c, tables.sources.c
+    query = (
+        ledger.select(tables.work, "key id stage attempts due_at", *_is_queued(stages))
+        .add_columns(source.session_id)
+        .outerjoin(tables.sources, (source.scope == row.scope) & (source.id == row.id))
+    )
+    return list(map(Queued._make, ledger.connection.execute(query)))
+
+
+def queued_scopes(stages: Collection[str]) -> sa.Select[Any]:
+    """It walks the index of queued rows, so users with nothing to do cost nothing."""
+    return sa.select(tables.work.c.scope).where(*_is_queued(stages)).distinct()
+
+
+def owner_of(connection: sa.Connection, scope_key: int) -> Owner | None:
+    scope = tables.scopes.c
+    query = sa.select(scope.user_id, scope.namespace).where(scope.key == scope_key)
+    row = connection.execute(query).first()
+    return Owner(*row) if row else None
+
+
+def watch(engine: sa.Engine, tell: Callable[[set[int]], None]) -> None:
+    """After each transaction that queued work, `tell` is given the keys of its scopes."""
+
+    @sa.event.listens_for(engine, "checkin")
+    def returned(_connection: object, record: Any) -> None:
+        if keys := record.info.pop(_TOUCHED, None):
+            tell(keys)
+
+
+def _touch(ledger: Ledger) -> None:
+    ledger.connection.info.setdefault(_TOUCHED, set()).add(ledger.scope.key)
+
+
+def _is_queued(stages: Collection[str]) -> tuple[Any, ...]:
+    return tables.work.c.state == "queued", tables.work.c.stage.in_(stages)

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from memorist.workflows.answer import build_answer
+from memorist.workflows.consolidate import build_consolidate
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
 from memorist.workflows.wiring import GetServices, Graph
@@ -25,3 +26,7 @@ class Graphs:
     @cached_property
     def answer(self) -> Graph:
         return build_answer(self._services)
+
+    @cached_property
+    def consolidate(self) -> Graph:
+        return build_consolidate(self._services)

@@ -9,10 +9,14 @@ from typing import Any, ParamSpec, TypeVar
 
 from langchain_core.runnables.config import var_child_runnable_config
 
+from memorist.domain import checks
 from memorist.domain.checks import Owner
-from memorist.domain.errors import EmbedderError, StoreError
-from memorist.domain.results import Entry, Receipt
-from memorist.stores import work
+from memorist.domain.errors import EmbedderError, InvalidInputError, StoreError
+from memorist.domain.results import Receipt
+from memorist.domain.times import now, read_optional_time
+from memorist.workflows.background import Background
+from memorist.workflows.distilling import Outcome, distil, settled
+from memorist.workflows.flushing import flush, total
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.services import Services
 
@@ -37,6 +41,13 @@ class Runner:
         self._closing, self._calls = False, 0
         self._changed = threading.Condition()
         self.graphs = Graphs(self.services)
+        self._background = Background(services, self.graphs)
+        try:
+            self._background.resume()
+        except BaseException:
+            self._background.stop()
+            services.close()
+            raise
 
     def services(self) -> Services:
         if self._services is None:
@@ -62,37 +73,60 @@ class Runner:
     def write(self, given: dict[str, Any], *, wait: bool) -> Receipt:
         """Sources are committed first, so that they never wait for another call's model."""
         with self.call() as services:
-            accepted = Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
-            if not wait or not accepted.pending:
-                return accepted
-            ids = [entry.id for entry in accepted.pending]
-            accepted.pending, owner = [], services.owner(given)
-            try:
-                return accepted + self.distil(owner, ids)
-            except (EmbedderError, StoreError) as error:
-                # Raising would invite a resend of sources that are already stored.
-                with services.store.rows(owner) as ledger:
-                    reason = f"Stored, and left for flush(). {error}"
-                    left = [Entry(id=item.id, reason=reason) for item in work.pending(ledger, ids)]
-                return accepted + Receipt(failed=left, pending=left)
+            if not _read_flag(wait, "wait"):
+                return self._accept(given)
+            owner = services.owner(given)
+            with self._background.leaving(owner):
+                accepted = self._accept(given)
+                ids, accepted.pending = [entry.id for entry in accepted.pending], []
+                return accepted + self.distil(owner, ids) if ids else accepted
 
     def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
-        with self.services().store.turn(owner):
-            state = self.graphs.remember.invoke({**owner._asdict(), "resume": list(ids)})
-        return Receipt(**state["receipt"])
+        services = self.services()
+        try:
+            with services.store.turn(owner):
+                outcome = distil(self.graphs.remember, owner, ids)
+        except StoreError as error:
+            outcome = Outcome(error=error, window=list(ids))
+        # Raising for a failed part would invite a resend of sources that are already stored.
+        if outcome.error and not isinstance(outcome.error, EmbedderError | StoreError):
+            raise outcome.error
+        if outcome.model_is_down or outcome.receipt.usage.calls:
+            self._background.report(down=outcome.model_is_down)
+        return settled(services, owner, ids, outcome)
 
-    def flush(self) -> Receipt:
+    def flush(self, parked: bool = False) -> Receipt:
         with self.call() as services:
-            receipt = Receipt()
-            for owner in services.store.owners():
-                with services.store.rows(owner) as ledger:
-                    ids = [item.id for item in work.pending(ledger) if services.can_do(item)]
-                receipt += self.distil(owner, ids) if ids else Receipt()
-                services.store.fill_index(owner)
-            services.store.scrub()
-            return receipt
+            parked = _read_flag(parked, "parked")
+            return flush(services, self.graphs.remember, self._background, parked=parked)
+
+    def consolidate(
+        self,
+        user_id: object = None,
+        namespace: object = None,
+        at: object = None,
+        timezone: object = None,
+    ) -> Receipt:
+        """With no `user_id`, everyone: in that namespace if one is named, else in all."""
+        with self.call() as services:
+            moment = read_optional_time(at, services.zone(timezone), "at") or now()
+            if user_id is None:
+                space = checks.read_optional_id(namespace, "namespace", services.settings)
+                owners = [o for o in services.store.owners() if space in (None, o.namespace)]
+            else:
+                owners = [checks.read_owner(user_id, namespace, services.settings)]
+            receipts = []
+            for owner in owners:
+                with services.store.turn(owner):
+                    given = {**owner._asdict(), "at": moment.isoformat()}
+                    receipts.append(Receipt(**self.graphs.consolidate.invoke(given)["receipt"]))
+            return total(receipts)
+
+    def _accept(self, given: dict[str, Any]) -> Receipt:
+        return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
 
     def close(self) -> None:
+        self._background.stop()
         with self._changed:
             self._closing = True
             self._changed.wait_for(lambda: not self._calls)
@@ -106,3 +140,9 @@ class Runner:
 
 def _closed() -> StoreError:
     return StoreError("This Memory is closed. Open a new one on the same path.")
+
+
+def _read_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{name} must be True or False, not {type(value).__name__}.")
+    return value

@@ -8,6 +8,7 @@ from platformdirs import user_data_path
 
 from memorist.domain.settings import load_settings
 from memorist.workflows.answer import build_answer
+from memorist.workflows.consolidate import build_consolidate
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
 from memorist.workflows.services import Services
@@ -30,3 +31,4 @@ def _services() -> Services:
 remember = build_remember(_services, studio=True)
 recall = build_recall(_services, studio=True)
 answer = build_answer(_services, studio=True)
+consolidate = build_consolidate(_services, studio=True)

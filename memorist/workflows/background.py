@@ -1,0 +1,236 @@
+"""The thread that distils queued work while the app goes on."""
+
+import atexit
+import logging
+import threading
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import get_args
+from weakref import WeakKeyDictionary
+
+from memorist.domain.checks import Owner
+from memorist.domain.results import Entry, Pending, Stage
+from memorist.domain.times import micros, now
+from memorist.stores import work
+from memorist.stores.store import Store
+from memorist.workflows.background_due import SECOND, Due, find_due
+from memorist.workflows.distilling import distil, reason_for, record_fault
+from memorist.workflows.graphs import Graphs
+from memorist.workflows.services import Services
+
+THREAD_NAME = "memorist-background"
+FIRST_PAUSE, LONGEST_PAUSE = 60 * SECOND, 900 * SECOND
+# The wall clock may jump, as after a laptop's sleep.
+_LONGEST_SLEEP = 60.0
+_FAULTS_KEPT = 100
+_STUCK = "Distillation left this undone, with no error. flush() tries it again."
+
+_log = logging.getLogger("memorist")
+_attending = ContextVar("attending", default=False)
+
+
+class _Stopped(BaseException):
+    """Unwinds the thread past every handler of faults."""
+
+
+class _Crew:
+    """What the `Memory` objects on one store share."""
+
+    def __init__(self) -> None:
+        self.members: list[Background] = []
+        self.attended: Counter[Owner] = Counter()
+
+    def tell(self, scope_keys: set[int]) -> None:
+        if not _attending.get():
+            for member in list(self.members):
+                member.wake(scope_keys)
+
+
+_crews: WeakKeyDictionary[Store, _Crew] = WeakKeyDictionary()
+_crews_lock = threading.Lock()
+
+
+class Background:
+    """Its thread lives only while there is queued work that this `Memory` can do."""
+
+    def __init__(self, services: Services, graphs: Graphs) -> None:
+        self._services, self._graphs = services, graphs
+        self._stages = [
+            stage
+            for stage in get_args(Stage)
+            if services.can_do(Pending(id="", stage=stage, state="queued", attempts=0, reason=""))
+        ]
+        self._stopped = not services.settings.background
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
+        # When to look at each scope next.
+        self._agenda: dict[int, int] = {}
+        self._pause = self._paused_until = 0
+        # Whether the thread may be using the store, which `stop` must wait out.
+        self._busy = False
+        self._faults: deque[Entry] = deque(maxlen=_FAULTS_KEPT)
+        self.working_for: Owner | None = None
+        with _crews_lock:
+            if services.store not in _crews:
+                _crews[services.store] = _Crew()
+                work.watch(services.store.database.engine, _crews[services.store].tell)
+            self._crew = _crews[services.store]
+            self._crew.members.append(self)
+
+    def resume(self) -> None:
+        """Take up what earlier runs left, late enough that a short command never meets it."""
+        if not self._stopped:
+            with self._services.store.database.read() as connection:
+                keys = connection.scalars(work.queued_scopes(self._stages)).all()
+            self.wake(keys, _clock() + int(self._services.settings.idle_seconds * SECOND))
+
+    def wake(self, scope_keys: Iterable[int], at: int | None = None) -> None:
+        with self._changed:
+            at = _clock() if at is None else at
+            if self._stopped:
+                return
+            for key in scope_keys:
+                self._agenda[key] = min(at, self._agenda.get(key, at))
+            if self._agenda and not (self._thread and self._thread.is_alive()):
+                self._thread = threading.Thread(target=self._run, name=THREAD_NAME, daemon=True)
+                self._thread.start()
+            self._changed.notify_all()
+
+    @contextmanager
+    def leaving(self, owner: Owner) -> Iterator[None]:
+        """Leave this owner's work to a caller who waits for its receipt."""
+        with _crews_lock:
+            self._crew.attended += Counter([owner])
+        token = _attending.set(True)
+        try:
+            yield
+        finally:
+            _attending.reset(token)
+            with _crews_lock:
+                self._crew.attended -= Counter([owner])
+        if not self._stopped:
+            with self._services.store.rows(owner) as ledger:
+                left = work.queued(ledger, self._stages)
+            self.wake([ledger.scope.key] if left else [])
+
+    def report(self, *, down: bool) -> None:
+        """An outage pauses all work, for longer each time; a model that answers ends the pause."""
+        with self._changed:
+            self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE) if down else 0
+            self._paused_until = _clock() + self._pause
+            self._changed.notify_all()
+
+    def take_faults(self) -> list[Entry]:
+        """The faults that no work row could hold."""
+        with self._changed:
+            faults = list(self._faults)
+            self._faults.clear()
+        return faults
+
+    def stop(self) -> None:
+        """After this the thread never touches the store. A model call in flight is abandoned."""
+        with _crews_lock, suppress(ValueError):
+            self._crew.members.remove(self)
+        with self._changed:
+            self._stopped = True
+            self._changed.notify_all()
+            thread = self._thread
+            if thread and thread.is_alive() and thread is not threading.current_thread():
+                self._changed.wait_for(lambda: not self._busy)
+
+    def _run(self) -> None:
+        # A daemon thread that is inside native code when Python exits can abort the process.
+        atexit.register(stop := lambda: self.stop())
+        try:
+            with suppress(_Stopped):
+                while (key := self._next()) is not None:
+                    self._visit(key)
+        finally:
+            atexit.unregister(stop)
+
+    def _next(self) -> int | None:
+        """The scope that has waited longest, once it is due."""
+        with self._changed:
+            while self._agenda and not self._stopped:
+                key = min(self._agenda, key=self._agenda.__getitem__)
+                wait = max(self._agenda[key], self._paused_until) - _clock()
+                if wait <= 0:
+                    del self._agenda[key]
+                    return key
+                self._changed.wait(min(wait / SECOND, _LONGEST_SLEEP))
+            self._thread = None
+            return None
+
+    def _visit(self, key: int) -> None:
+        store = self._services.store
+        try:
+            self._step(waits=False)
+            with store.database.read() as connection:
+                owner = work.owner_of(connection, key)
+            due = self._due(owner) if owner else Due([])
+            if owner and due.window:
+                self.working_for = owner
+                self._step(waits=True)
+                with store.turn(owner):
+                    self._step(waits=False)
+                    # Whoever had the turn may have done it.
+                    if (due := self._due(owner)).window:
+                        self._work(owner, due.window)
+            if due.window or due.next_at:
+                self.wake([key], due.next_at)
+        except Exception as error:
+            self._keep(Entry(id="background", reason=reason_for(error)))
+            self.report(down=True)
+            self.wake([key])
+        finally:
+            with self._changed:
+                self._busy, self.working_for = False, None
+                self._changed.notify_all()
+
+    def _due(self, owner: Owner) -> Due:
+        with self._services.store.rows(owner) as ledger:
+            rows = work.queued(ledger, self._stages)
+            # Asked after the read, so that the rows cannot hold a waiting caller's unnoticed.
+            if rows and owner in self._crew.attended:
+                return Due([], _clock() + SECOND)
+            return find_due(rows, ledger.sources, _clock(), self._services.settings)
+
+    def _work(self, owner: Owner, window: list[work.Queued]) -> None:
+        services = self._services
+        outcome = distil(self._graphs.remember, owner, [row.id for row in window], self._step)
+        self._step(waits=False)
+        if outcome.error or outcome.model_is_down or outcome.receipt.usage.calls:
+            self.report(down=bool(outcome.error or outcome.model_is_down))
+        with services.store.rows(owner) as ledger:
+            unchanged = set(window).intersection(work.queued(ledger, self._stages))
+            noted = {
+                item.id
+                for item in work.pending(ledger, [e.id for e in outcome.receipt.failed])
+                if item.attempts
+            }
+        for entry in outcome.receipt.failed:
+            if entry.id not in noted:
+                self._keep(entry)
+        if outcome.error:
+            record_fault(services, owner, outcome.window, reason_for(outcome.error))
+        elif unchanged and not outcome.model_is_down:
+            record_fault(services, owner, [row.id for row in unchanged], _STUCK)
+
+    def _step(self, waits: bool) -> None:
+        """Say whether what comes next only waits, for a model or a turn, or uses the store."""
+        with self._changed:
+            if self._stopped:
+                raise _Stopped
+            self._busy = not waits
+            self._changed.notify_all()
+
+    def _keep(self, fault: Entry) -> None:
+        _log.warning("Background work on %s: %s", fault.id, fault.reason)
+        with self._changed:
+            self._faults.append(fault)
+
+
+def _clock() -> int:
+    return micros(now())

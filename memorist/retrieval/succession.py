@@ -1,7 +1,5 @@
 """Which notes and sources are out of date at a given time, and what took their place."""
 
-from collections import defaultdict
-
 from memorist.retrieval.filters import Reach
 from memorist.stores.catalog import NONE
 
@@ -14,17 +12,20 @@ class Succession:
             old, new = catalog.version_at(note_id, as_of), catalog.resolve(edge.from_id, as_of)
             if old is not None and reach.visible[old]:
                 self._next[old] = new if new is not None and reach.visible[new] else NONE
-        self.successors: dict[int, list[int]] = defaultdict(list)
-        """For each superseded unit, the current notes that stand in its place."""
+        self.replaced: dict[int, list[tuple[int, int]]] = {}
+        """For each superseded unit, pairs of outdated and current note. Either may be NONE."""
         for old in self._next:
-            self._replace(old, old)
+            self._replace(old, old, old)
             for source in self._outdated_sources(old):
-                self._replace(source, old)
+                self._replace(source, old, old)
         for source, versions in catalog.overruling.items():
             for note in versions:
                 if reach.visible[note]:
-                    self._replace(source, note)
-        self.successors = dict(self.successors)
+                    self._replace(source, note, self._before_correction(note, source))
+        self.successors = {
+            unit: [new for _, new in pairs if new != NONE] for unit, pairs in self.replaced.items()
+        }
+        """For each superseded unit, the current notes that stand in its place."""
 
     @classmethod
     def of(cls, reach: Reach) -> "Succession":
@@ -41,9 +42,21 @@ class Succession:
             return set()
         return set(catalog.cited(note)) - set(catalog.cited(current) if current != NONE else ())
 
-    def _replace(self, unit: int, note: int) -> None:
-        current = self._current(note)
-        self.successors[unit] += [] if current == NONE else [current]
+    def _before_correction(self, note: int, source: int) -> int:
+        """The last version that rested on the source, under this id or one merged into it."""
+        catalog, as_of = self._reach.catalog, self._reach.filters.as_of
+        ids = catalog.aliases(catalog.ids[note], as_of)
+        versions = [
+            version
+            for version in catalog.citing.get(source, ())
+            if catalog.ids[version] in ids
+            and catalog.units["valid_from"][version] <= as_of
+            and version not in catalog.overruling[source]
+        ]
+        return max(versions, default=NONE)
+
+    def _replace(self, unit: int, note: int, outdated: int) -> None:
+        self.replaced.setdefault(unit, []).append((outdated, self._current(note)))
 
     def _current(self, note: int) -> int:
         for _ in range(len(self._next) + 1):

@@ -1,65 +1,32 @@
-"""The answer graph: recall, then reply with checked citations, or abstain."""
-
-from typing import NotRequired
+"""The answer graph: recall, condense what is linked, then reply with checked citations, or abstain."""
 
 from langgraph.graph import END, START
-from typing_extensions import TypedDict
 
-from memorist.agents.responder import Evidence, Question, Responder, Response, upheld_citations
+from memorist.agents.responder import Question, Responder, Response, upheld_citations
+from memorist.agents.synthesizer import Synthesizer
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Answer, Hit, Usage
-from memorist.domain.times import now, read_optional_time
-from memorist.retrieval.context import excerpt, fit_lines
+from memorist.retrieval.context import excerpt
 from memorist.retrieval.follow_ups import searches
-from memorist.retrieval.support import ANSWERS, RELEVANT, only_asks, support
-from memorist.workflows.agent_steps import (
-    NO_TASK,
-    AgentState,
-    Json,
-    add_agent,
-    assign,
-    prompt_context,
+from memorist.retrieval.quoting import best_quote
+from memorist.retrieval.support import ANSWERS, RELEVANT, only_asks
+from memorist.workflows.agent_steps import Json, add_agent, prompt_context
+from memorist.workflows.answer_evidence import (
+    brief_responder,
+    marks_in,
+    supports,
+    use_synthesis,
+    weigh_evidence,
 )
+from memorist.workflows.answer_state import AnswerInput, AnswerOutput, AnswerState
 from memorist.workflows.recall import build_recall
-from memorist.workflows.remember_state import Message
 from memorist.workflows.searching import read_history, search
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import GetServices, Graph, Wiring
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
-_TOKENS_FOR_A_HIT = 200
-
-
-class AnswerInput(TypedDict):
-    question: str
-    user_id: str
-    history: NotRequired[list[Message] | None]
-    namespace: NotRequired[str | None]
-    k: NotRequired[int | None]
-    as_of: NotRequired[str | None]
-    kinds: NotRequired[list[str] | None]
-    session_id: NotRequired[str | None]
-    since: NotRequired[str | None]
-    until: NotRequired[str | None]
-    where: NotRequired[Json | None]
-    timezone: NotRequired[str | None]
-    dry_run: NotRequired[bool]
-
-
-class AnswerOutput(TypedDict, total=False):
-    answer: Json
-
-
-class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
-    turns: list[list[str]]
-    searches: list[str]
-    hits: list[Json]
-    # How far each hit bears on the question.
-    supports: list[float]
-
-
 _FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
 
 
@@ -78,12 +45,16 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
         AnswerState,
         takes=AnswerInput,
         gives=AnswerOutput,
-        context=prompt_context("responder"),
+        context=prompt_context("synthesizer", "responder"),
     )
-    wiring.nodes(read_question, recall, weigh_evidence, quote_evidence, cite)
+    wiring.nodes(read_question, recall, weigh_evidence, use_synthesis, brief_responder)
+    wiring.nodes(quote_evidence, cite)
+    add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
     add_agent(wiring, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False)
     wiring.edges(START, "read_question", "recall", "weigh_evidence")
-    wiring.branch("weigh_evidence", who_answers, "responder", "quote_evidence")
+    wiring.branch("weigh_evidence", who_answers, "synthesizer", "brief_responder", "quote_evidence")
+    wiring.edges("use_synthesis", "brief_responder", "responder")
+    wiring.edges("synthesizer_keep_state", "brief_responder")
     wiring.edges("responder_keep_state", "quote_evidence", END)
     wiring.edges("cite", END)
     return wiring.compile("answer", studio=studio)
@@ -107,70 +78,43 @@ def read_question(state: AnswerState, services: Services) -> Json:
     }
 
 
-def weigh_evidence(state: AnswerState, services: Services) -> Json:
-    query, languages = state["searches"][0], services.languages
-    found = [Hit.model_validate(hit) for hit in state["hits"]]
-    lines = fit_lines(found, query, _TOKENS_FOR_A_HIT * max(4, len(found)), languages)
-    if not lines:
-        return NO_TASK | {"hits": [], "supports": []}
-    texts = [_weighed_text(hit, query, services) for hit, _ in lines]
-    cosines = services.vectors(texts) @ services.query_vector(query)
-    supports = [
-        round(support(query, text, float(cosine), languages), 4)
-        for text, cosine in zip(texts, cosines, strict=True)
-    ]
-    update = {"hits": [hit.model_dump(mode="json") for hit, _ in lines], "supports": supports}
-    if "responder" not in services.chats:
-        return NO_TASK | update
-    zone = services.zone(state.get("timezone"))
-    as_of = read_optional_time(state.get("as_of"), zone, "as_of", end_of_day=True)
-    task = Question(
-        question=state["question"],
-        memories=[
-            Evidence(line=line, relevant=weight >= RELEVANT)
-            for (_, line), weight in zip(lines, supports, strict=True)
-        ],
-        history=[(role, text) for role, text in state["turns"]],
-        today=(as_of or now().astimezone(zone)).date(),
-        style=services.policy(services.owner(state)).answer_style,
-        languages=list(languages),
-    )
-    return assign(task) | update
-
-
 def who_answers(state: AnswerState, services: Services) -> str:
-    return "responder" if state["task"] else "quote_evidence"
+    if not state["hits"] or "responder" not in services.chats:
+        return "quote_evidence"
+    return "synthesizer" if state["task"] else "brief_responder"
 
 
 def keep_evidence(state: AnswerState, services: Services) -> Json:
-    """The responder's keep-state: the evidence stands, and is quoted."""
+    """Either agent's keep-state: the evidence stands as it is."""
     return {}
 
 
 def quote_evidence(state: AnswerState, services: Services) -> Json:
-    """The best hit verbatim, if any seems to answer."""
+    """The best hit verbatim, if any seems to answer; for an old value, the current one."""
     hits = map(Hit.model_validate, state["hits"])
     weighed = [pair for pair in zip(hits, state["supports"], strict=True) if not only_asks(pair[0])]
     if all(weight < ANSWERS for _, weight in weighed):
         return _answered(state, Answer(text=DO_NOT_KNOW, abstained=True))
-    relevant = (hit for hit, weight in weighed if weight >= RELEVANT)
-    best = min(relevant, key=lambda hit: hit.superseded)
-    return _answered(state, Answer(text=best.text, citations=[best]))
+    best = best_quote(
+        [hit for hit, weight in weighed if weight >= RELEVANT],
+        marks_in(state),
+        lambda texts: supports(texts, state["searches"][0], services),
+        services.languages,
+    )
+    # As a hit of this search it has its score.
+    cited = next((hit for hit, _ in weighed if hit.id == best.hit.id), best.hit)
+    return _answered(state, Answer(text=best.text, citations=[cited]))
 
 
 def cite(state: AnswerState, services: Services) -> Json:
     task, reply = Question.model_validate(state["task"]), Response.model_validate(state["reply"])
-    citations = [Hit.model_validate(state["hits"][n - 1]) for n in upheld_citations(task, reply)]
+    lines = [state["lines"][number - 1] for number in upheld_citations(task, reply)]
+    cited = {hit["id"]: hit for line in lines for hit in line["hits"]}
+    citations = [Hit.model_validate(hit) for hit in cited.values()]
     # Words that cite nothing could be an invention, so they are not passed on.
     text = reply.answer.strip() if citations else DO_NOT_KNOW
     answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
     return _answered(state, answer)
-
-
-def _weighed_text(hit: Hit, query: str, services: Services) -> str:
-    about = [hit.title, hit.place, None if hit.speaker in ("user", "assistant") else hit.speaker]
-    text = excerpt(hit.text, query, _TOKENS_FOR_A_HIT // 2, services.languages)
-    return ": ".join(filter(None, [*about, text]))
 
 
 def _answered(state: AnswerState, answer: Answer) -> Json:

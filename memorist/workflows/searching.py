@@ -1,6 +1,7 @@
 """Running the recall graph for a question that is part of a conversation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from memorist.domain import checks
@@ -8,7 +9,10 @@ from memorist.domain.messages import read_turns
 from memorist.domain.results import Context, Hit
 from memorist.domain.settings import Settings
 from memorist.retrieval.context import build_context
+from memorist.retrieval.filters import Reach, read_filters
 from memorist.retrieval.follow_ups import interleaved, searches
+from memorist.retrieval.outdating import Marks, marks_of
+from memorist.stores.view import View
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import Graph
 
@@ -26,6 +30,21 @@ def search(recall: Graph, queries: Sequence[str], arguments: Mapping[str, Any]) 
     return interleaved([list(map(Hit.model_validate, hits)) for hits in found], arguments["k"])
 
 
+@contextmanager
+def reaching(services: Services, arguments: Mapping[str, Any]) -> Iterator[tuple[View, Reach]]:
+    """The part of the store that a search with those arguments saw."""
+    filters = read_filters(arguments, services.zone(arguments.get("timezone")), services.settings)
+    with services.store.read(services.owner(arguments)) as view:
+        yield view, Reach.of(view.catalog, filters)
+
+
+def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]) -> Marks:
+    if not any(hit.superseded for hit in hits):
+        return {}
+    with reaching(services, arguments) as (view, reach):
+        return marks_of(view, reach, hits, services.languages)
+
+
 def gather_context(
     services: Services,
     recall: Graph,
@@ -41,6 +60,6 @@ def gather_context(
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
-    return build_context(
-        search(recall, queries, {**arguments, "k": k}), queries[0], room, languages
-    )
+    hits = search(recall, queries, {**arguments, "k": k})
+    marks = mark_outdated(services, hits, arguments)
+    return build_context(hits, queries[0], room, languages, marks)

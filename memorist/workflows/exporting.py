@@ -30,13 +30,12 @@ def export(services: Services, file: object, user_id: object) -> int:
     """Returns the number of rows between the header and the end."""
     user = read_optional_id(user_id, "user_id", services.settings)
     if isinstance(file, str | os.PathLike):
-        path = _target(file, services.store)
         try:
-            with _replacing(path) as stream:
+            with _replacing(_target(file, services.store)) as stream:
                 return _write(services.store, stream, user)
         except OSError as error:
             raise StoreError(
-                f"Cannot write {path}: {error.strerror}. Check that its folder exists, is "
+                f"Cannot write {file}: {error.strerror}. Check that its folder exists, is "
                 "writable and has room."
             ) from error
     if not hasattr(file, "write"):
@@ -93,7 +92,7 @@ def _target(file: str | os.PathLike[str], store: Store) -> Path:
     if not os.fspath(file) or "\0" in str(file):
         raise InvalidInputError("The file's name is empty or holds a NUL. Give a path.")
     path = Path(file).expanduser()
-    if os.path.isdir(path):
+    if path.is_dir():
         raise InvalidInputError(f"{path} is a folder. Name a file, such as {path / 'all.jsonl'}.")
     ledger = os.path.realpath(store.database.name or "")
     if os.path.realpath(path) in (ledger, f"{ledger}-wal", f"{ledger}-shm"):
@@ -112,10 +111,10 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     path = Path(os.path.realpath(path))
     handle, partial = tempfile.mkstemp(prefix=".export-", suffix=".partial", dir=path.parent)
     try:
-        with open(handle, "wb") as stream:
+        with os.fdopen(handle, "wb") as stream:
             yield stream
             stream.flush()
             os.fsync(handle)
-        os.replace(partial, path)
+        Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)

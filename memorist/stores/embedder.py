@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -19,6 +20,8 @@ Encode = Callable[[list[str]], Any]
 _PROBE = "On Tuesday my sister paid 40 euros for a train ticket to the coast."
 _REMEMBERED = 512
 _loading = threading.Lock()
+_listing = threading.Lock()
+_embedders: WeakSet["Embedder"] = WeakSet()
 
 
 class Embedder:
@@ -38,6 +41,8 @@ class Embedder:
             )
         self._recent: OrderedDict[tuple[bool, str], Vectors] = OrderedDict()
         self._lock = threading.Lock()
+        with _listing:
+            _embedders.add(self)
 
     @property
     def is_named(self) -> bool:
@@ -95,6 +100,13 @@ class Embedder:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors /= np.maximum(lengths, 1e-12)
         return vectors
+
+
+def purge_embedders() -> None:
+    """Each `Memory` that shares a store has an embedder of its own."""
+    with _listing:
+        for embedder in _embedders:
+            embedder.purge()
 
 
 @cache

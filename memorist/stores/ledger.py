@@ -146,6 +146,11 @@ class Ledger:
         self.add(tables.passages, map(Passage.row, passages, vectors))
 
 
+def drop_scope(ledger: Ledger) -> None:
+    """Every scoped table's rows go with it. Its key is never used again."""
+    ledger.connection.execute(sa.delete(_scopes).where(_scopes.c.key == ledger.scope.key))
+
+
 def source_row(source: Source) -> dict[str, Any]:
     return {
         "id": source.id,

@@ -17,6 +17,7 @@ from memorist.stores import tables
 from memorist.stores.catalog import Catalog
 from memorist.stores.chroma import ChromaIndex
 from memorist.stores.database import Database, get_property, set_property, settle_property
+from memorist.stores.embedder import purge_embedders
 from memorist.stores.keywords import term_key
 from memorist.stores.ledger import Ledger, Scope, find_scope, lock_scope, owners
 from memorist.stores.view import View
@@ -99,10 +100,12 @@ class Store:
         self.index.wipe(self._prefix)
         self.drop_caches()
 
-    def drop_caches(self) -> None:
+    def drop_caches(self, owner: Owner | None = None) -> None:
+        """One owner's catalog, or all of them; and the recent texts of everyone."""
         with self._lock:
-            self._cached.clear()
-        term_key.cache_clear()
+            for dropped in [owner] if owner else list(self._cached):
+                self._cached.pop(dropped, None)
+        _purge_texts()
 
     def scrub(self) -> None:
         """Remove from the files whatever has been deleted from the ledger."""
@@ -110,12 +113,15 @@ class Store:
             asked = get_property(connection, "scrub_asked")
             if asked == get_property(connection, "scrub_done"):
                 return
+        # First, since it waits for older readers, who could fill an outdated collection again.
+        self.database.compact()
         present = self.index.names(self._prefix)
         with self.database.read() as connection:
             scopes = connection.execute(sa.select(tables.scopes.c.key, tables.scopes.c.epoch))
             live = {self._collection(Scope(key, epoch=epoch)) for key, epoch in scopes}
         self.index.erase(present - live)
-        self.database.compact()
+        # A call that was under way may have put forgotten text back into them.
+        _purge_texts()
         with self.database.write() as connection:
             set_property(connection, "scrub_done", asked)
 
@@ -125,6 +131,11 @@ class Store:
 
     def _collection(self, scope: Scope) -> str:
         return self._prefix + digest(self.secret, scope.key, scope.epoch)
+
+
+def _purge_texts() -> None:
+    term_key.cache_clear()
+    purge_embedders()
 
 
 def mark_rewritten(ledger: Ledger) -> None:

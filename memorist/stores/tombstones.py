@@ -2,18 +2,25 @@
 
 import hmac
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from memorist.domain.sources import Source, fingerprint
+from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.stores import tables
 from memorist.stores.ledger import Ledger
 
-# Forgetting a short "yes" must not bar every later one.
+# Forgetting a short "yes" must not bar it from every other session.
 _DISTINCTIVE_BYTES = 20
 
 
 def bury(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
-    digests = {_digest(secret, source) for source in sources}
+    """A message also leaves its place, so that the history around it is still recognised."""
+    digests = set()
+    for source in sources:
+        digests.add(_digest(secret, source))
+        if source.kind == MESSAGE and source.position is not None:
+            session, words = keyed(secret, source.session_id), keyed(secret, fingerprint(source))
+            digests.add(f"{session}:{source.position}:{words}")
     fresh = digests - _present(ledger, digests)
     ledger.add(tables.tombstones, ({"digest": digest} for digest in sorted(fresh)))
 
@@ -24,11 +31,25 @@ def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]
     return [digest in present for digest in digests]
 
 
+def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[int, list[str]]:
+    """For each position in the session, the keyed fingerprints of what was forgotten there."""
+    in_session = tables.tombstones.c.digest.startswith(keyed(secret, session_id) + ":")
+    places = defaultdict(list)
+    for row in ledger.rows(tables.tombstones, "digest", in_session):
+        _, position, words = row.digest.split(":")
+        places[int(position)].append(words)
+    return dict(places)
+
+
+def keyed(secret: str, *parts: str | None) -> str:
+    return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+
+
 def _present(ledger: Ledger, digests: set[str]) -> set[str]:
     return {row.digest for row in ledger.rows_in(tables.tombstones, "digest", "digest", digests)}
 
 
 def _digest(secret: str, source: Source) -> str:
-    anywhere = len(source.content.encode()) >= _DISTINCTIVE_BYTES
-    parts = [fingerprint(source)] if anywhere else [fingerprint(source), source.session_id]
-    return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+    if len(source.content.encode()) >= _DISTINCTIVE_BYTES:
+        return keyed(secret, fingerprint(source))
+    return keyed(secret, fingerprint(source), source.session_id)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -14,7 +15,7 @@ from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.domain.times import micros
 from memorist.stores import tables
 from memorist.stores.ledger import Ledger
-from memorist.stores.tombstones import buried
+from memorist.stores.tombstones import buried, buried_places, keyed
 from memorist.workflows.resends import resent_places
 
 ALREADY_STORED = "already stored"
@@ -28,39 +29,50 @@ class Admission:
     skipped: list[Entry] = field(default_factory=list)
 
 
+class _Turn(NamedTuple):
+    """A place in a session. A forgotten message has no id; `words` is a fingerprint."""
+
+    position: int
+    id: str
+    words: str
+
+
 def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming]) -> Admission:
     admission = Admission()
-    live = []
     forgotten = buried(ledger, secret, [item.source for item in incoming])
-    for index, (item, gone) in enumerate(zip(incoming, forgotten, strict=True)):
-        if gone:
+    for index, item in enumerate(incoming):
+        if forgotten[index]:
             name = item.source.id or f"input[{index}]"
             admission.skipped.append(Entry(id=name, reason="it was forgotten"))
-        else:
-            live.append(item)
-    live = _last_of_each_id(live, admission)
-    known = ledger.sources(item.source.id for item in live if item.source.id)
-    repeats = _resent(ledger, live) | _same_time(ledger, live)
+    kept = _last_of_each_id(incoming, forgotten, admission)
+    sent, gone = [incoming[index] for index in kept], [forgotten[index] for index in kept]
+    known = ledger.sources(item.source.id for item in sent if item.source.id)
+    repeats = _resent(ledger, secret, sent, gone) | _same_time(ledger, sent)
     positions: dict[str | None, int] = {}
-    for index, item in enumerate(live):
+    for index, item in enumerate(sent):
+        if gone[index]:
+            continue
         if item.source.id in known:
             _admit_known(item, known[item.source.id], admission)
         elif not item.source.id and index in repeats:
             admission.skipped.append(Entry(id=repeats[index], reason=ALREADY_STORED))
         else:
-            admission.new.append(_placed(ledger, item.source, positions))
+            admission.new.append(_placed(ledger, secret, item.source, positions))
     _name(ledger, owner, admission.new)
     return admission
 
 
-def _last_of_each_id(incoming: list[Incoming], admission: Admission) -> list[Incoming]:
+def _last_of_each_id(
+    incoming: Sequence[Incoming], forgotten: Sequence[bool], admission: Admission
+) -> list[int]:
     """An id given twice in a call is an edit too: the later content takes the earlier place."""
-    kept: dict[object, Incoming] = {}
+    kept: dict[object, int] = {}
     for index, item in enumerate(incoming):
-        if earlier := kept.get(item.source.id):
-            _refuse_other_session(item.source, earlier.source)
+        name = index if forgotten[index] else item.source.id or index
+        if name in kept:
+            _refuse_other_session(item.source, incoming[kept[name]].source)
             admission.skipped.append(Entry(id=item.source.id, reason="its id comes again later"))
-        kept[item.source.id or index] = item
+        kept[name] = index
     return list(kept.values())
 
 
@@ -87,22 +99,59 @@ def _refuse_other_session(source: Source, stored: Source) -> None:
         )
 
 
-def _resent(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
+def _resent(
+    ledger: Ledger, secret: str, incoming: Sequence[Incoming], forgotten: Sequence[bool]
+) -> dict[int, str]:
     """Untimed messages that repeat their session: each one's index, and its stored id."""
     turns = [index for index, item in enumerate(incoming) if item.source.kind == MESSAGE]
     if len(turns) < 2 or all(incoming[i].timed or incoming[i].source.id for i in turns):
         return {}
-    sent = [fingerprint(incoming[index].source) for index in turns]
+    sent = {index: fingerprint(incoming[index].source) for index in turns}
     session_id = incoming[turns[0]].source.session_id
-    openings = ledger.rows_in(tables.sources, "session_id position", "fingerprint", sent[:1])
-    starts = [row.position for row in openings if row.session_id == session_id]
-    if not starts:
-        return {}
-    tail = (_sources.session_id == session_id, _sources.position >= min(starts))
-    rows = ledger.rows(tables.sources, "id fingerprint", *tail, _sources.fingerprint.is_not(None))
-    places = resent_places(sent, [row.fingerprint for row in rows])
-    pairs = zip(turns, places, strict=False)
-    return {index: rows[place].id for index, place in pairs if not incoming[index].timed}
+    places = buried_places(ledger, secret, session_id)
+    gone = {index for index in turns if forgotten[index]}
+    start = 0
+    if not places and not gone:
+        first = [sent[turns[0]]]
+        openings = ledger.rows_in(tables.sources, "session_id position", "fingerprint", first)
+        starts = [row.position for row in openings if row.session_id == session_id]
+        if not starts:
+            return {}
+        start = min(starts)
+    tail = (_sources.session_id == session_id, _sources.position >= start)
+    rows = ledger.rows(
+        tables.sources, "position id fingerprint", *tail, _sources.fingerprint.is_not(None)
+    )
+    stored = [_Turn(*row) for row in rows]
+    if places:
+        stored, sent = _with_forgotten(stored, sent, places, secret)
+    found = _aligned(sent, stored)
+    if gone:
+        # A forgotten message that was said again has no place, and must not break the run.
+        barred = {sent[index] for index in gone}
+        others = {index: words for index, words in sent.items() if words not in barred}
+        found = _aligned(others, [turn for turn in stored if turn.words not in barred]) | found
+    return {index: id for index, id in found.items() if id and not incoming[index].timed}
+
+
+def _with_forgotten(
+    stored: list[_Turn], sent: dict[int, str], places: dict[int, list[str]], secret: str
+) -> tuple[list[_Turn], dict[int, str]]:
+    """The session as it was, and the sent messages as they are known in it."""
+    now = {turn.position: turn.words for turn in stored}
+    gaps = [_Turn(place, "", words[0]) for place, words in places.items() if place not in now]
+    known_as = {old: now.get(place, words[0]) for place, words in places.items() for old in words}
+
+    def name(words: str) -> str:
+        return known_as.get(keyed(secret, words), words)
+
+    turns = [turn._replace(words=name(turn.words)) for turn in stored]
+    return sorted(turns + gaps), {index: name(words) for index, words in sent.items()}
+
+
+def _aligned(sent: dict[int, str], stored: Sequence[_Turn]) -> dict[int, str]:
+    places = resent_places(list(sent.values()), [turn.words for turn in stored])
+    return {index: stored[place].id for index, place in zip(sent, places, strict=False)}
 
 
 def _same_time(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
@@ -120,14 +169,17 @@ def _same_time(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
     return {index: stored[key].pop(0) for index, key in timed.items() if stored[key]}
 
 
-def _placed(ledger: Ledger, source: Source, positions: dict[str | None, int]) -> Source:
+def _placed(
+    ledger: Ledger, secret: str, source: Source, positions: dict[str | None, int]
+) -> Source:
     session_id = source.session_id
     if source.position is not None or (source.kind != MESSAGE and session_id is None):
         return source.model_copy()
     if session_id not in positions:
         mine = (_sources.scope == ledger.scope.key, _sources.session_id == session_id)
         last = ledger.connection.scalar(sa.select(sa.func.max(_sources.position)).where(*mine))
-        positions[session_id] = -1 if last is None else last
+        taken = [-1 if last is None else last, *buried_places(ledger, secret, session_id)]
+        positions[session_id] = max(taken)
     positions[session_id] += 1
     return source.model_copy(update={"position": positions[session_id]})
 

@@ -1,22 +1,22 @@
 """Committing sources: redact, skip what is known, embed, then write all or nothing."""
 
-from collections.abc import Iterable, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.messages import Incoming
-from memorist.domain.results import Entry, Receipt, WorkState
-from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.domain.results import Entry, Receipt
+from memorist.domain.sources import Source
 from memorist.retrieval.indexing import source_passages
 from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger, source_row
-from memorist.stores.passages import Passage, Vectors
-from memorist.stores.store import mark_rewritten
+from memorist.stores.passages import Passage
 from memorist.workflows.admission import Admission, admit
-from memorist.workflows.retraction import retract
+from memorist.workflows.retraction import Retraction, queue_distillation, retract
+from memorist.workflows.rewriting import purge_caches, write_embedded
 from memorist.workflows.services import Redact, Services
+
+_EDITED = "edited"
 
 
 def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[Incoming], Receipt]:
@@ -44,40 +44,35 @@ def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[
 
 def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Receipt:
     """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
-    store = services.store
-    vectors: dict[str, Vectors] = {}
-    while True:
-        with store.rows(owner) as ledger:
-            admission, planned_at = admit(ledger, owner, store.secret, incoming), ledger.scope
-            unfinished = _unfinished(ledger, [entry.id for entry in admission.skipped], services)
-        passages = _passages(admission, services)
-        if not passages:
-            return Receipt(skipped=admission.skipped, pending=unfinished)
-        missing = list({passage.text: None for passage in passages if passage.text not in vectors})
-        vectors.update(zip(missing, services.vectors(missing), strict=True))
-        with store.write(owner) as ledger:
-            if ledger.scope.revision != planned_at.revision + 1:
-                admission = admit(ledger, owner, store.secret, incoming)
-                passages = _passages(admission, services)
-            # Embedding must not hold up other writers, so a changed plan goes round again.
-            if all(passage.text in vectors for passage in passages):
-                fresh = [*_write(ledger, admission), *admission.new]
-                ledger.add_passages(passages, np.array([vectors[p.text] for p in passages]))
-                queue_distillation(ledger, fresh, services)
-                sent = [entry.id for entry in admission.skipped] + [source.id for source in fresh]
-                unfinished = _unfinished(ledger, sent, services)
-                break
-    stored = [Entry(id=source.id, reason="new") for source in admission.new]
-    stored += [Entry(id=source.id, reason="edited") for source in admission.edited]
-    receipt = Receipt(stored=stored, skipped=admission.skipped, pending=unfinished)
-    return receipt + fill_index(services, owner, len(passages))
+    secret = services.store.secret
+    with services.store.rows(owner) as ledger:
+        planned, planned_at = admit(ledger, owner, secret, incoming), ledger.scope
+        unfinished = _unfinished(ledger, [entry.id for entry in planned.skipped], services)
+    expected = _passages(planned, services)
+    if not expected:
+        return Receipt(skipped=planned.skipped, pending=unfinished)
 
+    def write(ledger: Ledger) -> tuple[tuple[Receipt, int], list[Passage]]:
+        admission, passages = planned, expected
+        same_scope = planned_at.key in (0, ledger.scope.key)
+        if not same_scope or ledger.scope.revision != planned_at.revision + 1:
+            admission = admit(ledger, owner, secret, incoming)
+            passages = _passages(admission, services)
+        ledger.add_sources(admission.new)
+        retraction = _edit(ledger, services, owner, admission.edited)
+        sent = [entry.id for entry in admission.skipped] + retraction.erasure.pending
+        sent += queue_distillation(ledger, admission.new, services)
+        stored = [Entry(id=source.id, reason="new") for source in admission.new]
+        stored += [Entry(id=source.id, reason=_EDITED) for source in admission.edited]
+        pending = _unfinished(ledger, sent, services)
+        passages = passages + retraction.passages
+        receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
+        return (receipt, len(passages)), passages
 
-def queue_distillation(ledger: Ledger, sources: Iterable[Source], services: Services) -> None:
-    sources = list(sources)
-    state: WorkState = "queued" if "extractor" in services.chats else "waiting"
-    work.enqueue(ledger, (s.id for s in sources if s.kind == MESSAGE), "extract", state)
-    work.enqueue(ledger, (s.id for s in sources if s.kind == STATED_FACT), "route", "queued")
+    receipt, added = write_embedded(services, owner, write, expected, create=True)
+    if any(entry.reason == _EDITED for entry in receipt.stored):
+        purge_caches(services, owner)
+    return receipt + fill_index(services, owner, added)
 
 
 def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
@@ -99,20 +94,16 @@ def _passages(admission: Admission, services: Services) -> list[Passage]:
     return [p for source in sources for p in source_passages(source, services.languages)]
 
 
-def _write(ledger: Ledger, admission: Admission) -> list[Source]:
-    """Returns the stored sources that must be distilled again."""
-    ledger.add_sources(admission.new)
-    if not admission.edited:
-        return []
-    before = ledger.sources(source.id for source in admission.edited)
-    for source in admission.edited:
+def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]) -> Retraction:
+    if not edited:
+        return Retraction()
+    before = ledger.sources(source.id for source in edited)
+    for source in edited:
         ledger.update(tables.sources, [source.id], **source_row(source))
     ledger.delete(tables.passages, "id", before)
     reworded = {
         source.id
-        for source in admission.edited
+        for source in edited
         if source.model_copy(update={"metadata": before[source.id].metadata}) != before[source.id]
     }
-    rebuild = retract(ledger, reworded).rebuild | reworded
-    mark_rewritten(ledger)
-    return sorted(ledger.sources(rebuild).values(), key=lambda s: (s.time, s.position or 0))
+    return retract(ledger, services, owner, edited=reworded)

@@ -1,60 +1,167 @@
 """Erasing every note version and link whose author was shown a given source or note."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from memorist.domain.notes import LinkRecord, NoteRecord, Trail
+from memorist.domain.checks import Owner
+from memorist.domain.erasure import Erasure
+from memorist.domain.notes import Link, LinkRecord, NoteRecord, Relation
+from memorist.domain.results import WorkState
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.retrieval.indexing import note_passages
 from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger
+from memorist.stores.passages import Passage
+from memorist.stores.store import mark_rewritten
+from memorist.workflows.restitching import Pair, restitched, rewritten
+from memorist.workflows.salvage import Salvage
+from memorist.workflows.services import Services
+from memorist.workflows.taint import Taint, Versions
+
+LinkName = tuple[str, Relation, str]
+_LinkRows = dict[LinkName, dict[int, LinkRecord]]
 
 
 @dataclass
 class Retraction:
-    """`rebuild` holds the sources whose distillation went with the erased versions."""
+    """The caller stores `passages`. `homes` has the note that held each source to rebuild."""
 
-    erased_notes: list[str] = field(default_factory=list)
-    reverted_notes: list[str] = field(default_factory=list)
-    links: list[LinkRecord] = field(default_factory=list)
-    rebuild: set[str] = field(default_factory=set)
+    erasure: Erasure = field(default_factory=Erasure)
+    passages: list[Passage] = field(default_factory=list)
+    homes: dict[str, str] = field(default_factory=dict)
 
 
 def retract(
-    ledger: Ledger, source_ids: Collection[str], note_ids: Collection[str] = ()
+    ledger: Ledger,
+    services: Services,
+    owner: Owner,
+    *,
+    erased: Collection[str] = (),
+    cut: Collection[str] = (),
+    edited: Collection[str] = (),
+    note_ids: Collection[str] = (),
 ) -> Retraction:
-    """The caller must mark the scope as rewritten."""
-    sources = set(source_ids)
-    # Each note's first version that has to go; later ones were made from it.
-    cut_from = dict.fromkeys(note_ids, 1)
+    """Follow up on sources that the caller has erased, cut or edited, and queue what was lost."""
+    versions, links = note_versions(ledger), _link_rows(ledger)
+    taint = Taint(versions, {*erased, *cut, *edited}, note_ids)
+    cited = {id for note in taint.first for r in taint.tainted(note) for id in r.note.source_ids}
+    replaced = {id for note in taint.first for id in versions[note][-1].replaced_sources}
+    salvage = Salvage(ledger.sources((cited | replaced) - set(edited)), owner, services.languages)
+    chained = {id for new, relation, old in links if relation == "supersedes" for id in (new, old)}
 
-    def saw_target(trail: Trail) -> bool:
-        return not sources.isdisjoint(trail.sources) or any(
-            id in cut_from and version >= cut_from[id] for id, version in trail.notes
-        )
+    retraction, left, salvaged = Retraction(), dict(versions), []
+    for id in taint.first:
+        kept, gone = taint.clean(id), taint.tainted(id)
+        made = [] if id in note_ids else salvage.versions(kept, gone, chained=id in chained)
+        left[id] = [*kept, *made]
+        salvaged += made
+        # A quotation only holds a place, so its sources are distilled again.
+        held = [*kept, *(record for record in made if record.note.corrected)]
+        lost = _cited(gone) - _cited(held)
+        retraction.homes |= dict.fromkeys(sorted(lost), id)
+    left = {id: records for id, records in left.items() if records}
+    _delete_versions(ledger, taint)
+    ledger.add_notes(salvaged)
+    retraction.passages = [p for r in salvaged for p in note_passages(r.note, services.languages)]
 
-    retraction, keys = Retraction(), []
-    kept_sources: dict[str, set[str]] = defaultdict(set)
-    for row in ledger.rows(tables.notes, "key body"):
-        record = NoteRecord.model_validate_json(row.body)
-        note = record.note
-        if note.id in cut_from or saw_target(record.trail) or sources & set(note.source_ids):
-            cut_from.setdefault(note.id, note.version)
-            retraction.rebuild |= set(note.source_ids) - kept_sources[note.id]
-            keys.append(row.key)
-        else:
-            kept_sources[note.id].update(note.source_ids)
-    ledger.delete(tables.notes, "key", keys)
-    passages = ledger.rows_in(tables.passages, "key id version", "id", cut_from)
-    ledger.delete(tables.passages, "key", (p.key for p in passages if p.version >= cut_from[p.id]))
-    retraction.erased_notes = [id for id, version in cut_from.items() if version == 1]
-    retraction.reverted_notes = [id for id, version in cut_from.items() if version > 1]
-    work.finish(ledger, retraction.erased_notes)
+    erasure = retraction.erasure
+    erasure.notes = [id for id in versions if id not in left]
+    erasure.reverted_notes = [id for id in left if id in taint.first]
+    erasure.links = _retract_links(ledger, links, taint, left)
+    _retract_chains(ledger, links, taint, left)
 
-    erased, link_keys = set(retraction.erased_notes), []
-    for row in ledger.rows(tables.links, "key body"):
-        link = LinkRecord.model_validate_json(row.body)
-        if erased & {link.link.from_id, link.link.to_id} or saw_target(link.trail):
-            retraction.links.append(link)
-            link_keys.append(row.key)
-    ledger.delete(tables.links, "key", link_keys)
+    work.finish(ledger, erasure.notes)
+    _clear_reasons(ledger)
+    rebuild = ledger.sources({*retraction.homes, *cut, *edited}).values()
+    in_order = sorted(rebuild, key=lambda source: (source.time, source.position or 0, source.id))
+    ends = [id for from_id, _, to_id in erasure.links for id in (from_id, to_id) if id in left]
+    relink = [id for id in erasure.reverted_notes + ends if not left[id][-1].note.merged_into]
+    erasure.pending = queue_distillation(ledger, in_order, services)
+    erasure.pending += queue_linking(ledger, relink, services)
+    mark_rewritten(ledger)
     return retraction
+
+
+def queue_distillation(ledger: Ledger, sources: Iterable[Source], services: Services) -> list[str]:
+    sources = list(sources)
+    messages = [source.id for source in sources if source.kind == MESSAGE]
+    facts = [source.id for source in sources if source.kind == STATED_FACT]
+    work.enqueue(ledger, messages, "extract", _state("extractor", services))
+    work.enqueue(ledger, facts, "route", "queued")
+    return messages + facts
+
+
+def queue_linking(ledger: Ledger, note_ids: Iterable[str], services: Services) -> list[str]:
+    ids = list(dict.fromkeys(note_ids))
+    work.enqueue(ledger, ids, "link", _state("linker", services))
+    return ids
+
+
+def note_versions(ledger: Ledger) -> dict[str, list[NoteRecord]]:
+    versions = defaultdict(list)
+    for row in ledger.rows(tables.notes, "id body"):
+        versions[row.id].append(NoteRecord.model_validate_json(row.body))
+    return dict(versions)
+
+
+def _state(agent: str, services: Services) -> WorkState:
+    return "queued" if agent in services.chats else "waiting"
+
+
+def _cited(records: Iterable[NoteRecord]) -> set[str]:
+    return {id for record in records for id in record.note.source_ids}
+
+
+def _link_rows(ledger: Ledger) -> _LinkRows:
+    rows: _LinkRows = defaultdict(dict)
+    for row in ledger.rows(tables.links, "key from_id relation to_id body"):
+        rows[row.from_id, row.relation, row.to_id][row.key] = LinkRecord.model_validate_json(
+            row.body
+        )
+    return rows
+
+
+def _delete_versions(ledger: Ledger, taint: Taint) -> None:
+    for table in (tables.notes, tables.passages):
+        rows = ledger.rows_in(table, "key id version", "id", taint.first)
+        ledger.delete(table, "key", (row.key for row in rows if row.version >= taint.first[row.id]))
+
+
+def _retract_links(
+    ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions
+) -> list[LinkName]:
+    """A link goes with either of its notes, or from its first version that saw the target."""
+    names, keys = [], []
+    for (from_id, relation, to_id), rows in links.items():
+        going, found = from_id not in left or to_id not in left, []
+        for key, record in rows.items():
+            going = going or (relation != "supersedes" and taint.saw(record.trail))
+            found += [key] if going else []
+        keys += found
+        names += [(from_id, relation, to_id)] if found else []
+    ledger.delete(tables.links, "key", keys)
+    return names
+
+
+def _retract_chains(ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions) -> None:
+    rows = {(new, old): found for (new, kind, old), found in links.items() if kind == "supersedes"}
+    chains: dict[Pair, list[Link]] = {
+        pair: [record.link for record in found.values()] for pair, found in rows.items()
+    }
+    keys: list[int] = []
+    fresh = []
+    for (new, old), versions in restitched(chains, left).items():
+        stored = rows.get((new, old), {})
+        touched = new in taint.first or old in taint.first or versions != chains.get((new, old))
+        if touched or any(taint.saw(record.trail) for record in stored.values()):
+            keys += stored
+            fresh += [rewritten(link, left[new], left[old]) for link in versions]
+    ledger.delete(tables.links, "key", keys)
+    ledger.add_links(fresh)
+
+
+def _clear_reasons(ledger: Ledger) -> None:
+    """Why work failed may quote a model's reply, and has no trail."""
+    failed = [item.id for item in work.pending(ledger) if item.attempts]
+    ledger.update(tables.work, failed, reason="it failed before; the details were erased")

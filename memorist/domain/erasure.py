@@ -1,0 +1,61 @@
+"""What forgetting reports, and how passages are cut out of a source."""
+
+import re
+from collections.abc import Collection
+
+from pydantic import BaseModel, Field
+
+from memorist.domain.notes import Relation
+from memorist.domain.sources import STATED_FACT, Source
+
+_TEXTS = ("title", "text", "ocr")
+_LABELS = ("people", "entities", "tags")
+
+
+class Erasure(BaseModel):
+    """What went, by id. It never holds the text."""
+
+    sources: list[str] = Field([], description="Erased whole.")
+    cut_sources: list[str] = Field([], description="Kept, less a forgotten note's passages.")
+    notes: list[str] = Field([], description="Erased with all their versions.")
+    reverted_notes: list[str] = Field([], description="Kept, less some versions.")
+    links: list[tuple[str, Relation, str]] = Field([], description="From, relation and to.")
+    pending: list[str] = Field([], description="Sources to distil and notes to link again.")
+    not_found: list[str] = Field([], description="Given ids that this user does not have.")
+
+    def __add__(self, other: "Erasure") -> "Erasure":
+        return Erasure(
+            **{name: getattr(self, name) + getattr(other, name) for name in Erasure.model_fields}
+        )
+
+
+def cut(source: Source, passages: Collection[str]) -> Source | None:
+    """The source less those passages, or None if it has to go whole."""
+    texts = {name: text for name in _TEXTS if (text := getattr(source, name))}
+    unplaced = any(all(p not in text for text in texts.values()) for p in passages)
+    if source.kind == STATED_FACT or unplaced or not passages:
+        return None
+    rest = source.model_copy(update={name: _without(t, passages) for name, t in texts.items()})
+    if not re.search(r"\w", rest.content):
+        return None
+
+    def stays(label: str) -> bool:
+        return label in rest.content or label not in source.content
+
+    labels = {name: list(filter(stays, getattr(source, name))) for name in _LABELS}
+    place = source.place if source.place and stays(source.place) else None
+    return rest.model_copy(update={**labels, "place": place})
+
+
+def _without(text: str, passages: Collection[str]) -> str:
+    spans = []
+    for passage in passages:
+        # The passage "No" must not take the start of "Nobody" with it.
+        literal = re.escape(passage.strip())
+        whole = list(re.finditer(rf"(?<!\w){literal}(?!\w)[ \t]*", text))
+        spans += [match.span() for match in whole or re.finditer(rf"{literal}[ \t]*", text)]
+    kept, reached = [], 0
+    for start, end in sorted(spans):
+        kept.append(text[reached:start])
+        reached = max(reached, end)
+    return "".join([*kept, text[reached:]]).strip() if spans else text

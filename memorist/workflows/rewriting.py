@@ -1,0 +1,53 @@
+"""Writes that learn only inside their transaction which texts need a vector."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from memorist.domain.checks import Owner
+from memorist.retrieval import terms
+from memorist.stores.ledger import Ledger
+from memorist.stores.passages import Passage, Vectors
+from memorist.workflows.services import Services
+
+T = TypeVar("T")
+
+
+class _UnembeddedError(Exception):
+    """Rolls the transaction back."""
+
+
+def write_embedded(
+    services: Services,
+    owner: Owner,
+    change: Callable[[Ledger], tuple[T, Sequence[Passage]]],
+    expected: Sequence[Passage] = (),
+    *,
+    create: bool = False,
+) -> T:
+    """Commit `change` with the passages that it returns. It may be rolled back and run again.
+
+    Embedding must not hold up other writers, so it happens between transactions.
+    """
+    vectors: dict[str, Vectors] = {}
+    passages = expected
+    while True:
+        if missing := list({p.text: None for p in passages if p.text not in vectors}):
+            vectors.update(zip(missing, services.vectors(missing), strict=True))
+        try:
+            with services.store.write(owner, create=create) as ledger:
+                result, passages = change(ledger)
+                if any(passage.text not in vectors for passage in passages):
+                    raise _UnembeddedError
+                ledger.add_passages(passages, np.array([vectors[p.text] for p in passages]))
+        except _UnembeddedError:
+            continue
+        return result
+
+
+def purge_caches(services: Services, owner: Owner) -> None:
+    """Drop what this process holds of text that has left the ledger."""
+    services.store.drop_caches(owner)
+    terms._stem.cache_clear()
+    terms._stemmers.cache_clear()

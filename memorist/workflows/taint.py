@@ -1,0 +1,48 @@
+"""Which note versions stem from given sources or notes."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from memorist.domain.notes import NoteRecord, Trail
+
+Versions = Mapping[str, Sequence[NoteRecord]]
+
+
+class Taint:
+    """`first` holds each note's first version that has to go; later ones were made from it."""
+
+    def __init__(
+        self, versions: Versions, source_ids: Collection[str], note_ids: Collection[str]
+    ) -> None:
+        self._versions, self._sources = versions, set(source_ids)
+        self.first = {id: 1 for id in note_ids if id in versions}
+        spreading = True
+        while spreading:
+            spreading = False
+            for id in versions:
+                if record := next(filter(self._stems, self.clean(id)), None):
+                    self.first[id], spreading = record.note.version, True
+
+    def saw(self, trail: Trail) -> bool:
+        return not self._sources.isdisjoint(trail.sources) or any(
+            version >= self.first[id] for id, version in trail.notes if id in self.first
+        )
+
+    def clean(self, note_id: str) -> Sequence[NoteRecord]:
+        versions = self._versions.get(note_id, ())
+        return versions[: self.first[note_id] - 1] if note_id in self.first else versions
+
+    def tainted(self, note_id: str) -> Sequence[NoteRecord]:
+        return self._versions[note_id][self.first[note_id] - 1 :]
+
+    def _stems(self, record: NoteRecord) -> bool:
+        note = record.note
+        if self.saw(record.trail) or not self._sources.isdisjoint(note.source_ids):
+            return True
+        if note.merged_into not in self.first:
+            return False
+        # A merge is undone when the note that took this one in no longer holds it.
+        held = {id for home in self.clean(note.merged_into)[-1:] for id in home.note.source_ids}
+        texts = (home.note.text for home in self.tainted(note.merged_into)[:1])
+        return not held >= set(note.source_ids) or any(
+            text != self.clean(note.merged_into)[-1].note.text for text in texts
+        )

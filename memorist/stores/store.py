@@ -139,7 +139,7 @@ def _purge_texts() -> None:
 
 
 def mark_rewritten(ledger: Ledger) -> None:
-    """Rows were changed or deleted: caches and the collection start again, and files need a scrub."""
+    """Rows were changed or deleted: caches and the collection start again; files need a scrub."""
     ledger.advance("epoch")
     ledger.advance("notes_revision")
     set_property(ledger.connection, "scrub_asked", secrets.token_hex(8))

@@ -21,8 +21,17 @@ def bury(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
         if source.kind == MESSAGE and source.position is not None:
             session, words = keyed(secret, source.session_id), keyed(secret, fingerprint(source))
             digests.add(f"{session}:{source.position}:{words}")
-    fresh = digests - _present(ledger, digests)
-    ledger.add(tables.tombstones, ({"digest": digest} for digest in sorted(fresh)))
+    _add(ledger, digests)
+
+
+def bury_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
+    """For `restore` alone, whose file may hold other text under them. Callers may reuse ids."""
+    _add(ledger, {keyed(secret, "id", id) for id in ids})
+
+
+def buried_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
+    named = {keyed(secret, "id", id): id for id in ids}
+    return {named[digest] for digest in _present(ledger, set(named))}
 
 
 def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
@@ -43,6 +52,11 @@ def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[i
 
 def keyed(secret: str, *parts: str | None) -> str:
     return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+
+
+def _add(ledger: Ledger, digests: set[str]) -> None:
+    fresh = digests - _present(ledger, digests)
+    ledger.add(tables.tombstones, ({"digest": digest} for digest in sorted(fresh)))
 
 
 def _present(ledger: Ledger, digests: set[str]) -> set[str]:

@@ -10,7 +10,7 @@ from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger, drop_scope, lock_scope, owners, source_row
 from memorist.stores.passages import Passage
 from memorist.stores.store import mark_rewritten
-from memorist.stores.tombstones import bury
+from memorist.stores.tombstones import bury, bury_ids
 from memorist.workflows import candidates
 from memorist.workflows.draft import commit_draft, open_desk
 from memorist.workflows.gating import gate_candidates
@@ -80,6 +80,7 @@ def _erase(
     erased = [id for id in originals if id not in shortened]
 
     bury(ledger, services.store.secret, originals.values())
+    bury_ids(ledger, services.store.secret, [*originals, *chosen.notes])
     ledger.delete(tables.passages, "id", originals)
     ledger.delete(tables.sources, "id", erased)
     for id, rest in shortened.items():

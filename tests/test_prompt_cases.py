@@ -100,7 +100,7 @@ def test_a_case_is_shown_as_a_real_message_is_however_it_was_saved(tmp_path, enc
         ({"expect": {"at": "facts.type", "excludes": "episode"}}, '"episodic"'),
         ({"expect": {"at": "facts", "where": {"message": 1}, "at_most": 0}}, "'message'"),
         ({"expect": {"at": "facts", "where": {"messages": "1"}, "at_most": 0}}, "type int"),
-        ({"task": TASK | {"messages": ["Hello"]}}, "Name: text"),
+        ({"task": TASK | {"messages": ["Meet at 10:30"]}}, "Name: text"),
         ({"task": TASK | {"day": "03/07/2024"}}, "day"),
         ({"task": TASK | {"context": 1}}, "context"),
         ({"task": TASK | {"missed": [2]}}, "missed"),

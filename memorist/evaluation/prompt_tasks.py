@@ -1,5 +1,6 @@
 """Finding an agent by name, and building its task from what a person writes in a case."""
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from importlib import import_module
@@ -15,6 +16,8 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import AGENT_NAMES
 from memorist.retrieval.dates import known_language
 from memorist.retrieval.dating import with_dates
+
+_TURN = re.compile(r"([^:：]+?)\s*(?::\s|：)\s*(.+)", re.DOTALL)
 
 
 class _Dialogue(BaseModel):
@@ -37,10 +40,9 @@ class _Dialogue(BaseModel):
             raise ValueError("missed must hold the numbers of messages")
         day, shown = f"{self.day.isoformat()} {self.day:%a}", []
         for number, message in enumerate(self.messages, 1):
-            author, _, said = (part.strip() for part in message.partition(":"))
-            if not author or not said:
+            if not (parts := _TURN.fullmatch(message.strip())):
                 raise ValueError(f'message {number} must be written as "Name: text"')
-            text = with_dates(said, self.day, self.languages)
+            author, text = parts[1], with_dates(parts[2], self.day, self.languages)
             shown.append(Shown(source_id=str(number), day=day, author=author, text=text))
         return Window(messages=shown, context=self.context, missed=self.missed)
 

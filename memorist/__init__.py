@@ -13,6 +13,7 @@ from memorist.domain.errors import (
 )
 
 if TYPE_CHECKING:
+    from memorist.domain.erasure import Erasure
     from memorist.domain.notes import Link, Note
     from memorist.domain.results import Answer, Context, Hit, Receipt
     from memorist.domain.settings import Settings
@@ -23,6 +24,7 @@ __all__ = [
     "Answer",
     "Context",
     "EmbedderError",
+    "Erasure",
     "Hit",
     "InvalidInputError",
     "Link",
@@ -37,7 +39,14 @@ __all__ = [
     "StoreError",
 ]
 
-_HOMES = ("domain.results", "domain.notes", "domain.sources", "domain.settings", "memory")
+_HOMES = (
+    "domain.results",
+    "domain.erasure",
+    "domain.notes",
+    "domain.sources",
+    "domain.settings",
+    "memory",
+)
 
 
 def __getattr__(name: str) -> Any:

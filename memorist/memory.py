@@ -3,18 +3,19 @@
 import asyncio
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self, TypedDict, Unpack
+from typing import IO, Any, Self, TypedDict, Unpack
 
 from langchain_core.callbacks import BaseCallbackHandler
 
 from memorist.domain import checks
+from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import Answer, Context, Hit, Pending, Receipt
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
-from memorist.workflows import reading
+from memorist.workflows import correcting, exporting, forgetting, reading, restoring
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.reindex import Progress, reindex_store
 from memorist.workflows.running import Runner, async_twin
@@ -243,9 +244,73 @@ class Memory:
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
             return reading.pending(ledger)
 
-    def flush(self) -> Receipt:
-        """Distil every user's pending work now."""
-        return self._runner.flush()
+    def correct(
+        self,
+        note_id: str,
+        text: str,
+        *,
+        user_id: str,
+        at: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> Note:
+        """Give a note a new text, which no model overrules. Its old sources count as superseded."""
+        with self._runner.call() as services:
+            owner = checks.read_owner(user_id, namespace, services.settings)
+            return correcting.correct(services, owner, note_id, text, at=at, timezone=timezone)
+
+    def forget(
+        self,
+        ids: str | Iterable[str] | None = None,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        before: TimeLike | None = None,
+        where: Mapping[str, Any] | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> Erasure:
+        """Erase what the selectors name, and all that was made from it. It needs no model."""
+        with self._runner.call() as services:
+            return forgetting.forget(
+                services,
+                checks.read_owner(user_id, namespace, services.settings),
+                ids=ids,
+                session_id=session_id,
+                before=before,
+                where=where,
+                timezone=timezone,
+            )
+
+    def forget_user(self, user_id: str) -> Erasure:
+        """Erase everything of a user, in every namespace."""
+        with self._runner.call() as services:
+            return forgetting.forget_user(services, user_id)
+
+    def export(self, file: PathLike | IO[str], *, user_id: str | None = None) -> int:
+        """Write one user's memory, or everyone's, as JSON Lines. Returns the number of rows."""
+        with self._runner.call() as services:
+            return exporting.export(services, file, user_id)
+
+    def restore(self, file: PathLike | IO[str]) -> Receipt:
+        """Add what `export` wrote. Doing it twice stores nothing twice."""
+        with self._runner.call() as services:
+            return restoring.restore(services, file)
+
+    def consolidate(
+        self,
+        *,
+        user_id: str | None = None,
+        at: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> Receipt:
+        """Merge, decay and reinforce one user's notes, or everyone's. It deletes no source."""
+        return self._runner.consolidate(user_id, namespace, at, timezone)
+
+    def flush(self, *, parked: bool = False) -> Receipt:
+        """Distil all pending work now, `parked` work too if asked, and erase forgotten bytes."""
+        return self._runner.flush(parked)
 
     def close(self) -> None:
         """Release the store. Pending work stays in the ledger."""
@@ -274,6 +339,12 @@ class Memory:
     ahistory = async_twin(history)
     alinks = async_twin(links)
     apending = async_twin(pending)
+    acorrect = async_twin(correct)
+    aforget = async_twin(forget)
+    aforget_user = async_twin(forget_user)
+    aexport = async_twin(export)
+    arestore = async_twin(restore)
+    aconsolidate = async_twin(consolidate)
     aflush = async_twin(flush)
     aclose = async_twin(close)
 

@@ -22,6 +22,7 @@ INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 
 _SCHEMA_IN_PROMPT = "must match this JSON schema: "
 _AGENT_BY_FIELD = {"facts": "extractor", "verdicts": "router", "citations": "responder"}
+_AGENT_BY_FIELD |= {"replacements": "linker", "notes": "evolver", "evidence": "synthesizer"}
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 
@@ -131,6 +132,46 @@ def verdicts(verdict, text="", stored_about="", new_about=""):
 def citing(words, answer):
     """A responder that cites the first memory holding these words."""
     return lambda request: {"citations": [request.number_of(words)], "answer": answer}
+
+
+def linking(*pairs, relation="shared_topic", reason="the same matter"):
+    """A linker that joins, for each pair of words, the notes that hold them if both are shown."""
+
+    def reply(request):
+        found = [numbers for pair in pairs if (numbers := _shown_pair(request, pair))]
+        return {"links": [ends | {"relation": relation, "reason": reason} for ends in found]}
+
+    return reply
+
+
+def replacing(*pairs, about="user: the same thing"):
+    """A linker that calls each such pair a replacement."""
+
+    def reply(request):
+        found = [numbers for pair in pairs if (numbers := _shown_pair(request, pair))]
+        slots = {"new_about": about, "other_about": about}
+        return {"replacements": [ends | slots for ends in found], "links": []}
+
+    return reply
+
+
+def _shown_pair(request, pair):
+    if not all(any(words in line for line in request.lines.values()) for words in pair):
+        return None
+    new, other = sorted(map(request.number_of, pair))
+    newest = request.schema["properties"]["links"]["items"]["properties"]["new"]["maximum"]
+    return {"new": new, "other": other} if new <= newest else None
+
+
+def revising(words, **fields):
+    """An evolver that revises the note holding these words."""
+
+    def reply(request):
+        notes = request.input.partition("\nLinks:")[0]
+        [number] = re.findall(rf"^(\d+)\. \"[^\"]*{re.escape(words)}", notes, re.MULTILINE)
+        return {"notes": [{"note": int(number), **fields}]}
+
+    return reply
 
 
 def emptiest(schema):

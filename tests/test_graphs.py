@@ -113,7 +113,7 @@ def test_calls_inside_a_hosts_node_stay_out_of_its_stream_and_checkpoints(modell
 
 
 def test_a_long_history_is_not_stopped_by_the_hosts_recursion_limit(open_modelled, server):
-    memory = open_modelled(settings={"window_size": 1})
+    memory = open_modelled(settings={"window_size": 1, "coverage_check": False})
     said = [HumanMessage(f"Locker {number} is mine.") for number in range(8)]
     host = host_of(None, remember=memory.graphs.remember)
     host.invoke({"messages": said, **ANA}, {"recursion_limit": 5})

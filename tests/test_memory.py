@@ -35,6 +35,7 @@ def test_with_no_arguments_the_default_folder_is_used_and_is_private(data_home):
 
 def test_variables_configure_it_and_arguments_win(monkeypatch, server, folder):
     variables = {"PATH": folder, "MODEL": "from-variable", "BASE_URL": server.url, "API_KEY": ""}
+    variables["COVERAGE_CHECK"] = "false"
     for name, value in variables.items():
         monkeypatch.setenv(f"MEMORIST_{name}", str(value))
     for model in (None, MODEL):

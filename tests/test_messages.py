@@ -90,9 +90,10 @@ def test_resent_history_is_stored_once(memory, session_id, kept, step):
 
 def test_the_same_call_twice_stores_nothing_and_asks_nothing(modelled, server):
     first = send(modelled, CHAT)
+    asked = len(server.requests)
     again = send(modelled, CHAT)
     assert (again.stored, ids(again.skipped)) == ([], ids(first.stored))
-    assert server.calls("extractor") == 1
+    assert len(server.requests) == asked > 0
 
 
 def test_a_lone_message_is_new_unless_its_time_or_id_is_known(memory):

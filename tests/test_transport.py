@@ -122,7 +122,7 @@ def test_a_model_with_neither_key_nor_address_is_an_error_before_any_client_exis
 
 def test_a_request_has_a_strict_schema_and_a_cap(modelled, server):
     modelled.remember(SAID, user_id="ana")
-    [request] = server.requests_of("extractor")
+    request = server.requests_of("extractor")[0]
     assert request.body["response_format"]["json_schema"]["strict"] is True
     assert (request.body["temperature"], request.body["max_tokens"]) == (0, 4096)
     for shape in (request.schema, request.schema["properties"]["facts"]["items"]):

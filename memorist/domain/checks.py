@@ -13,6 +13,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 
 DEFAULT_NAMESPACE = "default"
+_LONGEST_INTEGER_BITS = 1_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -91,6 +92,10 @@ def read_metadata(value: object, name: str, settings: Settings) -> dict[str, Any
         settings.enforce("max_nesting", depth, f"The nesting of {name}")
         if isinstance(part, str):
             return encodable(part)
+        if isinstance(part, int) and part.bit_length() > _LONGEST_INTEGER_BITS:
+            raise InvalidInputError(
+                f"{name} holds a number too long for JSON. Give it as a string."
+            )
         if isinstance(part, int | None) or (isinstance(part, float) and math.isfinite(part)):
             return part
         if isinstance(part, date):

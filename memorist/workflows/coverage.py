@@ -11,6 +11,12 @@ from memorist.retrieval.terms import terms
 
 _PINNED_DATE = re.compile(r" \[\d{4}[-\d to]*\]")
 _NUMBER = re.compile(r"\w*\d\w*")
+# A task for the assistant, like a question, tells little of the one who sets it.
+_REQUEST = re.compile(
+    r"(please|write|tell|translate|give|show|explain|describe|make|create|list|find|help|fix"
+    r"|summari[sz]e|compare|suggest|recommend)\b|.*[?？]$",
+    re.IGNORECASE,
+)
 _LEAST_TERMS = 2
 _LEAD_IN_CHARS = 160
 
@@ -40,7 +46,7 @@ def second_reading(
 
 def _is_missed(sentence: str, known: set[str], languages: Sequence[str]) -> bool:
     said = _PINNED_DATE.sub("", sentence).strip()
-    if said.endswith(("?", "？")) or len(terms(said, languages)) < _LEAST_TERMS:
+    if _REQUEST.match(said) or len(terms(said, languages)) < _LEAST_TERMS:
         return False
     # A first word is capitalised, name or not; a name after a comma at the end is a greeting.
     named = [

@@ -73,7 +73,7 @@ def evolve(state: RememberState, services: Services) -> Json:
 
 
 def leave_unlinked(state: RememberState, services: Services) -> Json:
-    """The linker's keep-state: the notes are committed as they are, and their linking is pending."""
+    """The linker's keep-state: the notes are committed as they are, with linking pending."""
     fault, draft = state["fault"], Draft.model_validate(state["draft"])
     assert fault
     ids = state["shown"][: len(Neighbourhood.model_validate(state["task"]).new)]

@@ -224,7 +224,9 @@ def test_chat_notes_statements_cites_answers_and_follows_up(cli, server, model, 
     server.queue("extractor", facts(fact("The user's sister Amira lives in Porto.")))
     server.queue("responder", citing("Amira", "Amira."), citing("Porto", "In Porto."))
     turns = ["My sister Amira lives in Porto.", "Who is my sister?", "and where is she"]
-    shown = cli("chat", *model, input="\n\n".join([*turns, "/notes", "/quit", "Unread"])).stdout
+    shown = cli(
+        "chat", "--wait", *model, input="\n\n".join([*turns, "/notes", "/quit", "Unread"])
+    ).stdout
     assert shown.startswith("Noted: The user's sister Amira lives in Porto.\nAmira.\n[1] ")
     assert "\nIn Porto.\n[1] " in shown
     first, follow_up = server.requests_of("responder")
@@ -239,8 +241,19 @@ def test_chat_says_what_a_statement_replaced(cli, server, model):
     server.queue("extractor", facts(fact("The user lives in Porto.", 1, **about)))
     server.queue("extractor", facts(fact("The user lives in Oslo.", 2, **about)))
     server.always("router", verdicts("replace", "", "user: city", "user: city"))
-    shown = cli("chat", *model, input="I live in Porto.\nI live in Oslo.").stdout
+    shown = cli("chat", "--wait", *model, input="I live in Porto.\nI live in Oslo.").stdout
     assert shown.endswith("Noted: The user lives in Oslo.\nIt replaces: The user lives in Porto.\n")
+
+
+def test_chat_distils_its_turns_together_when_it_ends(cli, ask, server, model):
+    server.always("extractor", verbatim)
+    shown = cli("chat", *model, input="I keep bees.\nI row on Sundays.").stdout
+    assert shown == "Got it. I'll remember that.\n" * 2
+    assert len(server.requests_of("extractor")) == 1
+    assert texts(ask("notes")) == ["I keep bees.", "I row on Sundays."]
+    assert "I have a cat." in cli("chat", *model, input="I have a cat.\n/notes").stdout
+    server.always("extractor", Fault(400))
+    assert "memorist flush" in cli("chat", *model, input="I swim.", status=1).stderr
 
 
 def test_chat_with_no_model_never_answers_with_an_earlier_question(cli):

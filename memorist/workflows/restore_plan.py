@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.notes import LinkRecord, NoteRecord, Trail
+from memorist.domain.notes import LinkRecord, NoteRecord
 from memorist.domain.results import Entry, Pending
 from memorist.domain.sources import Source
 from memorist.stores import tables, tombstones
@@ -13,6 +13,8 @@ from memorist.stores.ledger import Ledger
 from memorist.workflows.admission import ALREADY_STORED
 from memorist.workflows.export_format import store_name
 from memorist.workflows.export_reading import Section, at_line
+from memorist.workflows.retraction import LinkName
+from memorist.workflows.taint import Taint
 
 _FORGOTTEN = "it was forgotten"
 _TAINTED = "it was made from text that was forgotten or redacted"
@@ -44,16 +46,14 @@ class Planner:
     ) -> None:
         self._name, self._section, self._cleaned, self._ledger = name, section, cleaned, ledger
         self._plan = Plan()
-        # Sources whose exported words do not come back, and each note's first barred version.
+        # Sources whose exported words do not come back.
         self._barred: set[str] = set()
-        self._cut_from: dict[str, int] = {}
         self._rebuild: set[str] = set()
         self._unlinked: set[str] = set()
 
     def plan(self, secret: str) -> Plan:
         self._take_sources(secret)
-        self._take_notes(secret)
-        self._take_links()
+        self._take_links(self._take_notes(secret))
         self._take_work()
         self._take_tombstones(secret)
         return self._plan
@@ -85,79 +85,57 @@ class Planner:
             else:
                 self._refuse(line, f"source {clean.id!r}")
 
-    def _take_notes(self, secret: str) -> None:
-        given = self._section.notes
-        ids = {record.note.id for record in given.values()}
+    def _take_notes(self, secret: str) -> Taint:
+        versions = defaultdict(list)
+        for record in self._section.notes.values():
+            versions[record.note.id].append(record)
         stored = {
             (row.id, row.version): NoteRecord.model_validate_json(row.body)
-            for row in self._ledger.rows_in(tables.notes, "id version body", "id", ids)
+            for row in self._ledger.rows_in(tables.notes, "id version body", "id", versions)
         }
-        gone = _buried_ids(self._ledger, secret, ids)
-        fresh = {
-            line: record
-            for line, record in given.items()
-            if stored.get((record.note.id, record.note.version)) != record
-        }
-        # A merge may name a note that comes later, so one pass is not always enough.
-        while barred := [r for r in fresh.values() if self._bars(r, r.note.id in gone)]:
-            fresh = {line: r for line, r in fresh.items() if not self._is_cut(r)}
-            self._rebuild.update(
-                id for r in barred if r.note.id not in gone for id in r.note.source_ids
-            )
-        for line, record in fresh.items():
-            if (record.note.id, record.note.version) in stored:
-                self._refuse(line, f"version {record.note.version} of {record.note.id}")
-        self._plan.notes = list(fresh.values())
-        added = {record.note.id for record in fresh.values()}
-        for id in dict.fromkeys(record.note.id for record in given.values()):
-            if id in self._cut_from:
+        absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
+        gone = _buried_ids(self._ledger, secret, absent)
+        taint = Taint(versions, self._barred, gone)
+        for line, record in self._section.notes.items():
+            id, version = record.note.id, record.note.version
+            if version > len(taint.clean(id)):
+                self._rebuild.update(() if id in gone else record.note.source_ids)
+            elif (id, version) not in stored:
+                self._plan.notes.append(record)
+            elif stored[id, version] != record:
+                self._refuse(line, f"version {version} of {id}")
+        added = {record.note.id for record in self._plan.notes}
+        for id in versions:
+            if id in taint.first:
                 self._skip(id, _FORGOTTEN if id in gone else _TAINTED)
             elif id not in added:
                 self._skip(id, ALREADY_STORED)
+        return taint
 
-    def _bars(self, record: NoteRecord, forgotten: bool) -> bool:
-        note = record.note
-        if (
-            forgotten
-            or self._is_cut(record)
-            or self._saw_barred(record.trail)
-            or not self._barred.isdisjoint(note.source_ids)
-            or self._cut_from.get(note.merged_into or "") == 1
-        ):
-            self._cut_from[note.id] = min(note.version, self._cut_from.get(note.id, note.version))
-        return self._is_cut(record)
-
-    def _is_cut(self, record: NoteRecord) -> bool:
-        return self._is_barred(record.note.id, record.note.version)
-
-    def _is_barred(self, note_id: str, version: int) -> bool:
-        return note_id in self._cut_from and version >= self._cut_from[note_id]
-
-    def _saw_barred(self, trail: Trail) -> bool:
-        return not self._barred.isdisjoint(trail.sources) or any(
-            self._is_barred(*shown) for shown in trail.notes
-        )
-
-    def _take_links(self) -> None:
+    def _take_links(self, taint: Taint) -> None:
         given = self._section.links
         starts = {record.link.from_id for record in given.values()}
-        stored: dict[object, list[LinkRecord]] = defaultdict(list)
+        stored: dict[LinkName, list[LinkRecord]] = defaultdict(list)
         for row in self._ledger.rows_in(tables.links, "body", "from_id", starts):
             record = LinkRecord.model_validate_json(row.body)
-            stored[_link_key(record)].append(record)
-        fresh = {}
+            stored[_name(record)].append(record)
+        fresh, dropped = {}, set()
         for line, record in given.items():
-            ends = (record.link.from_id, record.link.to_id)
-            if record in stored[_link_key(record)]:
-                stored[_link_key(record)].remove(record)
-            elif self._saw_barred(record.trail) or any(self._is_barred(id, 1) for id in ends):
-                self._unlinked.add(record.link.from_id)
+            name, ends = _name(record), (record.link.from_id, record.link.to_id)
+            if record in stored[name]:
+                stored[name].remove(record)
+            elif name in dropped or taint.saw(record.trail) or not all(map(taint.clean, ends)):
+                dropped.add(name)
+                self._unlinked.update(ends)
             else:
                 fresh[line] = record
         for line, record in fresh.items():
-            if stored[_link_key(record)]:
-                self._refuse(line, f"link from {record.link.from_id} to {record.link.to_id}")
-        self._plan.links = list(fresh.values())
+            link = record.link
+            if not stored[_name(record)]:
+                self._plan.links.append(record)
+            # Forgetting rewrites the chains that it touches, and the store's is the later one.
+            elif link.relation != "supersedes":
+                self._refuse(line, f"link from {link.from_id} to {link.to_id}")
 
     def _take_work(self) -> None:
         """Work on what the store already had is its own affair, and may be done by now."""
@@ -195,9 +173,8 @@ class Planner:
             )
 
 
-def _link_key(record: LinkRecord) -> object:
-    link = record.link
-    return link.from_id, link.to_id, link.relation, link.version
+def _name(record: LinkRecord) -> LinkName:
+    return record.link.from_id, record.link.relation, record.link.to_id
 
 
 def _buried_ids(ledger: Ledger, secret: str, ids: set[str]) -> set[str]:

@@ -1,19 +1,21 @@
 """Restoring an export: check all of it, then write each namespace all or nothing."""
 
-import numpy as np
-
 from memorist.domain.checks import Owner
 from memorist.domain.messages import Incoming
-from memorist.domain.results import Entry, Receipt, WorkState
+from memorist.domain.results import Entry, Receipt
 from memorist.domain.sources import Source
 from memorist.domain.times import micros, now
 from memorist.retrieval.indexing import note_passages, source_passages
-from memorist.stores import tables, work
+from memorist.stores import tables
 from memorist.stores.ledger import Ledger
-from memorist.stores.passages import Passage, Vectors
+from memorist.stores.passages import Passage
 from memorist.workflows.export_reading import Export, at_line, check_source, read_export
-from memorist.workflows.intake import fill_index, queue_distillation, redacted
+from memorist.workflows.intake import fill_index, redacted
 from memorist.workflows.restore_plan import Plan, Planner
+from memorist.workflows.flushing import total
+from memorist.workflows.reading import pending
+from memorist.workflows.retraction import queue_distillation, queue_linking
+from memorist.workflows.rewriting import write_embedded
 from memorist.workflows.services import Services
 
 Cleaned = dict[int, Source | None]
@@ -22,40 +24,44 @@ Cleaned = dict[int, Source | None]
 def restore(services: Services, file: object) -> Receipt:
     """If a fault of the disk or the embedder stops it, running it again adds the rest."""
     export = read_export(file, services.settings)
-    cleaned = {owner: _cleaned(export, owner, services) for owner in export.sections}
-
-    def plan(owner: Owner, ledger: Ledger) -> Plan:
-        planner = Planner(export.name, export.sections[owner], cleaned[owner], ledger)
-        return planner.plan(services.store.secret)
-
     # A conflict in the last namespace must be found before the first is written.
-    plans = {}
-    for owner in export.sections:
+    prepared = [_Restoration(services, export, owner) for owner in export.sections]
+    unread = [
+        Entry(id=kind, reason=f"optional rows of a later release ({count:,}); upgrade to read them")
+        for kind, count in export.unread.items()
+    ]
+    return total([Receipt(skipped=unread), *(part.commit() for part in prepared)])
+
+
+class _Restoration:
+    """One namespace's part of a restore."""
+
+    def __init__(self, services: Services, export: Export, owner: Owner) -> None:
+        self._services, self._export, self._owner = services, export, owner
+        self._cleaned = _cleaned(export, owner, services)
         with services.store.rows(owner) as ledger:
-            plans[owner] = plan(owner, ledger), ledger.scope
-    receipt = Receipt()
-    for kind, count in export.unread.items():
-        reason = f"optional rows from a later release ({count:,}); upgrade to restore them"
-        receipt.skipped.append(Entry(id=kind, reason=reason))
-    for owner, (planned, basis) in plans.items():
-        while not planned.is_empty:
-            passages = _passages(planned, services)
-            vectors = _vectors(passages, services)
-            with services.store.write(owner) as ledger:
-                now_at = ledger.scope
-                if now_at.revision != basis.revision + 1 or basis.key not in (0, now_at.key):
-                    # Embedding must not hold up other writers, so a changed plan goes round again.
-                    before, planned, basis = planned, plan(owner, ledger), now_at
-                    if planned != before:
-                        continue
-                receipt.pending += _write(ledger, planned, passages, vectors, services)
-            receipt.failed += fill_index(services, owner, len(passages)).failed
-            break
-        notes = dict.fromkeys(record.note.id for record in planned.notes)
-        receipt.stored += [Entry(id=source.id, reason="restored") for source in planned.sources]
-        receipt.added += [Entry(id=id, reason="restored") for id in notes]
-        receipt.skipped += planned.skipped
-    return receipt
+            self._planned, self._basis = self._plan(ledger), ledger.scope
+
+    def commit(self) -> Receipt:
+        services, owner = self._services, self._owner
+        if self._planned.is_empty:
+            return Receipt(skipped=self._planned.skipped)
+        expected = _passages(self._planned, services)
+
+        def write(ledger: Ledger) -> tuple[Receipt, list[Passage]]:
+            scope, basis = ledger.scope, self._basis
+            if basis.key in (0, scope.key) and scope.revision == basis.revision + 1:
+                return _write(ledger, self._planned, services), expected
+            plan = self._plan(ledger)
+            return _write(ledger, plan, services), _passages(plan, services)
+
+        receipt = write_embedded(services, owner, write, expected, create=True)
+        return receipt + fill_index(services, owner, len(expected))
+
+    def _plan(self, ledger: Ledger) -> Plan:
+        section = self._export.sections[self._owner]
+        planner = Planner(self._export.name, section, self._cleaned, ledger)
+        return planner.plan(self._services.store.secret)
 
 
 def _cleaned(export: Export, owner: Owner, services: Services) -> Cleaned:
@@ -77,26 +83,20 @@ def _passages(plan: Plan, services: Services) -> list[Passage]:
     ]
 
 
-def _vectors(passages: list[Passage], services: Services) -> Vectors:
-    """Most versions of a note share their text, which is embedded once."""
-    texts = list(dict.fromkeys(passage.text for passage in passages))
-    vectors = dict(zip(texts, services.vectors(texts), strict=True)) if texts else {}
-    return np.array([vectors[passage.text] for passage in passages], np.float32)
-
-
-def _write(
-    ledger: Ledger, plan: Plan, passages: list[Passage], vectors: Vectors, services: Services
-) -> list[Entry]:
-    """Returns the work that it left pending."""
+def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
     ledger.add_sources(plan.sources)
     ledger.add_notes(plan.notes)
     ledger.add_links(plan.links)
-    ledger.add_passages(passages, vectors)
     ledger.add(tables.tombstones, ({"digest": digest} for digest in plan.tombstones))
     due_at = micros(now())
     ledger.add(tables.work, (item.model_dump() | {"due_at": due_at} for item in plan.pending))
-    queue_distillation(ledger, plan.distil, services)
-    state: WorkState = "queued" if "linker" in services.chats else "waiting"
-    work.enqueue(ledger, plan.relink, "link", state)
-    ids = {*plan.relink, *(item.id for item in plan.pending), *(s.id for s in plan.distil)}
-    return [Entry(id=item.id, reason=item.reason) for item in work.pending(ledger, ids)]
+    queued = {item.id for item in plan.pending}
+    queued.update(queue_distillation(ledger, plan.distil, services))
+    queued.update(queue_linking(ledger, plan.relink, services))
+    notes = dict.fromkeys(record.note.id for record in plan.notes)
+    return Receipt(
+        stored=[Entry(id=source.id, reason="restored") for source in plan.sources],
+        added=[Entry(id=id, reason="restored") for id in notes],
+        skipped=plan.skipped,
+        pending=[Entry(id=i.id, reason=i.reason) for i in pending(ledger) if i.id in queued],
+    )

@@ -39,9 +39,10 @@ class Exchange:
 class Conversation:
     """Only the user's side is stored: a reply restates memory, and would echo in later searches."""
 
-    def __init__(self, memory: "Memory", whose: Whose, session_id: str) -> None:
+    def __init__(self, memory: "Memory", whose: Whose, session_id: str, *, wait: bool) -> None:
         self._memory, self._whose, self._session_id = memory, whose.keywords(), session_id
         self._history: deque[dict[str, str]] = deque(maxlen=_HISTORY_MESSAGES)
+        self._wait, self._is_behind = wait, False
 
     def take(self, message: str) -> Exchange:
         """A question is stored after it is answered, so that it is not its own evidence."""
@@ -61,14 +62,28 @@ class Conversation:
             self._history.append({"role": "assistant", "content": exchange.answer.text})
         return exchange
 
+    def catch_up(self) -> bool:
+        """Distil the turns that were left to the background. Returns whether that worked."""
+        if not self._is_behind:
+            return True
+        self._is_behind = False
+        with progress("Making notes"):
+            failed = self._memory.flush().failed
+        # `flush` reports on every user.
+        own = {item.id for item in self._memory.pending(**self._whose)}
+        if problem := unfinished(Receipt(failed=[entry for entry in failed if entry.id in own])):
+            print_error(problem)
+        return problem is None
+
     def _remember(self, exchange: Exchange) -> None:
         try:
             exchange.receipt = self._memory.remember(
-                exchange.message, session_id=self._session_id, **self._whose
+                exchange.message, session_id=self._session_id, wait=self._wait, **self._whose
             )
         except MemoristError as error:
             exchange.error = str(error)
             return
+        self._is_behind |= not self._wait and bool(exchange.receipt.pending)
         if not asks(exchange.message):
             exchange.reply = courtesy(exchange.message) or self._acknowledgement(exchange.receipt)
         exchange.error = exchange.error or unfinished(exchange.receipt)
@@ -95,15 +110,18 @@ def chat(
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="The session to add to. Default: a new one.")
     ] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Make notes at each turn, and say what changed.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Talk to the memory: what you say is remembered, and questions get cited answers."""
     failed = False
-    with open_memory(setup) as memory:
+    with open_memory(setup, background=not wait) as memory:
         session_id = f"chat-{now():%Y%m%d-%H%M%S}" if session is None else session
         # Refuses a bad user or session id before anything has been typed.
         memory.sources(session_id=session_id, limit=1, **whose.keywords())
-        conversation = Conversation(memory, whose, session_id)
+        conversation = Conversation(memory, whose, session_id, wait=wait)
         if sys.stdin.isatty():
             unwritten = " No model is named, so answers are quotations."
             print_hint(_HELP + ("" if has_model(setup.settings()) else unwritten))
@@ -111,12 +129,14 @@ def chat(
             if line in ("/quit", "/exit"):
                 break
             if line.startswith("/") and line[1:].isalpha():
+                failed |= line == "/notes" and not conversation.catch_up()
                 _obey(line, memory, whose, as_json)
                 continue
             with progress("Thinking"):
                 exchange = conversation.take(line)
             _show(exchange, as_json)
             failed |= exchange.error is not None
+        failed |= not conversation.catch_up()
     if failed:
         raise typer.Exit(1)
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -14,27 +15,43 @@ from memorist.interfaces.cli import (
     demo,
     doctor,
     evaluate,
+    erasing,
     flush,
+    inspecting,
+    prompts,
     reading,
     reindex,
     remember,
     studio,
+    transfer,
 )
 from memorist.interfaces.cli.options import with_option_groups
 from memorist.interfaces.cli.output import print_error, say
 
-COMMANDS = (
-    demo.demo,
-    remember.remember,
-    reading.recall,
-    reading.answer,
-    chat.chat,
-    reading.notes,
-    flush.flush,
-    reindex.reindex,
-    doctor.doctor,
-    studio.studio,
-)
+# By their heading in the help.
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Use": [demo.demo, remember.remember, reading.recall, reading.answer, chat.chat],
+    "Inspect": [
+        reading.notes,
+        inspecting.why,
+        inspecting.history,
+        inspecting.links,
+        inspecting.sources,
+        inspecting.get,
+        inspecting.users,
+        inspecting.pending,
+    ],
+    "Change": [erasing.correct, erasing.forget, erasing.forget_user],
+    "Maintain": [
+        flush.flush,
+        flush.consolidate,
+        transfer.export,
+        transfer.restore,
+        reindex.reindex,
+        doctor.doctor,
+    ],
+    "Develop": [studio.studio],
+}
 
 
 class _OneLineErrors(TyperGroup):
@@ -59,9 +76,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in COMMANDS:
-    app.command()(with_option_groups(command))
-app.add_typer(evaluate.app, name="eval")
+for heading, commands in COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=heading)(with_option_groups(command))
+app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
+app.add_typer(evaluate.app, name="eval", rich_help_panel="Develop")
 
 
 def _show_version(asked: bool) -> None:

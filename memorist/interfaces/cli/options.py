@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from memorist.domain.errors import InvalidInputError
+from memorist.domain.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from memorist.domain.settings import Settings
@@ -50,6 +50,10 @@ TimezoneOption = Annotated[
 AsOfOption = Annotated[
     str | None, _filter("See the memory as it stood then.", "--as-of", metavar="TIME")
 ]
+WhereOption = Annotated[
+    list[str] | None, _filter("Metadata to match. Repeatable.", "--where", metavar="KEY=VALUE")
+]
+NoteArgument = Annotated[str, typer.Argument(help="A note's id, as `memorist notes` lists it.")]
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,25 @@ class Whose:
 
 
 @dataclass(frozen=True)
+class Who:
+    """For commands that span all users unless one is named."""
+
+    user_id: Annotated[
+        str | None,
+        _whose(
+            "Only this user.", "--user", "--user-id", "-u", envvar="MEMORIST_USER", metavar="ID"
+        ),
+    ] = None
+
+    def known_user(self, memory: "Memory") -> str | None:
+        if self.user_id is not None and self.user_id not in memory.users():
+            raise NotFoundError(
+                f"Nothing is stored for the user {self.user_id!r}. `memorist users` lists the ids."
+            )
+        return self.user_id
+
+
+@dataclass(frozen=True)
 class Filters:
     as_of: AsOfOption = None
     since: Annotated[str | None, _filter("From this time on.", "--since", metavar="TIME")] = None
@@ -91,13 +114,10 @@ class Filters:
     kinds: Annotated[
         list[str] | None, _filter("Such as message or fact. Repeatable.", "--kind", metavar="KIND")
     ] = None
-    where: Annotated[
-        list[str] | None, _filter("Metadata to match. Repeatable.", "--where", metavar="KEY=VALUE")
-    ] = None
+    where: WhereOption = None
 
     def keywords(self) -> dict[str, Any]:
-        where = dict(_read_pair(pair) for pair in self.where or ())
-        return asdict(self) | {"kinds": self.kinds or None, "where": where or None}
+        return asdict(self) | {"kinds": self.kinds or None, "where": read_where(self.where)}
 
 
 @contextmanager
@@ -106,6 +126,8 @@ def open_memory(
 ) -> Iterator["Memory"]:
     from memorist.memory import Memory
 
+    # A command that is about to exit would only begin other people's work and then wait for it.
+    settings = {"background": False} | settings
     with Memory(settings=setup.settings(**settings), callbacks=list(callbacks)) as memory:
         yield memory
 
@@ -135,6 +157,10 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = signature  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in shown}
     return run
+
+
+def read_where(pairs: Sequence[str] | None) -> dict[str, Any] | None:
+    return dict(map(_read_pair, pairs or ())) or None
 
 
 def _read_pair(pair: str) -> tuple[str, Any]:

@@ -38,7 +38,7 @@ def recall(
     as_json: JsonOption = False,
 ) -> None:
     """Search messages and notes. No model is called."""
-    text = _joined(query, "query")
+    text = read_words(query, "query")
     with open_memory(setup) as memory:
         hits = memory.recall(text, k=k, **whose.keywords(), **filters.keywords())
     if as_json:
@@ -57,7 +57,7 @@ def answer(
     as_json: JsonOption = False,
 ) -> None:
     """Answer a question from memory, with citations."""
-    text = _joined(question, "question")
+    text = read_words(question, "question")
     with progress("Answering"), open_memory(setup) as memory:
         reply = memory.answer(text, **whose.keywords(), **filters.keywords())
     if as_json:
@@ -108,7 +108,7 @@ def no_notes(whose: Whose) -> str:
     )
 
 
-def _joined(words: list[str] | None, name: str) -> str:
+def read_words(words: list[str] | None, name: str) -> str:
     piped = words == [STANDARD_INPUT] or (not words and not sys.stdin.isatty())
     text = read_input(STANDARD_INPUT) if piped else " ".join(words or ())
     if not text.strip():

@@ -10,6 +10,8 @@ from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Hit, Receipt, Usage
 from memorist.interfaces.cli.output import console, counted, plain, say
 
+_UNPARK = "flush(parked=True)"
+
 
 def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
     """Each text hangs beside its label. A pipe gets lines that are not wrapped, for grep."""
@@ -59,9 +61,13 @@ def note_changes(receipt: Receipt) -> str:
 
 def show_receipt(receipt: Receipt, noun: str = "message") -> None:
     say(f"Stored {counted(len(receipt.stored), noun)}. {note_changes(receipt)}".rstrip())
+    show_skipped(receipt)
+    show_usage(receipt.usage)
+
+
+def show_skipped(receipt: Receipt) -> None:
     for reason, count in Counter(entry.reason for entry in receipt.skipped).items():
         say(f"Skipped {count:,}: {reason}", "dim")
-    show_usage(receipt.usage)
 
 
 def show_usage(usage: Usage) -> None:
@@ -75,10 +81,12 @@ def unfinished(receipt: Receipt) -> str | None:
     """What to tell the user if a write left work undone."""
     if not receipt.failed:
         return None
-    return (
-        "The text is stored and searchable, but the work on it is unfinished: "
-        f"{receipt.failed[0].reason.rstrip('.')}. `memorist flush` tries again."
-    )
+    reason = receipt.failed[0].reason.rstrip(".")
+    if _UNPARK in reason:
+        advice = reason.replace(_UNPARK, "`memorist flush --parked`")
+    else:
+        advice = f"{reason}. `memorist flush` tries again"
+    return f"The text is stored and searchable, but the work on it is unfinished: {advice}."
 
 
 def _hit_text(hit: Hit, why: bool) -> Text:

@@ -54,8 +54,11 @@ class Shelf:
         return [record.note.id for record in records]
 
     def supersede(self, old, new, at):
+        self.link(new, old, at, relation="supersedes")
+
+    def link(self, start, end, at=START, relation="complementary", **fields):
         times = {"effective_at": at, "recorded_at": at}
-        link = Link(from_id=new, to_id=old, relation="supersedes", reason="changed", **times)
+        link = Link(from_id=start, to_id=end, relation=relation, reason="related", **times | fields)
         with self.services.store.write(Owner(self.user)) as ledger:
             ledger.add_links([LinkRecord(link=link)])
             ledger.advance("notes_revision")

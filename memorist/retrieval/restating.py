@@ -59,8 +59,6 @@ def _follows(period: Period, known: Sequence[Period], notes: Sequence[Statement]
 
 
 def _denial_differs(words: Sequence[Word], notes: Sequence[Sequence[Word]]) -> bool:
-    denies = bool(of_kind(words, "negation"))
-    denying = [note for note in notes if of_kind(note, "negation")]
-    if denies and not denying:
+    if of_kind(words, "negation") and not any(of_kind(note, "negation") for note in notes):
         return True
-    return any(inventions.flipped(words, note) for note in (denying if len(notes) > 1 else notes))
+    return any(inventions.flipped(words, note) for note in notes)

@@ -1,4 +1,4 @@
-"""The answer graph: recall, condense what is linked, then reply with checked citations, or abstain."""
+"""The answer graph: recall, condense what is linked, reply with checked citations or abstain."""
 
 from langgraph.graph import END, START
 

@@ -31,7 +31,7 @@ def corrected(
         note.effective_at = max(note.effective_at, old.effective_at)
         note.stated_at = max(note.stated_at, old.stated_at)
         # A correction that only confirms the text outdates nothing.
-        outdated = [] if record.wordings[0] in before.wordings[:1] else old.source_ids
+        outdated = [] if note.text == old.text else old.source_ids
         record.replaced_sources = list(dict.fromkeys([*before.replaced_sources, *outdated]))
     return record
 

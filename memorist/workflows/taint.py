@@ -42,7 +42,4 @@ class Taint:
             return False
         # A merge is undone when the note that took this one in no longer holds it.
         held = {id for home in self.clean(note.merged_into)[-1:] for id in home.note.source_ids}
-        texts = (home.note.text for home in self.tainted(note.merged_into)[:1])
-        return not held >= set(note.source_ids) or any(
-            text != self.clean(note.merged_into)[-1].note.text for text in texts
-        )
+        return not held >= set(note.source_ids)

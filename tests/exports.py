@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from pathlib import Path
 
 from tests.scripted import Fault, fact, facts, verdicts
@@ -13,8 +14,13 @@ OWNERS = [("ana", None), ("ana", "work"), ("ben", None)]
 TIMES = [None, "2024-01-01", "2024-01-05", "2024-02-01", "2024-03-01", "2024-04-01"]
 
 
+def _tag_porto(request):
+    number = re.search(r"^(\d+)\. .*Porto", request.input, re.MULTILINE)[1]
+    return {"notes": [{"note": int(number), "tags": ["beekeeping"]}]}
+
+
 def fill(memory, server):
-    """A replaced fact, a repeated one, a link, a revision, failed work and odd text."""
+    """A replaced fact, a corrected one, a link, a revision, failed work and odd text."""
 
     def say(text, at, *found, **more):
         server.queue("extractor", lambda r: facts(*(fact(t, max(r.lines), **f) for t, f in found)))
@@ -25,15 +31,15 @@ def fill(memory, server):
     say("I live in Porto.", "2024-01-05", ("The user lives in Porto.", city), id="porto")
     link = {"new": 1, "other": 2, "relation": "complementary", "reason": "where the hives are"}
     server.queue("linker", {"links": [link]})
-    server.queue(
-        "evolver", lambda r: {"notes": [{"note": r.number_of("Porto"), "tags": ["beekeeping"]}]}
-    )
+    server.queue("evolver", _tag_porto)
     kept = ("The user keeps bees behind the old quince tree.", {})
     say(BEES, "2024-02-01", kept, id="bees", metadata={"stars": 5, "none": None})
     server.queue("router", verdicts("replace", "", "user: city", "user: city"))
     say("I live in Oslo.", "2024-03-01", ("The user lives in Oslo.", city), id="oslo")
+    work = {"user_id": "ana", "namespace": "work"}
     for at in ("2024-03-10", "2024-02-10"):
-        memory.add_facts("Ana drinks green tea.", user_id="ana", namespace="work", at=at)
+        memory.add_facts("Ana drinks green tea.", at=at, **work)
+    memory.correct(memory.notes(**work)[0].id, "Ana drinks black tea.", at="2024-03-15", **work)
     server.queue("extractor", Fault(400), Fault(400))
     memory.remember(ODD, user_id="ben", at="2024-04-01")
 

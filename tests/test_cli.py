@@ -8,8 +8,9 @@ from contextlib import nullcontext
 import pytest
 from typer.testing import CliRunner
 
-from memorist.interfaces.cli import app, reading, remember
+from memorist.interfaces.cli import app, erasing, reading, remember
 from memorist.interfaces.cli.turns import asks
+from tests.exports import FIXTURE
 from tests.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
 
 HOSTILE = "Zebra [bold red]x[/] [/oops] :smile: \x1b[2J\x1b]0;title\x07 \x9b31m \u202eend\rover"
@@ -349,3 +350,112 @@ def test_the_demo_uses_a_named_model(cli, server, model):
     shown = cli("demo", *model).stdout
     assert server.calls("extractor") >= 3
     assert "Scripted: Glasgow." in shown
+
+
+@pytest.fixture
+def restored(cli, ask, monkeypatch):
+    """The ids of ana's notes on bees and on Oslo, once the sample export is in the store."""
+    assert cli("restore", str(FIXTURE)).stdout.startswith("Restored 7 sources and 4 notes.\n")
+    monkeypatch.setenv("MEMORIST_USER", "ana")
+    return [note["id"] for note in ask("notes")]
+
+
+def test_why_shows_a_notes_sources_versions_and_links(cli, ask, restored):
+    bees, oslo = restored
+    porto = ask("history", oslo)[0]["id"]
+    lines = [" ".join(line.split()) for line in cli("why", porto).stdout.splitlines()]
+    assert lines[0] == "The user lives in Porto."
+    assert {
+        "Superseded by: The user lives in Oslo.",
+        '2024-01-05 09:00 user: "I live in Porto."',
+        "2024-02-01 09:00 tags: beekeeping (superseded)",
+        "replaced by The user lives in Oslo.",
+        f"{bees}, where the hives are",
+    } <= set(lines)
+    assert "Oslo" not in cli("why", porto, "--as-of", "2024-02-15").stdout
+    account = ask("why", oslo)
+    assert (texts(account["sources"]), len(account["versions"])) == (["I live in Oslo."], 3)
+    assert "not a note" in cli("why", "bees", status=2).stderr
+    cli("why", oslo, "-u", "ben", status=1)
+
+
+def test_what_is_stored_is_listed(cli, ask, restored):
+    bees, oslo = restored
+    assert (cli("users").stdout, ask("users", "--after", "ana")) == ("ana\nben\n", ["ben"])
+    assert texts(ask("sources", "--as-of", "2024-01-31")) == ["I live in Porto."]
+    assert cli("sources", "--session", "s-2024-03-01").stdout.endswith("in Oslo.  (oslo)\n")
+    assert ask("get", "bees")["metadata"]["stars"] == 5
+    assert "The user keeps bees" in cli("get", bees).stdout
+    assert [link["relation"] for link in ask("links", oslo)] == ["supersedes"]
+    assert ask("links", bees) and "complementary, to" in cli("links", bees).stdout
+    assert cli("history", oslo).stdout.count("(superseded)") == 2
+    assert "extract, queued after 1 attempt" in cli("pending", "-u", "ben").stdout
+
+
+def test_tracing_keeps_stored_text_inert(cli, ask):
+    cli("remember", "--facts", HOSTILE.replace("\r", " "))
+    [note] = ask("notes")
+    for command in ("why", "get", "history"):
+        shown = cli(command, note["id"]).stdout
+        assert "[bold red]" in shown and not set(shown) & set("\x1b\x07\x9b\u202e")
+    for command in ("sources", "export"):
+        assert not set(cli(command).stdout) & set("\x1b\x07\x9b\u202e")
+
+
+def test_correct_changes_a_note_from_its_time_on(cli, ask, restored):
+    cli("correct", restored[1], "The user lives in Bergen.", "--at", "2024-05-01")
+    assert texts(ask("notes"))[-1] == "The user lives in Bergen."
+    assert texts(ask("notes", "--as-of", "2024-04-30"))[-1] == "The user lives in Oslo."
+
+
+@pytest.mark.parametrize(
+    ("selector", "gone"),
+    [
+        (["bees", "oslo"], ["bees", "oslo"]),
+        (["--session", "s-2024-03-01"], ["oslo"]),
+        (["--before", "2024-02-01"], ["porto"]),
+        (["--where", "stars=5"], ["bees"]),
+    ],
+)
+def test_forget_erases_what_it_is_told(ask, restored, selector, gone):
+    assert ask("forget", *selector)["sources"] == gone
+    assert {source["id"] for source in ask("sources")} == {"porto", "bees", "oslo"} - set(gone)
+
+
+def test_forget_asks_first_on_a_terminal(cli, ask, restored, monkeypatch):
+    monkeypatch.setattr(erasing, "_is_interactive", lambda: True)
+    assert "forget-user" in cli("forget", status=2).stderr
+    assert "cannot be undone" in cli("forget", "bees", input="n\n", status=1).stderr
+    cli("forget-user", "ana", input="\n", status=1)
+    assert len(ask("sources")) == 3
+    assert "Erased 1 source, 1 note, 1 link." in cli("forget", "bees", input="y\n").stdout
+    assert "nothing with the id bees" in cli("forget", "bees", "--yes", status=1).stderr
+    cli("forget-user", "ana", "--yes")
+    assert ask("users") == ["ben"]
+
+
+def test_export_and_restore_work_through_a_pipe(cli, ask, restored, tmp_path):
+    other = ("--path", str(tmp_path / "other"))
+    cli("restore", *other, input=cli("export").stdout_bytes)
+    assert (ask("users", *other), ask("notes", *other)) == (["ana"], ask("notes"))
+    assert ask("export", "ana.jsonl")["rows"] > 0
+    cli("export", "ana.jsonl", "--user", "anna", status=1)
+    assert "Oslo" in (tmp_path / "ana.jsonl").read_text(encoding="utf-8")
+    assert "line 1" in cli("restore", "-", input="{}", status=2).stderr
+
+
+def test_consolidate_merges_notes_and_keeps_sources(cli, ask):
+    cli("remember", "--facts", "Ana keeps bees.", "Ana keeps bees in Porto.", "--at", "2024-01-01")
+    assert len(ask("consolidate")["merged"]) == 1
+    assert (texts(ask("notes")), len(ask("sources"))) == (["Ana keeps bees in Porto."], 2)
+
+
+def test_parked_work_is_retried_only_when_asked(cli, ask, server, model, monkeypatch):
+    monkeypatch.setenv("MEMORIST_MAX_ATTEMPTS", "1")
+    server.always("extractor", "not JSON")
+    cli("remember", "I keep bees.", *model, status=1)
+    assert "--parked" in cli("pending").stderr
+    server.always("extractor", verbatim)
+    assert "memorist flush --parked" in cli("flush", *model, status=1).stderr
+    cli("flush", "--parked", *model)
+    assert texts(ask("notes")) == ["I keep bees."]

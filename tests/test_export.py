@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import stat
+from copy import deepcopy
 
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -47,7 +48,7 @@ def test_every_read_at_every_time_equals_the_originals(original, target, tmp_pat
     rows = rows_of(exported(original))
     assert {row["type"] for row in rows[1:-1]} == {"source", "note", "link", "pending"}
     assert rows_of(exported(target))[1:] == rows[1:]
-    assert (count, len(receipt.stored), receipt.skipped) == (len(rows) - 2, 6, [])
+    assert (count, len(receipt.stored), receipt.skipped) == (len(rows) - 2, 7, [])
 
 
 def test_the_first_format_still_restores(target):
@@ -65,6 +66,8 @@ def test_the_first_format_still_restores(target):
     source = target.get("bees", user_id="ana")
     assert (source.text, source.at.isoformat()) == (BEES, "2024-02-01T09:00:00+01:00")
     assert source.metadata == {"stars": 5, "none": None}
+    [tea] = target.notes(user_id="ana", namespace="work")
+    assert (tea.text, tea.corrected) == ("Ana drinks black tea.", True)
     assert texts(target.sources(user_id="ben")) == [ODD]
     assert [(item.stage, item.attempts) for item in target.pending(user_id="ben")] == [
         ("extract", 1)
@@ -117,7 +120,7 @@ def test_restoring_again_changes_nothing_and_revives_no_finished_work(open_model
 
 def test_a_later_export_adds_to_an_earlier_one(original, target):
     target.restore(io.StringIO(exported(original)))
-    original.add_facts("Ana drinks green tea.", user_id="ana", namespace="work", at="2024-03-20")
+    original.add_facts("Ana drinks black tea.", user_id="ana", namespace="work", at="2024-03-20")
     receipt = target.restore(io.StringIO(exported(original)))
     assert (len(receipt.stored), len(receipt.added)) == (1, 1)
     assert reads(target, ranked=False) == reads(original, ranked=False)
@@ -133,9 +136,8 @@ def test_a_later_export_adds_to_an_earlier_one(original, target):
 )
 def test_a_conflict_names_its_line_and_nothing_is_written(target, rows, kind, change):
     target.restore(FIXTURE)
-    rows.insert(1, rows[1] | {"user_id": "abe"})
+    rows.insert(1, deepcopy(rows[1]) | {"user_id": "abe"})
     line = line_of(rows[2:], kind) + 2
-    rows[line - 1] = rows_of(file_of(rows).getvalue())[line - 1]
     change(rows[line - 1]["data"])
     with pytest.raises(InvalidInputError, match=f"line {line}: The store holds a different"):
         target.restore(file_of(rows))
@@ -204,7 +206,7 @@ def test_optional_rows_of_a_later_release_are_reported(target, rows):
     rows.insert(1, {"type": "weights", "optional": True, "data": {}})
     receipt = target.restore(file_of(rows))
     assert "upgrade" in {entry.id: entry.reason for entry in receipt.skipped}["weights"]
-    assert len(receipt.stored) == 6
+    assert len(receipt.stored) == 7
 
 
 def test_no_note_brings_back_what_redact_removed(open_target):

@@ -64,7 +64,7 @@ class Planner:
         stored = self._ledger.sources({source.id for source in both})
         verdicts = tombstones.buried(self._ledger, secret, both)
         gone = {source.id for source, buried in zip(both, verdicts, strict=True) if buried}
-        gone |= _buried_ids(self._ledger, secret, {source.id for source in both})
+        gone |= tombstones.buried_ids(self._ledger, secret, {source.id for source in both})
         for line, source in given.items():
             clean = self._cleaned[line]
             if stored.get(source.id) == source:
@@ -94,7 +94,7 @@ class Planner:
             for row in self._ledger.rows_in(tables.notes, "id version body", "id", versions)
         }
         absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
-        gone = _buried_ids(self._ledger, secret, absent)
+        gone = tombstones.buried_ids(self._ledger, secret, absent)
         taint = Taint(versions, self._barred, gone)
         for line, record in self._section.notes.items():
             id, version = record.note.id, record.note.version
@@ -175,7 +175,3 @@ class Planner:
 
 def _name(record: LinkRecord) -> LinkName:
     return record.link.from_id, record.link.relation, record.link.to_id
-
-
-def _buried_ids(ledger: Ledger, secret: str, ids: set[str]) -> set[str]:
-    return set()

@@ -10,10 +10,10 @@ from memorist.stores import tables
 from memorist.stores.ledger import Ledger
 from memorist.stores.passages import Passage
 from memorist.workflows.export_reading import Export, at_line, check_source, read_export
-from memorist.workflows.intake import fill_index, redacted
-from memorist.workflows.restore_plan import Plan, Planner
 from memorist.workflows.flushing import total
+from memorist.workflows.intake import fill_index, redacted
 from memorist.workflows.reading import pending
+from memorist.workflows.restore_plan import Plan, Planner
 from memorist.workflows.retraction import queue_distillation, queue_linking
 from memorist.workflows.rewriting import write_embedded
 from memorist.workflows.services import Services

@@ -11,12 +11,13 @@ from typing import get_args
 from weakref import WeakKeyDictionary
 
 from memorist.domain.checks import Owner
+from memorist.domain.errors import StoreError
 from memorist.domain.results import Entry, Pending, Stage
 from memorist.domain.times import micros, now
 from memorist.stores import work
 from memorist.stores.store import Store
 from memorist.workflows.background_due import SECOND, Due, find_due
-from memorist.workflows.distilling import distil, reason_for, record_fault
+from memorist.workflows.distilling import Outcome, distil, reason_for, record_fault
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.services import Services
 
@@ -110,17 +111,14 @@ class Background:
             _attending.reset(token)
             with _crews_lock:
                 self._crew.attended -= Counter([owner])
-        if not self._stopped:
-            with self._services.store.rows(owner) as ledger:
-                left = work.queued(ledger, self._stages)
-            self.wake([ledger.scope.key] if left else [])
+            if not self._stopped:
+                self._take_over(owner)
 
-    def report(self, *, down: bool) -> None:
+    def learn(self, outcome: Outcome) -> None:
         """An outage pauses all work, for longer each time; a model that answers ends the pause."""
-        with self._changed:
-            self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE) if down else 0
-            self._paused_until = _clock() + self._pause
-            self._changed.notify_all()
+        down = outcome.model_is_down or isinstance(outcome.error, StoreError)
+        if down or outcome.receipt.usage.calls:
+            self._set_pause(down=down)
 
     def take_faults(self) -> list[Entry]:
         """The faults that no work row could hold."""
@@ -139,6 +137,15 @@ class Background:
             thread = self._thread
             if thread and thread.is_alive() and thread is not threading.current_thread():
                 self._changed.wait_for(lambda: not self._busy)
+
+    def _take_over(self, owner: Owner) -> None:
+        try:
+            with self._services.store.rows(owner) as ledger:
+                left = work.queued(ledger, self._stages)
+            self.wake([ledger.scope.key] if left else [])
+        except StoreError as error:
+            # The caller's write stands, so this is not theirs to catch.
+            self._keep(Entry(id="background", reason=str(error)))
 
     def _run(self) -> None:
         # A daemon thread that is inside native code when Python exits can abort the process.
@@ -182,8 +189,9 @@ class Background:
                 self.wake([key], due.next_at)
         except Exception as error:
             self._keep(Entry(id="background", reason=reason_for(error)))
-            self.report(down=True)
-            self.wake([key])
+            if isinstance(error, StoreError):
+                self._set_pause(down=True)
+            self.wake([key], _clock() + FIRST_PAUSE)
         finally:
             with self._changed:
                 self._busy, self.working_for = False, None
@@ -201,8 +209,7 @@ class Background:
         services = self._services
         outcome = distil(self._graphs.remember, owner, [row.id for row in window], self._step)
         self._step(waits=False)
-        if outcome.error or outcome.model_is_down or outcome.receipt.usage.calls:
-            self.report(down=bool(outcome.error or outcome.model_is_down))
+        self.learn(outcome)
         with services.store.rows(owner) as ledger:
             unchanged = set(window).intersection(work.queued(ledger, self._stages))
             noted = {
@@ -225,6 +232,15 @@ class Background:
                 raise _Stopped
             self._busy = not waits
             self._changed.notify_all()
+
+    def _set_pause(self, *, down: bool) -> None:
+        with self._changed:
+            moment = _clock()
+            # Callers who fail during a pause do not make it grow.
+            if not down or moment >= self._paused_until:
+                self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE) if down else 0
+                self._paused_until = moment + self._pause
+                self._changed.notify_all()
 
     def _keep(self, fault: Entry) -> None:
         _log.warning("Background work on %s: %s", fault.id, fault.reason)

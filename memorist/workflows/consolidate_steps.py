@@ -75,24 +75,17 @@ class Consolidation:
 
     def _merge_once(self) -> bool:
         current, gone = self._current(), set[int]()
-        for lesser, fullers in covering_pairs([record.note.text for record in current]):
+        texts = [record.note.text for record in current]
+        for lesser, fullers in covering_pairs(texts):
             for fuller in fullers:
-                if lesser in gone or fuller in gone:
-                    continue
-                pair = [self._latest(current[index]) for index in (fuller, lesser)]
+                pair = {index: self._latest(current[index]) for index in (fuller, lesser)}
                 # A text that a merge has changed is paired anew in the next round.
-                same = all(
-                    r.note.text == current[i].note.text
-                    for r, i in zip(pair, (fuller, lesser), strict=True)
-                )
-                if same and self._may_merge(*pair):
+                if any(i in gone or pair[i].note.text != texts[i] for i in pair):
+                    continue
+                if self._may_merge(pair[fuller], pair[lesser]):
                     # The note with a chain of earlier values keeps its id; else the older does.
-                    home, other = sorted(
-                        (fuller, lesser), key=lambda i: (not self._has_chain(current[i]), i)
-                    )
-                    self._fold(
-                        self._latest(current[home]), self._latest(current[other]), pair[0].note.text
-                    )
+                    home, other = sorted(pair, key=lambda i: (not self._has_chain(current[i]), i))
+                    self._fold(pair[home], pair[other], texts[fuller])
                     gone.add(other)
         return bool(gone)
 

@@ -39,7 +39,8 @@ def distil(
                 step(task["name"] in AGENT_NAMES)
     except Exception as error:
         outcome.error = error
-        outcome.window = [piece[0] for piece in state.get("window") or []] or list(ids)
+        window = [piece[0] for piece in state.get("window", [])] + state.get("relinking", [])
+        outcome.window = window or list(ids)
     outcome.receipt = Receipt(**state.get("receipt", {}) | {"usage": state.get("usage") or Usage()})
     return outcome
 

@@ -27,9 +27,8 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
                 with background.leaving(owner), store.turn(owner):
                     outcome = _distil_all(services, graph, owner, parked)
                     receipts.append(outcome.receipt)
-                    if outcome.model_is_down or outcome.receipt.usage.calls:
-                        background.report(down=outcome.model_is_down)
-                        outages = outages + 1 if outcome.model_is_down else 0
+                background.learn(outcome)
+                outages = outages + 1 if outcome.model_is_down else 0
             if items:
                 receipts.append(_parked(_pending(services, owner), receipts[-1]))
         except StoreError as error:

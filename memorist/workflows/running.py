@@ -91,8 +91,7 @@ class Runner:
         # Raising for a failed part would invite a resend of sources that are already stored.
         if outcome.error and not isinstance(outcome.error, EmbedderError | StoreError):
             raise outcome.error
-        if outcome.model_is_down or outcome.receipt.usage.calls:
-            self._background.report(down=outcome.model_is_down)
+        self._background.learn(outcome)
         return settled(services, owner, ids, outcome)
 
     def flush(self, parked: bool = False) -> Receipt:

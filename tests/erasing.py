@@ -4,7 +4,6 @@ import numpy as np
 
 from memorist.stores import tables
 from memorist.stores.keywords import term_key
-from memorist.workflows.services import Services
 from tests.reading import stored_bytes, texts
 
 MARKER = "zorblax"
@@ -39,11 +38,12 @@ def every_read(memory):
 
 def traces(memory):
     """The marker, its term hash, and the start of the vector of each passage with that term."""
-    services: Services = memory._services
+    services = memory._services
     term = np.int64(term_key(MARKER)).tobytes()
     with services.rows("ana", None) as ledger:
         rows = ledger.rows(tables.passages, "terms vector")
     vectors = {row.vector[:32] for row in rows if term in row.terms}
+    vectors -= {row.vector[:32] for row in rows if term not in row.terms}
     assert vectors
     return [MARKER.title().encode(), term, *vectors]
 

@@ -72,3 +72,19 @@ def test_the_host_apps_own_chroma_settings_are_not_taken_up(tmp_path, monkeypatc
     with closing(ChromaIndex(tmp_path / "chroma", None, max_open=2)) as index:
         assert index.count("user-a") == 0
     assert (tmp_path / "chroma" / "chroma.sqlite3").exists()
+
+
+def test_unused_slots_are_blanked_and_the_index_still_works(index, tmp_path):
+    index.add("user-b", [1], VECTORS[:1])
+    files = [p for name in ("data_level0", "length") for p in tmp_path.rglob(f"{name}.bin")]
+    fresh = min(files[:2], key=lambda path: path.stat().st_size).parent
+    for path in files:
+        if path.parent == fresh:
+            path.write_bytes(b"junk" * (path.stat().st_size // 4))
+    index.blank_unused()
+    assert not any(b"junk" in path.read_bytes() for path in files)
+    index.add("user-b", KEYS, VECTORS)
+    index.blank_unused()
+    index.close()
+    for name in ("user-a", "user-b"):
+        assert index.nearest(name, VECTORS, 1) == [[key] for key in KEYS]

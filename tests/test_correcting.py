@@ -94,7 +94,7 @@ def test_a_superseded_note_is_corrected_in_its_place(modelled, server):
 
 @pytest.mark.parametrize("call", ["correct", "forget"])
 def test_a_merged_id_stands_for_the_note_that_took_it_in(memory, call):
-    memory.add_facts(["Ana keeps bees.", "Ana keeps bees on the roof."], **ANA, at="2024-01-01")
+    memory.add_facts(["Ana keeps bees.", "Ana keeps the bees."], **ANA, at="2024-01-01")
     [merged] = memory.consolidate().merged
     [home] = memory.notes(**ANA)
     if call == "correct":

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import struct
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -14,6 +15,8 @@ from memorist.stores.passages import Vectors
 
 MAX_BATCH = 2_048
 _HNSW = {"space": "cosine", "ef_search": 200, "sync_threshold": 200}
+# How hnswlib's header begins: its format, then how many slots are in use and the size of one.
+_HEADER = struct.Struct("<i16xQQ")
 
 
 class ChromaIndex:
@@ -69,6 +72,13 @@ class ChromaIndex:
             self.close()
             if self._folder:
                 _scrub(self._folder)
+
+    def blank_unused(self) -> None:
+        """Chroma fills a new index's empty slots with this process's freed memory, text and all."""
+        if self._folder:
+            with self._lock, self._explained():
+                for header in self._folder.glob("*/header.bin"):
+                    _blank_unused(header)
 
     def wipe(self, prefix: str) -> None:
         """Start again from nothing, even if the embedded files are unreadable."""
@@ -157,6 +167,19 @@ def _embedded(path: str, settings: Any) -> Any:
         # Chroma keeps a system that failed to start, and its public reset drops the host's too.
         getattr(SharedSystemClient, "_identifier_to_system", {}).pop(path, None)
         raise
+
+
+def _blank_unused(header: Path) -> None:
+    start = header.read_bytes()[: _HEADER.size]
+    version, used, slot_size = _HEADER.unpack(start.ljust(_HEADER.size, b"\0"))
+    if version != 1:
+        return
+    for name, size in (("data_level0.bin", slot_size), ("length.bin", 4)):
+        with header.with_name(name).open("r+b") as file:
+            file.seek(used * size)
+            if (unused := file.read()).strip(b"\0"):
+                file.seek(used * size)
+                file.write(bytes(len(unused)))
 
 
 def _scrub(folder: Path) -> None:

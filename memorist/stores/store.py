@@ -109,6 +109,7 @@ class Store:
 
     def scrub(self) -> None:
         """Remove from the files whatever has been deleted from the ledger."""
+        self.index.blank_unused()
         with self.database.read() as connection:
             asked = get_property(connection, "scrub_asked")
             if asked == get_property(connection, "scrub_done"):

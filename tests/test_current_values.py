@@ -108,3 +108,8 @@ def test_a_correction_overrules_its_part_of_a_message(changed_job):
     assert "Myrtle" in memory.answer("Is my tortoise called Mabel?", user_id="ana").text
     assert "green" in memory.answer("What colour is my bicycle?", user_id="ana").text
     assert "Myrtle" not in memory.context("tortoise", user_id="ana", as_of="2024-07-01").text
+
+
+def test_where_notes_are_not_wanted_the_current_value_is_its_message(changed_job):
+    answer = changed_job("I work at Acme.").answer("Is it Acme?", user_id="ana", kinds=["message"])
+    assert texts(answer.citations) == ["I now work at Birch."]

@@ -1,5 +1,7 @@
 """Recall follows links for two hops, within its filters and never into the future."""
 
+from itertools import pairwise
+
 import pytest
 
 from memorist.retrieval.indexing import note_passages
@@ -129,3 +131,18 @@ def test_a_note_is_also_found_by_the_meaning_of_its_tags_and_context(open_shelf)
     tagged, bare, _ = ([p.text for p in note_passages(r.note, ["en"])] for r in records)
     assert tagged[0] == "The appointment is at nine" and "veterinary" in tagged[1]
     assert bare == ["The appointment is at ten"]
+
+
+def test_the_links_that_the_linker_makes_are_followed(modelled, server):
+    def chain(request):
+        numbers = [request.number_of(text) for text in CHAIN[:3]]
+        pairs = pairwise(numbers)
+        return {"links": [{"new": a, "other": b, "relation": "shared_topic"} for a, b in pairs]}
+
+    gifts = ["scarf", "novel", "teapot", "lamp", "kite", "puzzle", "vase", "clock", "mug", "pen"]
+    wishes = [f"The shop {verb} a {gift}" for gift in gifts for verb in ("sells", "wraps")]
+    modelled.add_facts(wishes, user_id="ana", at=day(1))
+    server.queue("linker", chain)
+    modelled.add_facts(CHAIN[:3], user_id="ana", at=day(2))
+    hits = modelled.recall("What is my sister called?", user_id="ana")
+    assert CHAIN[2] in [hit.text for hit in hits if "links" in hit.why]

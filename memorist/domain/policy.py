@@ -42,8 +42,8 @@ class Weights(BaseModel):
     recency: Weight = 0.0
     note: Weight = 0.5
     links: Weight = 1.0
-    importance: Weight = 0.0
-    reinforcement: Weight = 0.0
+    importance: Weight = 0.5
+    reinforcement: Weight = 0.5
     breadth: Weight = 1.0
     superseded: Weight = 1.0
     repeats: Weight = 3.0

@@ -8,7 +8,7 @@ from memorist.domain.notes import Note
 from memorist.domain.results import Hit
 from memorist.retrieval.claims.words import missing, read
 from memorist.retrieval.filters import Reach
-from memorist.retrieval.hits import note_hit
+from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.succession import Succession
 from memorist.stores.catalog import NONE
 from memorist.stores.view import View
@@ -39,10 +39,6 @@ def marks_of(view: View, reach: Reach, hits: Sequence[Hit], languages: Sequence[
     """A mark for each superseded hit, by its id."""
     succession, marks = Succession.of(reach), {}
 
-    def shown(unit: int) -> Hit | None:
-        is_shown = unit != NONE and reach.passing[unit]
-        return note_hit(view.records([unit])[0].note) if is_shown else None
-
     for hit in hits:
         unit = view.catalog.unit_at(hit.id, reach.filters.as_of) if hit.superseded else None
         if unit is None:
@@ -56,13 +52,15 @@ def marks_of(view: View, reach: Reach, hits: Sequence[Hit], languages: Sequence[
         changes = [
             Change(
                 old=_outdated_part(hit, old, standing, languages),
-                current=shown(new),
+                current=_shown(view, reach, new),
             )
             for old, (_, new) in zip(olds, pairs, strict=True)
         ]
         said = " ".join(old.text for old in olds)
         whole = not standing and len(words_beyond(hit.text, said, languages)) <= _SPARE_WORDS
-        marks[hit.id] = Mark(changes=changes, whole=whole, standing=list(map(note_hit, standing)))
+        allowed = {view.catalog.ids[note] for note in others if reach.eligible[note]}
+        kept = [note_hit(note) for note in standing if note.id in allowed]
+        marks[hit.id] = Mark(changes=changes, whole=whole, standing=kept)
     return marks
 
 
@@ -70,6 +68,17 @@ def words_beyond(text: str, other: str, languages: Sequence[str]) -> list[str]:
     """The content words of `text` that `other` lacks."""
     words = [word for word in read(text, languages) if word.is_lexical]
     return [word.text for word in missing(words, read(other, languages))]
+
+
+def _shown(view: View, reach: Reach, note: int) -> Hit | None:
+    """The note, or its latest source if `kinds` wants no notes."""
+    if note == NONE or not reach.passing[note]:
+        return None
+    if reach.eligible[note]:
+        return note_hit(view.records([note])[0].note)
+    ids = [view.catalog.ids[source] for source in reach.cited(note) if reach.eligible[source]]
+    sources = view.ledger.sources(ids).values()
+    return source_hit(max(sources, key=lambda source: source.time)) if ids else None
 
 
 def _outdated_part(hit: Hit, old: Note, standing: Sequence[Note], languages: Sequence[str]) -> str:

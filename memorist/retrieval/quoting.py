@@ -36,7 +36,7 @@ def _is_of_the_time_asked(hit: Hit, others: Sequence[Hit]) -> bool:
 def _current(hit: Hit, mark: Mark, weigh: Weigh, languages: Sequence[str]) -> Quoted | None:
     """The question may be about what changed, or about something else that the hit says."""
     options = [
-        (change.old, change.current and Quoted(change.current.text, change.current))
+        (change.old, Quoted(change.current.text, change.current) if change.current else None)
         for change in mark.changes
     ]
     if not mark.whole:

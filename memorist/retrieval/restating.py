@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from itertools import pairwise
 from typing import NamedTuple
 
 from memorist.retrieval.claims import inventions
@@ -59,6 +60,9 @@ def _follows(period: Period, known: Sequence[Period], notes: Sequence[Statement]
 
 
 def _denial_differs(words: Sequence[Word], notes: Sequence[Sequence[Word]]) -> bool:
-    if of_kind(words, "negation") and not any(of_kind(note, "negation") for note in notes):
+    denying = [word for note in notes if of_kind(note, "negation") for word in note]
+    telling = [word for word in words if word.is_lexical or word.kind == "negation"]
+    denied = [word for before, word in pairwise(telling) if before.kind == "negation"]
+    if (of_kind(words, "negation") and not denying) or missing(denied, denying):
         return True
     return any(inventions.flipped(words, note) for note in notes)

@@ -72,7 +72,9 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
 
 def supports(texts: Sequence[str], query: str, services: Services) -> list[float]:
     """How far each text bears on the query."""
-    cosines = services.vectors(texts) @ services.query_vector(query) if texts else []
+    if not texts:
+        return []
+    cosines = services.vectors(texts) @ services.query_vector(query)
     return [
         round(support(query, text, float(cosine), services.languages), 4)
         for text, cosine in zip(texts, cosines, strict=True)

@@ -102,9 +102,8 @@ def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
 def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
     wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
     wiring.nodes(read_question, keyword_view, dense_view, structured_view, fuse, follow_links)
-    wiring.edges(START, "read_question")
-    for view in ("keyword_view", "dense_view", "structured_view"):
-        wiring.edges("read_question", view, "fuse")
+    # The views are independent, but each holds the catalog's lock, so threads would only add cost.
+    wiring.edges(START, "read_question", "keyword_view", "dense_view", "structured_view", "fuse")
     wiring.branch("fuse", any_links, "follow_links", END)
     wiring.edges("follow_links", END)
     return wiring.compile("recall", studio=studio)

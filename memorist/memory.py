@@ -287,12 +287,12 @@ class Memory:
         with self._runner.call() as services:
             return forgetting.forget_user(services, user_id)
 
-    def export(self, file: PathLike | IO[str], *, user_id: str | None = None) -> int:
+    def export(self, file: PathLike | IO[str] | IO[bytes], *, user_id: str | None = None) -> int:
         """Write one user's memory, or everyone's, as JSON Lines. Returns the number of rows."""
         with self._runner.call() as services:
             return exporting.export(services, file, user_id)
 
-    def restore(self, file: PathLike | IO[str]) -> Receipt:
+    def restore(self, file: PathLike | IO[str] | IO[bytes]) -> Receipt:
         """Add what `export` wrote. Doing it twice stores nothing twice."""
         with self._runner.call() as services:
             return restoring.restore(services, file)

@@ -55,7 +55,7 @@ class Settings(BaseSettings):
     coverage_check: bool = True
     max_attempts: PositiveInt = 5
     background: bool = True
-    idle_seconds: PositiveFloat = 30
+    idle_seconds: float = Field(30, gt=0, le=1e9)
 
     index_batch: PositiveInt = 32
     exact_search_limit: NonNegativeInt = 4096

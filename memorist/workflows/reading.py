@@ -64,7 +64,9 @@ def history(view: View, note_id: str, as_of: int) -> list[Note]:
     """Every version of the note and of those it replaced or was replaced by, oldest first."""
     catalog = view.catalog
     home = catalog.ids[resolve(view, note_id, as_of)]
-    ids = catalog.links.lineage(home, as_of) | {note_id}
+    ids = {
+        alias for id in catalog.links.lineage(home, as_of) for alias in catalog.aliases(id, as_of)
+    }
     starts = catalog.units["valid_from"]
     units = [unit for id in ids for unit in catalog.note_units[id] if starts[unit] <= as_of]
     return view.notes(sorted(units, key=lambda unit: (starts[unit], unit)), as_of)
@@ -73,8 +75,9 @@ def history(view: View, note_id: str, as_of: int) -> list[Note]:
 def links(view: View, note_id: str, as_of: int) -> list[Link]:
     """The links into and out of a note that held at that time, oldest first."""
     catalog = view.catalog
-    ids = {note_id, catalog.ids[resolve(view, note_id, as_of)]}
-    keys = sorted({edge.key for id in ids for edge in catalog.links.around(id, as_of)})
+    ids = set(catalog.aliases(catalog.ids[resolve(view, note_id, as_of)], as_of))
+    edges = (edge for id in ids for edge in catalog.links.around(id, as_of))
+    keys = sorted({edge.key for edge in edges if not {edge.from_id, edge.to_id} <= ids})
     found = view.ledger.links(keys)
     return [found[key].link for key in keys]
 

@@ -11,7 +11,7 @@ from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.draft import Draft, commit_draft, open_desk
 from memorist.workflows.gating import Step, gate_candidates
 from memorist.workflows.intake import fill_index
-from memorist.workflows.remember_state import RememberState, reported
+from memorist.workflows.remember_state import RememberState, reported, same_sources
 from memorist.workflows.routing import Routing, is_asked, pairs_of
 from memorist.workflows.services import Services
 
@@ -88,9 +88,8 @@ def _settle_work(state: RememberState, draft: Draft, services: Services, ledger:
 
 def _redo(state: RememberState, services: Services) -> Json:
     """Other notes call for the gate again; rewritten sources, for the whole window."""
-    read_at = Scope(*state["read_at"])
     with services.store.rows(services.owner(state)) as ledger:
-        if (ledger.scope.key, ledger.scope.epoch) == (read_at.key, read_at.epoch):
+        if same_sources(state, ledger.scope):
             return {"draft": None}
         ids = dict.fromkeys(piece[0] for piece in state["window"] + state["queue"])
         sources = ledger.sources(ids)

@@ -16,7 +16,7 @@ from memorist.workflows import candidates
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.coverage import second_reading
 from memorist.workflows.intake import accept, redacted
-from memorist.workflows.remember_state import RememberState, reported
+from memorist.workflows.remember_state import RememberState, reported, same_sources
 from memorist.workflows.services import Services
 from memorist.workflows.windows import (
     NOTES_FOR_A_CALL,
@@ -158,7 +158,9 @@ def _failed(state: RememberState, services: Services, ids: list[str], reason: st
     ids = [id for id in dict.fromkeys(ids) if id not in known]
     if not state.get("dry_run"):
         with services.store.write(services.owner(state), create=False) as ledger:
-            work.fail(ledger, ids, reason, services.settings.max_attempts)
+            # A server's error may quote text that was forgotten during the call.
+            if same_sources(state, ledger.scope):
+                work.fail(ledger, ids, reason, services.settings.max_attempts)
     entries = [Entry(id=id, reason=reason) for id in ids]
     return Receipt(failed=entries, pending=entries)
 

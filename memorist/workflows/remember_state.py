@@ -6,6 +6,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from memorist.domain.results import Receipt
+from memorist.stores.ledger import Scope
 from memorist.workflows.agent_steps import AgentState, Json
 
 
@@ -61,3 +62,9 @@ def reported(state: Mapping[str, Any], more: Receipt) -> Json:
     entries = more.model_dump(exclude={"usage"})
     so_far = state["receipt"]
     return {**so_far, **{name: so_far[name] + added for name, added in entries.items() if added}}
+
+
+def same_sources(state: RememberState, scope: Scope) -> bool:
+    """Whether nothing has been edited or forgotten since the window was read."""
+    read_at = Scope(*state["read_at"])
+    return (scope.key, scope.epoch) == (read_at.key, read_at.epoch)

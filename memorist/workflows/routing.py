@@ -11,10 +11,11 @@ from memorist.retrieval.differences import (
     differs_materially,
     keeps_details,
 )
+from memorist.workflows.corrections import overruling
 from memorist.workflows.draft import Desk, text_trail
 from memorist.workflows.gating import Step
 from memorist.workflows.merging import absorb
-from memorist.workflows.supersession import may_supersede, successor, supersede
+from memorist.workflows.supersession import may_supersede, replace, successor, supersede
 
 NEW = "new"
 UNSETTLED = "close to a stored note, with no verdict from a model; both are kept"
@@ -58,6 +59,9 @@ class Routing:
         new = step.candidate
         if self._desk.has(new.note.id):
             self._merged(new, self._desk.record(new.note.id), "distilled before")
+        elif correction := overruling(self._desk, new, self._languages):
+            self._add(new, "overruled by a correction")
+            replace(self._desk, new, correction, Trail())
         elif step.other is None:
             self._add(new, NEW)
         else:

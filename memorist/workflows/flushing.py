@@ -1,11 +1,13 @@
 """`flush`: every user's pending work, now, with one user's fault kept from the others."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from memorist.domain.checks import Owner
-from memorist.domain.errors import StoreError
 from memorist.domain.results import Entry, Pending, Receipt
 from memorist.stores import work
 from memorist.workflows.background import Background
-from memorist.workflows.distilling import Outcome, distil, settled
+from memorist.workflows.distilling import Outcome, distil, reason_for, settled
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import Graph
 
@@ -14,31 +16,40 @@ _OUTAGES_TO_GIVE_UP = 3
 
 
 def flush(services: Services, graph: Graph, background: Background, *, parked: bool) -> Receipt:
-    store, receipts, outages = services.store, [], 0
-    for owner in store.owners():
-        try:
-            items = _pending(services, owner)
-            if outages >= _OUTAGES_TO_GIVE_UP:
-                left = [
-                    Entry(id=i.id, reason="the model is down") for i in items if services.can_do(i)
-                ]
-                receipts.append(Receipt(pending=left))
-            elif items or background.working_for == owner:
-                with background.leaving(owner), store.turn(owner):
-                    outcome = _distil_all(services, graph, owner, parked)
-                    receipts.append(outcome.receipt)
-                background.learn(outcome)
-                outages = outages + 1 if outcome.model_is_down else 0
-            if items:
-                receipts.append(_parked(_pending(services, owner), receipts[-1]))
-        except StoreError as error:
-            receipts.append(Receipt(failed=[Entry(id="ledger", reason=str(error))]))
-        try:
-            store.fill_index(owner)
-        except StoreError as error:
-            receipts.append(Receipt(failed=[Entry(id="index", reason=str(error))]))
-    store.scrub()
+    store, outages = services.store, 0
+    receipts: list[Receipt] = []
+    try:
+        for owner in store.owners():
+            outcome = Outcome()
+            with _reporting("ledger", receipts):
+                items = _pending(services, owner)
+                if outages >= _OUTAGES_TO_GIVE_UP:
+                    outcome.receipt.pending = [
+                        Entry(id=item.id, reason="the model is down")
+                        for item in filter(services.can_do, items)
+                    ]
+                elif items or background.working_for == owner:
+                    with background.leaving(owner), store.turn(owner):
+                        outcome = _distil_all(services, graph, owner, parked)
+                        background.learn(outcome)
+                    if outcome.model_is_down or outcome.receipt.usage.calls:
+                        outages = outages + 1 if outcome.model_is_down else 0
+                receipts.append(outcome.receipt)
+                if items:
+                    receipts.append(_parked(_pending(services, owner), outcome.receipt))
+            with _reporting("index", receipts):
+                store.fill_index(owner)
+    finally:
+        store.scrub()
     return total([*receipts, Receipt(failed=background.take_faults())])
+
+
+@contextmanager
+def _reporting(part: str, receipts: list[Receipt]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        receipts.append(Receipt(failed=[Entry(id=part, reason=reason_for(error))]))
 
 
 def total(receipts: list[Receipt]) -> Receipt:

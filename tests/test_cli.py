@@ -445,9 +445,10 @@ def test_export_and_restore_work_through_a_pipe(cli, ask, restored, tmp_path):
 
 
 def test_consolidate_merges_notes_and_keeps_sources(cli, ask):
-    cli("remember", "--facts", "Ana keeps bees.", "Ana keeps bees in Porto.", "--at", "2024-01-01")
+    short = "Ana walks her old dog along the river before work"
+    cli("remember", "--facts", short, f"{short} with Marta", "--at", "2024-01-01")
     assert len(ask("consolidate")["merged"]) == 1
-    assert (texts(ask("notes")), len(ask("sources"))) == (["Ana keeps bees in Porto."], 2)
+    assert (texts(ask("notes")), len(ask("sources"))) == ([f"{short} with Marta"], 2)
 
 
 def test_parked_work_is_retried_only_when_asked(cli, ask, server, model, monkeypatch):

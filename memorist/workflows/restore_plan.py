@@ -99,7 +99,8 @@ class Planner:
         for line, record in self._section.notes.items():
             id, version = record.note.id, record.note.version
             if version > len(taint.clean(id)):
-                self._rebuild.update(() if id in gone else record.note.source_ids)
+                held = {source for kept in taint.clean(id) for source in kept.note.source_ids}
+                self._rebuild.update(() if id in gone else set(record.note.source_ids) - held)
             elif (id, version) not in stored:
                 self._plan.notes.append(record)
             elif stored[id, version] != record:

@@ -74,7 +74,8 @@ def forget(
             "Say what to forget: give ids, --session, --before or --where. To erase all of a "
             "user's memory, use `memorist forget-user`."
         )
-    _confirm(f"what the user {whose.user_id!r} has {' and '.join(conditions)}", yes)
+    space = f" (namespace {whose.namespace!r})" if whose.namespace else ""
+    _confirm(f"what the user {whose.user_id!r}{space} has {' and '.join(conditions)}", yes)
     with open_memory(setup) as memory:
         erasure = memory.forget(
             ids=ids or None, session_id=session, before=before, where=metadata, **whose.keywords()

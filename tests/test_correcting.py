@@ -5,9 +5,10 @@ import pytest
 from memorist import InvalidInputError, NotFoundError
 from tests.erasing import ANA, MARKER, SECRET, current, every_read, note_with, said
 from tests.reading import ids, stored_bytes, texts, user
-from tests.scripted import fact, facts, linking, verbatim, verdicts
+from tests.scripted import fact, facts, linking, replacing, verbatim, verdicts
 
 OLD, NEW = "I live in Porto.", "I live in Porto Alegre."
+BEES = "Ana keeps bees on the roof of her old garden"
 REPLACE = verdicts("replace", stored_about="user: home", new_about="user: home")
 
 
@@ -63,6 +64,13 @@ def test_it_survives_the_retraction_of_a_window_mate(modelled, server, note, aga
     assert "m1" in outdated(modelled)
 
 
+def test_relinking_does_not_let_a_model_supersede_it(modelled, server, note):
+    modelled.add_facts(["I live in Braga."], **ANA, at="2024-02-01")
+    server.always("linker", replacing(("Alegre", "Braga"), about="user: home"))
+    modelled.flush()
+    assert NEW in homes(modelled)
+
+
 def test_it_survives_the_source_that_it_corrected(modelled, note):
     modelled.correct(note.id, "I live in Braga.", **ANA, at="2024-01-04")
     modelled.forget(ids=["m1"], **ANA)
@@ -94,7 +102,7 @@ def test_a_superseded_note_is_corrected_in_its_place(modelled, server):
 
 @pytest.mark.parametrize("call", ["correct", "forget"])
 def test_a_merged_id_stands_for_the_note_that_took_it_in(memory, call):
-    memory.add_facts(["Ana keeps bees.", "Ana keeps the bees."], **ANA, at="2024-01-01")
+    memory.add_facts([BEES + ".", BEES + " shed."], **ANA, at="2024-01-01")
     [merged] = memory.consolidate().merged
     [home] = memory.notes(**ANA)
     if call == "correct":

@@ -4,7 +4,7 @@ import pytest
 
 from tests.erasing import ANA, MARKER, SECRET, current, every_read, note_with
 from tests.reading import ids, texts, user
-from tests.scripted import fact, facts, linking, replacing, verbatim, verdicts
+from tests.scripted import fact, facts, linking, verbatim, verdicts
 
 JOBS = ["I work at Acme.", "I work at Birch.", "I work at Cedar."]
 REPLACE = verdicts("replace", stored_about="user: employer", new_about="user: employer")
@@ -84,7 +84,7 @@ def test_forgetting_the_latest_value_makes_the_one_before_current(memory, server
 @pytest.mark.parametrize("how", ["forget", "edit"])
 def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
     server.always("router", REPLACE)
-    server.always("linker", replacing(("Acme", "Birch")))
+    server.always("extractor", facts())
     for index, name in enumerate(["Acme", "Birch"]):
         labels = {
             "subject": "user",

@@ -122,7 +122,7 @@ def _resent(
     rows = ledger.rows(
         tables.sources, "position id fingerprint", *tail, _sources.fingerprint.is_not(None)
     )
-    stored = [_Turn(*row) for row in rows]
+    stored = list(map(_Turn._make, rows))
     if places:
         stored, sent = _with_forgotten(stored, sent, places, secret)
     found = _aligned(sent, stored)

@@ -2,12 +2,13 @@
 
 from functools import partial
 from itertools import count
+from typing import cast
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.messages import read_facts
-from memorist.domain.notes import Note, NoteRecord, Trail
+from memorist.domain.notes import Note, NoteRecord, Relation, Trail
 from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, read_optional_time
 from memorist.retrieval.indexing import source_passages
@@ -95,7 +96,8 @@ def _unlink(desk: Desk, note: Note) -> None:
     for edge in desk.edges(note.id):
         if edge.relation != "supersedes":
             fields = {"reason": "a note was corrected", "effective_at": note.effective_at}
-            desk.link(edge.from_id, edge.to_id, edge.relation, Trail(), removed=True, **fields)
+            relation = cast(Relation, edge.relation)
+            desk.link(edge.from_id, edge.to_id, relation, Trail(), removed=True, **fields)
 
 
 def _store(

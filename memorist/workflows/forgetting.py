@@ -1,10 +1,12 @@
 """Forgetting sources, notes or a whole user. It calls no model and waits for none."""
 
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
 from memorist.domain.checks import Owner, read_id
 from memorist.domain.erasure import Erasure, cut
+from memorist.domain.errors import EmbedderError
 from memorist.retrieval.indexing import source_passages
 from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger, drop_scope, lock_scope, owners, source_row
@@ -36,7 +38,9 @@ def forget(
     selector = read_selector(ids, session_id, before, where, zone, services.settings)
     retraction = write_embedded(services, owner, partial(_erase, services, owner, selector))
     try:
-        _restate_facts(services, owner, retraction)
+        # The forgetting stands if the embedder fails now, and `pending` lists those facts.
+        with suppress(EmbedderError):
+            _restate_facts(services, owner, retraction)
     finally:
         purge_caches(services, owner)
     return retraction.erasure

@@ -123,6 +123,16 @@ def test_a_dry_run_can_be_repeated_on_one_thread_and_stores_nothing(dev):
     assert "I keep bees." in recalled(dev.client, "bees", "ben")
 
 
+def test_consolidate_reads_its_time_anew_for_each_run_on_a_thread(dev):
+    dev.client.runs.wait(
+        None, "remember", input={"user_id": "cy", "facts": ["I row."], "at": "2020-01-01"}
+    )
+    thread, given = dev.client.threads.create()["thread_id"], {"user_id": "cy", "dry_run": True}
+    for at, importance in (({"at": "2020-02-01"}, 0.45), ({}, 0.15)):
+        result = dev.client.runs.wait(thread, "consolidate", input=given | at)
+        assert [note["importance"] for note in result["notes"]] == [importance]
+
+
 def test_every_graph_has_a_form(dev):
     for graph in GRAPH_NAMES:
         assert "user_id" in schemas(dev.client, graph)["input_schema"]["properties"]

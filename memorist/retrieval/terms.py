@@ -82,3 +82,9 @@ def _stemmer(code: str) -> Any:
         return Stemmer.Stemmer("no" if code in ("nb", "nn") else code)
     except KeyError:
         return None
+
+
+def purge_stems() -> None:
+    """Drop remembered words, which may include something now forgotten."""
+    _stem.cache_clear()
+    _stemmers.cache_clear()

@@ -59,6 +59,8 @@ def reopen(disk, open_memory):
 def stocked(reopen):
     memory = reopen()
     memory.add_facts(KEPT, user_id="ana")
+    # A new Chroma collection has unused slots to blank, which is a write too.
+    memory.flush()
     return memory
 
 

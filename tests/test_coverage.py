@@ -68,3 +68,21 @@ def test_topics_merge_across_sessions_and_keep_all_their_turns(modelled, server)
     assert (topic.kind, topic.text) == ("topic", merged)
     assert topic.source_ids == ids(modelled.sources(**ANA))
     assert "beans" not in modelled.notes(as_of="2024-03-15", **ANA)[0].text
+
+
+def test_a_long_message_is_read_anew_if_its_notes_go_between_its_pieces(open_modelled, server):
+    memory = open_modelled(settings={"window_chars": 200, "coverage_check": False})
+    earlier = memory.remember("My old pin was 9921.", **ANA).stored[0].id
+    long = "I keep bees. " + "The weather is fine today. " * 12
+
+    def extract(request):
+        last = max(request.lines)
+        return facts(*[fact("The user keeps bees.", last)][: "bees" in request.lines[last]])
+
+    server.always("extractor", extract)
+    steps = memory.graphs.remember.stream({"messages": long, **ANA}, stream_mode="updates")
+    for step in steps:
+        if "commit_notes" in step and earlier:
+            memory.forget(earlier, **ANA)
+            earlier = None
+    assert (texts(memory.notes(**ANA)), memory.pending(**ANA)) == (["The user keeps bees."], [])

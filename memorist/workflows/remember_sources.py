@@ -77,6 +77,9 @@ def next_window(state: RememberState, services: Services) -> Json:
         else:
             return _next_links(state, ledger)
         first = sources[queue[0].source_id]
+        if queue[0].start and not same_sources(state, ledger.scope):
+            # The notes of a long message's earlier pieces may have been erased.
+            queue[0] = Piece(first.id, 0, len(first.content))
         # What failed before is tried in smaller windows, which singles out a bad source.
         room = room.halved(sum(item.attempts for item in work.pending(ledger, [first.id])))
         task = NO_TASK

@@ -49,5 +49,4 @@ def write_embedded(
 def purge_caches(services: Services, owner: Owner) -> None:
     """Drop what this process holds of text that has left the ledger."""
     services.store.drop_caches(owner)
-    terms._stem.cache_clear()
-    terms._stemmers.cache_clear()
+    terms.purge_stems()

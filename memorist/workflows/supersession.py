@@ -52,7 +52,7 @@ def supersede(desk: Desk, new: NoteRecord, other: NoteRecord, shown: Trail) -> N
             trail = shown + text_trail([new])
             fields = {"reason": "a value came between them", "effective_at": since}
             desk.link(after.note.id, before.note.id, "supersedes", trail, removed=True, **fields)
-    if after:
+    if after and not new.note.corrected:
         replace(desk, new, after, shown)
 
 

@@ -2,7 +2,6 @@
 
 import errno
 import os
-from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -29,7 +28,7 @@ from memorist.interfaces.cli.options import with_option_groups
 from memorist.interfaces.cli.output import print_error, say
 
 # By their heading in the help.
-COMMANDS: dict[str, list[Callable[..., None]]] = {
+COMMANDS: dict[str, list[Any]] = {
     "Use": [demo.demo, remember.remember, reading.recall, reading.answer, chat.chat],
     "Inspect": [
         reading.notes,

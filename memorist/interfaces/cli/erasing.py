@@ -115,8 +115,12 @@ def _show(erasure: "Erasure", as_json: bool) -> None:
     if as_json:
         print_json(erasure)
         return
-    erased = {"source": erasure.sources, "note": erasure.notes, "link": erasure.links}
-    counts = ", ".join(counted(len(ids), noun) for noun, ids in erased.items() if ids)
+    erased = {
+        "source": len(erasure.sources),
+        "note": len(erasure.notes),
+        "link": len(erasure.links),
+    }
+    counts = ", ".join(counted(count, noun) for noun, count in erased.items() if count)
     say(f"Erased {counts}." if counts else "Nothing matched, so nothing was erased.")
     if erasure.cut_sources:
         say(f"Cut passages out of {counted(len(erasure.cut_sources), 'source')}.")

@@ -88,7 +88,7 @@ def links(
     as_json: JsonOption = False,
 ) -> None:
     """List the links into and out of a note, with their reasons."""
-    scope = whose.keywords() | {"as_of": as_of}
+    scope: dict[str, Any] = whose.keywords() | {"as_of": as_of}
     with open_memory(setup) as memory:
         listed = memory.links(note, **scope)
         own, linked = _note(memory, note, scope).id, _linked(memory, listed, scope)
@@ -103,7 +103,7 @@ def why(
     as_json: JsonOption = False,
 ) -> None:
     """Explain a note: the words it came from, how it changed, and what it is linked to."""
-    scope = whose.keywords() | {"as_of": as_of}
+    scope: dict[str, Any] = whose.keywords() | {"as_of": as_of}
     with open_memory(setup) as memory:
         found = _note(memory, note, scope)
         cited = (memory.get(id, **scope) for id in found.source_ids)

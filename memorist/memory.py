@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterable, Mapping, Sequence
 from typing import IO, Any, Self, TypedDict, Unpack
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -15,12 +15,13 @@ from memorist.domain.results import Answer, Context, Hit, Pending, Receipt
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
-from memorist.workflows import correcting, exporting, forgetting, reading, restoring
+from memorist.workflows import correcting, exporting, forgetting, importing, reading, restoring
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.reindex import Progress, reindex_store
 from memorist.workflows.running import Runner, async_twin
 from memorist.workflows.searching import gather_context
 from memorist.workflows.services import Redact, Services
+from memorist.workflows.streaming import Event, in_a_thread, stream_events
 
 PathLike = str | os.PathLike[str]
 Messages = str | Mapping[str, Any] | Iterable[Any]
@@ -37,6 +38,12 @@ class Filters(TypedDict, total=False):
     until: TimeLike | None
     where: Mapping[str, Any] | None
     timezone: ZoneLike | None
+
+
+class AnswerOptions(Filters, total=False):
+    history: Messages
+    learn: bool
+    k: int | None
 
 
 class Memory:
@@ -118,6 +125,40 @@ class Memory:
         given = {"facts": texts, "at": at, "timezone": timezone}
         return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
 
+    def add_records(
+        self,
+        records: Iterable[Mapping[str, Any]],
+        *,
+        user_id: str,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+        wait: bool = True,
+    ) -> Receipt:
+        """Store dicts in the source schema. Those of kind "message" or "fact" are distilled."""
+        given = {"records": records, "timezone": timezone}
+        return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
+
+    def import_files(
+        self,
+        paths: PathLike | Iterable[PathLike],
+        *,
+        user_id: str | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+        wait: bool = True,
+        progress: Callable[[str, int], None] | None = None,
+    ) -> Receipt:
+        """Import files, and none twice. Only a file that names its users needs no `user_id`."""
+        return importing.import_files(
+            self._runner,
+            paths,
+            user_id=user_id,
+            namespace=namespace,
+            timezone=timezone,
+            wait=wait,
+            progress=progress,
+        )
+
     def recall(
         self, query: str, *, user_id: str, k: int = 10, **filters: Unpack[Filters]
     ) -> list[Hit]:
@@ -158,6 +199,17 @@ class Memory:
             given = {"question": question, "user_id": user_id, "history": history, "k": k}
             state = self.graphs.answer.invoke(_known(filters) | given | {"dry_run": not learn})
             return Answer.model_validate(state["answer"])
+
+    def stream_answer(
+        self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
+    ) -> Generator[Event, None, None]:
+        """`answer` as pieces of text, perhaps a `Reset`, and last the `Answer`."""
+        return stream_events(lambda: self.answer(question, user_id=user_id, **options))
+
+    def astream_answer(
+        self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
+    ) -> AsyncIterator[Event]:
+        return in_a_thread(self.stream_answer(question, user_id=user_id, **options))
 
     def notes(
         self,
@@ -329,6 +381,8 @@ class Memory:
 
     aremember = async_twin(remember)
     aadd_facts = async_twin(add_facts)
+    aadd_records = async_twin(add_records)
+    aimport_files = async_twin(import_files)
     arecall = async_twin(recall)
     acontext = async_twin(context)
     aanswer = async_twin(answer)

@@ -79,6 +79,10 @@ class Answer(BaseModel):
         return self.text
 
 
+class Reset(BaseModel):
+    """In a streamed answer: discard the text so far."""
+
+
 class Entry(BaseModel):
     """One line of a receipt."""
 
@@ -102,6 +106,12 @@ class Receipt(BaseModel):
         return Receipt(
             **{name: getattr(self, name) + getattr(other, name) for name in Receipt.model_fields}
         )
+
+    def extend(self, other: "Receipt") -> None:
+        """Like `+`, in place, which stays quick over many batches."""
+        for name in Receipt.model_fields.keys() - {"usage"}:
+            getattr(self, name).extend(getattr(other, name))
+        self.usage += other.usage
 
 
 Stage = Literal["extract", "route", "link"]

@@ -67,6 +67,7 @@ class Settings(BaseSettings):
     max_batch: PositiveInt = 10_000
     max_id_chars: PositiveInt = 256
     max_k: PositiveInt = 1_000
+    max_request_bytes: PositiveInt = 16_000_000
     max_nesting: PositiveInt = 64
 
     def __init__(self, /, **values: Any) -> None:

@@ -1,6 +1,7 @@
 """Retry once, then keep state: the nodes and edges that every agent gets."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from typing import Any, Literal
 
 from langgraph.runtime import Runtime
@@ -18,6 +19,10 @@ from memorist.workflows.wiring import Node, Wiring
 Json = dict[str, Any]
 FaultKind = Literal["bad_reply", "overflow", "refused", "outage"]
 NO_TASK: Json = dict.fromkeys(("task", "reply", "rejection", "fault"))
+# An agent's name, and who is to be given its reply so far each time that it grows.
+reply_listener: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVar(
+    "reply_listener", default=None
+)
 
 
 class Fault(TypedDict):
@@ -103,7 +108,9 @@ def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt
     earlier = Rejection(**state["rejection"]) if state["rejection"] else None
     task = agent.task_type.model_validate(state["task"])
     owner = services.owner(state)._asdict()
-    result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner)
+    listener = reply_listener.get()
+    on_text = listener[1] if listener and listener[0] == agent.name else None
+    result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
     update: Json = {"usage": _spent(state, result.usage)}
     if not isinstance(result.outcome, Rejection):
         author = Author(model=chat.name, prompt_hash=prompt.hash)

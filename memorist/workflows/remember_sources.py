@@ -7,8 +7,9 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming, read_facts, read_messages
 from memorist.domain.notes import NOTE_PREFIX, NoteRecord
+from memorist.domain.records import read_records
 from memorist.domain.results import Entry, Receipt, Usage
-from memorist.domain.sources import MESSAGE, Source
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import read_optional_time
 from memorist.stores import work
 from memorist.stores.ledger import Ledger
@@ -29,7 +30,7 @@ from memorist.workflows.windows import (
 )
 
 # A Studio thread keeps its state, and the next run must not read this one's input.
-_CONSUMED = dict.fromkeys(("messages", "facts", "resume", "session_id", "at"))
+_CONSUMED = dict.fromkeys(("messages", "facts", "records", "resume", "session_id", "at"))
 
 
 def commit_sources(state: RememberState, services: Services) -> Json:
@@ -41,7 +42,8 @@ def commit_sources(state: RememberState, services: Services) -> Json:
     queue: list[Source] = []
     if state.get("dry_run"):
         trial = [i.source.model_copy(update={"id": f"trial_{n}"}) for n, i in enumerate(incoming)]
-        queue = [s for s in trial if s.kind != MESSAGE or "extractor" in services.chats]
+        kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)
+        queue = [source for source in trial if source.kind in kinds]
     elif incoming:
         receipt += accept(services, owner, incoming)
     ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
@@ -173,12 +175,14 @@ def _read_input(state: RememberState, services: Services) -> tuple[list[Incoming
     at = read_optional_time(state.get("at"), zone, "at")
     session_id = checks.read_optional_id(state.get("session_id"), "session_id", settings)
     messages, facts = state.get("messages"), state.get("facts")
-    if messages is None and facts is None and state.get("resume") is None:
-        raise InvalidInputError("There is nothing to remember. Give messages, or facts.")
+    records = state.get("records")
+    if all(given is None for given in (messages, facts, records, state.get("resume"))):
+        raise InvalidInputError("There is nothing to remember. Give messages, facts or records.")
     incoming, skipped = read_messages(
         [] if messages is None else messages, session_id, at, zone, settings
     )
-    return incoming + read_facts([] if facts is None else facts, at, zone, settings), skipped
+    incoming += read_facts([] if facts is None else facts, at, zone, settings)
+    return incoming + read_records([] if records is None else records, zone, settings), skipped
 
 
 def _sources(state: RememberState, ledger: Ledger, ids: Iterable[str]) -> dict[str, Source]:

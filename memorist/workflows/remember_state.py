@@ -19,11 +19,12 @@ class Message(TypedDict):
 
 
 class RememberInput(TypedDict):
-    """Give `messages`, `facts`, or the ids of pending work to `resume`."""
+    """Give `messages`, `facts`, `records`, or the ids of pending work to `resume`."""
 
     user_id: str
     messages: NotRequired[list[Message] | str | None]
     facts: NotRequired[list[str] | None]
+    records: NotRequired[list[Json] | None]
     session_id: NotRequired[str | None]
     at: NotRequired[str | None]
     namespace: NotRequired[str | None]

@@ -1,0 +1,92 @@
+"""What every reader is given, and what it may yield."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import IO, Any, NamedTuple, Protocol
+
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.files import decode_text
+from memorist.domain.settings import Settings
+
+Record = dict[str, Any]
+
+_HEAD_BYTES = 16_384
+
+
+class Problem(NamedTuple):
+    """One part of a file that cannot be read. The rest is still imported."""
+
+    where: str
+    reason: str
+
+
+class Skipped(NamedTuple):
+    """One part of a file that is left out on purpose."""
+
+    where: str
+    reason: str
+
+
+class Owned(NamedTuple):
+    """A record whose file says which user it belongs to."""
+
+    user_id: str
+    record: Record
+
+
+Item = Record | Owned | Problem | Skipped
+
+
+@dataclass(frozen=True)
+class Options:
+    settings: Settings
+    zone: tzinfo
+    user_id: str | None = None
+
+
+@dataclass
+class ImportFile:
+    """`label` names it in a receipt. Only its last part is stored, so a folder may move."""
+
+    label: str
+    open: Callable[[], IO[bytes]]
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.label.replace("\\", "/")).name
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix.lower()
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    @cached_property
+    def text(self) -> str:
+        with self.open() as stream:
+            return decode_text(stream.read(), self.label)
+
+    @cached_property
+    def json(self) -> Any:
+        """Its one JSON value, parsed once for all readers; None if it is not a `.json` file."""
+        if self.suffix != ".json":
+            return None
+        try:
+            return json.loads(self.text)
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError(f"It is not valid JSON ({error}). Export it again.") from None
+
+
+class Reader(Protocol):
+    """A module of this package."""
+
+    def matches(self, file: ImportFile) -> bool: ...
+
+    def read(self, file: ImportFile, options: Options) -> Iterator[Item]: ...

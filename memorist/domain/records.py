@@ -28,7 +28,9 @@ class RecordIds:
         self._seen: Counter[str] = Counter()
 
     def name(self, source: Source) -> str:
-        content = checks.digest(source.model_dump(mode="json", exclude={"id", "recorded_at"}))
+        # By the clock's face, so that importing again in the right zone is an edit.
+        face = source.at.replace(tzinfo=None) if source.at else None
+        content = checks.digest(face, source.model_dump(exclude={"id", "at", "recorded_at"}))
         self._seen[content] += 1
         return "rec_" + checks.digest(content, self._seen[content], size=10)
 

@@ -23,8 +23,8 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
     users = {_user(row) for row in rows if isinstance(row, dict)} - {None}
     if options.user_id is not None and len(users) > 1 and options.user_id not in users:
         raise InvalidInputError(
-            f"It holds {len(users)} users' memories, and none of {options.user_id!r}. Name no user, "
-            "and each gets their own."
+            f"It holds {len(users)} users' memories, and none of {options.user_id!r}. Name no "
+            "user, and each gets their own."
         )
     found: list[tuple[Record, str | None]] = []
     for number, row in enumerate(rows, 1):

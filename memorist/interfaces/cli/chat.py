@@ -2,20 +2,30 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.live import Live
+from rich.spinner import Spinner
 
-from memorist.domain.errors import MemoristError
+from memorist.domain.errors import MemoristError, ModelError
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Receipt
 from memorist.domain.times import now
 from memorist.interfaces.cli.options import JsonOption, Setup, Whose, has_model, open_memory
-from memorist.interfaces.cli.output import print_error, print_hint, print_json, progress, say
+from memorist.interfaces.cli.output import (
+    errors,
+    plain,
+    print_error,
+    print_hint,
+    print_json,
+    progress,
+    say,
+)
 from memorist.interfaces.cli.reading import list_notes, no_notes
 from memorist.interfaces.cli.turns import asks, courtesy
 from memorist.interfaces.cli.views import show_answer, show_notes, unfinished
@@ -44,13 +54,12 @@ class Conversation:
         self._history: deque[dict[str, str]] = deque(maxlen=_HISTORY_MESSAGES)
         self._wait, self._is_behind = wait, False
 
-    def take(self, message: str) -> Exchange:
+    def take(self, message: str, show: Callable[[str], None]) -> Exchange:
         """A question is stored after it is answered, so that it is not its own evidence."""
         exchange = Exchange(message)
         try:
             if asks(message):
-                history = list(self._history)
-                exchange.answer = self._memory.answer(message, history=history, **self._whose)
+                exchange.answer = self._answer(message, show)
                 exchange.reply = exchange.answer.text
         except MemoristError as error:
             exchange.error = str(error)
@@ -74,6 +83,18 @@ class Conversation:
         if problem := unfinished(Receipt(failed=[entry for entry in failed if entry.id in own])):
             print_error(problem)
         return problem is None
+
+    def _answer(self, question: str, show: Callable[[str], None]) -> Answer:
+        """`show` is given the text so far, each time that it changes."""
+        text = ""
+        for event in self._memory.stream_answer(
+            question, history=list(self._history), **self._whose
+        ):
+            if isinstance(event, Answer):
+                return event
+            text = text + event if isinstance(event, str) else ""
+            show(text)
+        raise ModelError("The answer broke off. Ask again.")
 
     def _remember(self, exchange: Exchange) -> None:
         try:
@@ -132,13 +153,20 @@ def chat(
                 failed |= line == "/notes" and not conversation.catch_up()
                 _obey(line, memory, whose, as_json)
                 continue
-            with progress("Thinking"):
-                exchange = conversation.take(line)
+            with _growing_text() as show:
+                exchange = conversation.take(line, show)
             _show(exchange, as_json)
             failed |= exchange.error is not None
         failed |= not conversation.catch_up()
     if failed:
         raise typer.Exit(1)
+
+
+@contextmanager
+def _growing_text() -> Iterator[Callable[[str], None]]:
+    """Only a terminal shows it, and only until the checked answer takes its place."""
+    with Live(Spinner("dots"), console=errors, transient=True, redirect_stdout=False) as live:
+        yield lambda text: live.update(plain(text) if text else Spinner("dots"))
 
 
 def _lines() -> Iterator[str]:

@@ -1,0 +1,51 @@
+"""`memorist import`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memorist.domain.errors import StoreError
+from memorist.domain.results import Receipt
+from memorist.interfaces.cli.options import JsonOption, Setup, Who, open_memory
+from memorist.interfaces.cli.output import counted, errors, plain, print_error, print_json
+from memorist.interfaces.cli.views import show_receipt
+
+_MOST_NAMED = 20
+
+
+def import_files(
+    setup: Setup,
+    who: Who,
+    paths: Annotated[list[Path], typer.Argument(help="The files to read.")],
+    namespace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="One of the user's separate memories.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Import mem0's memories. Running it again stores nothing twice."""
+    with errors.status("Importing") as spinner, open_memory(setup) as memory:
+
+        def show(file: str, count: int) -> None:
+            spinner.update(plain(f"Importing: {counted(count, 'record')}, at {Path(file).name}"))
+
+        receipt = memory.import_files(
+            paths, user_id=who.user_id, namespace=namespace, progress=show
+        )
+    if as_json:
+        print_json(receipt)
+    else:
+        show_receipt(receipt, "record")
+    if receipt.failed:
+        _name_failures(receipt)
+        raise StoreError(f"{counted(len(receipt.failed), 'part')} failed; all else is imported.")
+
+
+def _name_failures(receipt: Receipt) -> None:
+    """A fault that many share, such as a missing extra, is said once."""
+    counts = Counter(entry.reason for entry in receipt.failed)
+    first = {entry.reason: entry.id for entry in reversed(receipt.failed)}
+    for reason, count in list(counts.items())[:_MOST_NAMED]:
+        more = f" and {count - 1:,} more" if count > 1 else ""
+        print_error(f"{first[reason]}{more}: {reason}")

@@ -1,0 +1,1 @@
+"""LangChain and LangGraph parts. `memorist.langchain` is their public name."""

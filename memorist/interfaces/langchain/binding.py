@@ -1,0 +1,116 @@
+"""Whose memory a run uses, what it may do there, and who hears of a fault."""
+
+import logging
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, TypedDict
+from uuid import UUID
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langgraph.runtime import get_runtime
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError, MemoristError
+from memorist.domain.results import Receipt
+from memorist.domain.settings import Settings
+from memorist.interfaces.turns import MODES, Mode, read_mode
+from memorist.memory import Memory
+
+_log = logging.getLogger("memorist")
+# The length of an id is the memory's to judge.
+_ANY_LENGTH = Settings.model_construct(max_id_chars=sys.maxsize)
+
+
+class Options(TypedDict, total=False):
+    """What every part takes. `user_id` ties it to one user; `mode` is the most a run may do."""
+
+    user_id: str | None
+    namespace: str | None
+    mode: Mode
+    on_error: Callable[[Exception], object] | None
+
+
+class Run(NamedTuple):
+    user_id: str
+    namespace: str | None
+    session_id: str | None
+    writes: bool
+
+
+@dataclass(frozen=True)
+class Binding:
+    memory: Memory
+    options: Options
+
+    def __post_init__(self) -> None:
+        if not all(hasattr(self.memory, call) for call in ("context", "remember")):
+            raise InvalidInputError(
+                f"memory is of type {type(self.memory).__name__}. Give a Memory, such as "
+                'Memory("./memory").'
+            )
+        if unknown := set(self.options) - set(Options.__annotations__):
+            raise InvalidInputError(
+                f"There is no option {min(unknown)!r}. Use {', '.join(Options.__annotations__)}."
+            )
+        on_error = self.options.get("on_error")
+        if on_error is not None and not callable(on_error):
+            raise InvalidInputError("on_error must be a function that takes the exception.")
+        read_mode(self.options.get("mode"))
+
+    def run(self, config: RunnableConfig | None = None) -> Run | None:
+        """The run that is under way, or None if its memory is off."""
+        places = (_run_context(), ensure_config(config).get("configurable"))
+        modes = [self.options.get("mode"), *(_field(place, "memory_mode") for place in places)]
+        mode = max(map(read_mode, modes), key=MODES.index)
+        if mode == "off":
+            return None
+
+        def named(name: str) -> str | None:
+            values = (_field(place, name) for place in places)
+            return _read_id(next((value for value in values if value is not None), None), name)
+
+        user_id = _one_user(named("user_id"), _read_id(self.options.get("user_id"), "user_id"))
+        namespace = named("namespace") or _read_id(self.options.get("namespace"), "namespace")
+        return Run(user_id, namespace, named("thread_id"), writes=mode == "on")
+
+    def report(self, error: Exception, outcome: str) -> None:
+        if on_error := self.options.get("on_error"):
+            on_error(error)
+        else:
+            unforeseen = None if isinstance(error, MemoristError) else error
+            _log.warning("%s: %s: %s", outcome, type(error).__name__, error, exc_info=unforeseen)
+
+    def report_failed(self, receipt: Receipt) -> None:
+        for reason in dict.fromkeys(entry.reason for entry in receipt.failed):
+            self.report(MemoristError(reason), "Stored, with work left pending")
+
+
+def _run_context() -> object:
+    try:
+        return getattr(get_runtime(), "context", None)
+    except (RuntimeError, KeyError):  # Not inside a graph.
+        return None
+
+
+def _field(place: object, name: str) -> object:
+    return place.get(name) if isinstance(place, Mapping) else getattr(place, name, None)
+
+
+def _read_id(value: object, name: str) -> str | None:
+    is_key = type(value) is int or isinstance(value, UUID)
+    return checks.read_optional_id(str(value) if is_key else value, name, _ANY_LENGTH)
+
+
+def _one_user(of_run: str | None, fixed: str | None) -> str:
+    if of_run and fixed and of_run != fixed:
+        raise InvalidInputError(
+            f"This run is for the user {of_run!r}, but its memory was tied to {fixed!r}. Leave "
+            "user_id out where you build the middleware, nodes, tools or retriever."
+        )
+    if user_id := of_run or fixed:
+        return user_id
+    raise InvalidInputError(
+        'This run has no user_id. Pass context={"user_id": ...} or config={"configurable": '
+        '{"user_id": ...}}, also when you resume a run; or set memory_mode to "off".'
+    )

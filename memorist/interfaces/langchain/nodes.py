@@ -1,0 +1,69 @@
+"""Memory for a hand-built graph whose state has `messages`."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableLambda
+
+from memorist.domain.errors import InvalidInputError
+from memorist.interfaces.langchain.binding import Binding, Options
+from memorist.interfaces.langchain.conversation import Conversations, with_context
+from memorist.memory import Memory
+
+Update = dict[str, list[BaseMessage]]
+
+
+class MemoryNodes:
+    """Recall is part of the model's node: between nodes, memories would be checkpointed."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        max_tokens: int = 1500,
+        wait: bool = False,
+        **options: Unpack[Options],
+    ) -> None:
+        self._conversations = Conversations(Binding(memory, options), max_tokens, wait)
+
+    def chat(
+        self, model: Runnable[Any, Any], *, system_prompt: str | None = None
+    ) -> Runnable[Any, Update]:
+        """A node that calls `model` with memories, and adds its reply to `messages`."""
+        if not isinstance(model, Runnable):
+            raise InvalidInputError("model must be a LangChain chat model, or another Runnable.")
+        system = [SystemMessage(system_prompt)] if system_prompt else []
+
+        def chat(state: Any) -> Update:
+            return {"messages": [model.invoke([*system, *self.prompt(state)])]}
+
+        async def achat(state: Any) -> Update:
+            return {"messages": [await model.ainvoke([*system, *await self.aprompt(state)])]}
+
+        return RunnableLambda(chat, achat)
+
+    def prompt(self, state: Any) -> list[BaseMessage]:
+        """The state's messages with memories, for a model call in a node of your own."""
+        messages = _messages(state)
+        return with_context(messages, self._conversations.recall(messages))
+
+    async def aprompt(self, state: Any) -> list[BaseMessage]:
+        return await asyncio.to_thread(self.prompt, state)
+
+    def remember(self, state: Any) -> None:
+        """A node that stores the turn. Put it after the last reply."""
+        self._conversations.remember(_messages(state))
+
+
+def _messages(state: object) -> list[BaseMessage]:
+    found = (
+        state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
+    )
+    if not isinstance(found, list | tuple):
+        raise InvalidInputError(
+            "The graph's state has no list called 'messages'. Use MessagesState, or pass "
+            '{"messages": your_list}.'
+        )
+    return convert_to_messages(found)

@@ -1,0 +1,94 @@
+"""Tools with which a model uses the memory of the run's user. None takes a user."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import defused
+from memorist.domain.results import Context, Receipt
+from memorist.interfaces.langchain.binding import Binding, Options, Run
+from memorist.interfaces.turns import as_query
+from memorist.memory import Memory
+
+FORGET_TOOL = "forget_memory"
+_OPENING_CHARS = 80
+
+
+def memory_tools(
+    memory: Memory,
+    *,
+    allow_forget: bool = False,
+    max_tokens: int = 1500,
+    wait: bool = False,
+    **options: Unpack[Options],
+) -> list[BaseTool]:
+    """`search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too."""
+    binding = Binding(memory, options)
+    checks.read_count(max_tokens, "max_tokens")
+    if not isinstance(allow_forget, bool):
+        raise InvalidInputError("allow_forget must be True or False.")
+
+    def search_memory(query: str) -> str:
+        """Search what the user said in earlier conversations. Ask in plain words."""
+
+        def search(run: Run) -> str:
+            found = memory.context(
+                as_query(query), user_id=run.user_id, namespace=run.namespace, max_tokens=max_tokens
+            )
+            if not found.hits:
+                return "Nothing is remembered about that."
+            return f"{found.text}\n{_ids(found)}" if allow_forget else found.text
+
+        return _attempt(binding, search, writes=False)
+
+    def save_memory(fact: str) -> str:
+        """Save a lasting fact that the user stated, as one sentence that is clear by itself."""
+        receipts: list[Receipt] = []
+
+        def save(run: Run) -> str:
+            receipt = memory.add_facts(
+                fact, user_id=run.user_id, namespace=run.namespace, wait=wait
+            )
+            receipts.append(receipt)
+            reasons = "; ".join(entry.reason for entry in receipt.skipped)
+            return "Saved." if receipt.stored else f"Not saved: {reasons}."
+
+        outcome = _attempt(binding, save, writes=True)
+        binding.report_failed(receipts[0])
+        return outcome
+
+    def forget_memory(ids: list[str]) -> str:
+        """Erase memories for good, only when the user asks. Take their ids from search_memory."""
+
+        def forget(run: Run) -> str:
+            erasure = memory.forget(ids, user_id=run.user_id, namespace=run.namespace)
+            unknown = f" Unknown ids: {', '.join(erasure.not_found)}." if erasure.not_found else ""
+            return f"Erased: {len(set(ids) - set(erasure.not_found))}.{unknown}"
+
+        return _attempt(binding, forget, writes=True)
+
+    calls: list[Callable[..., str]] = [search_memory, save_memory]
+    calls += [forget_memory] if allow_forget else []
+    return [StructuredTool.from_function(call, handle_tool_error=True) for call in calls]
+
+
+def _attempt(binding: Binding, call: Callable[[Run], str], *, writes: bool) -> str:
+    """The model is told why a call did nothing. A run with no user is the developer's error."""
+    run = binding.run()
+    if not run or (writes and not run.writes):
+        raise ToolException(f"Memory is {'read-only' if run else 'off'} now. Nothing was done.")
+    try:
+        return call(run)
+    except Exception as error:
+        binding.report(error, "A memory tool failed")
+        # Other errors may name the app's files and servers.
+        told = str(error) if isinstance(error, InvalidInputError) else "Memory is unavailable."
+        raise ToolException(told) from error
+
+
+def _ids(found: Context) -> str:
+    openings = {hit.id: " ".join(hit.text[:_OPENING_CHARS].split()) for hit in found.hits}
+    return defused("\n".join(["Their ids:", *(f"{id}: {text}" for id, text in openings.items())]))

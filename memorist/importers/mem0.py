@@ -8,7 +8,15 @@ from memorist.domain.sources import STATED_FACT
 from memorist.domain.times import read_optional_time
 from memorist.importers.base import ImportFile, Item, Options, Owned, Problem, Record, Skipped
 
-_KEPT_AS_METADATA = ("agent_id", "app_id", "run_id", "actor_id", "role", "expiration_date")
+_KEPT_AS_METADATA = (
+    "agent_id",
+    "app_id",
+    "run_id",
+    "actor_id",
+    "role",
+    "attributed_to",
+    "expiration_date",
+)
 
 
 def matches(file: ImportFile) -> bool:

@@ -1,0 +1,82 @@
+"""The reads that only the inspector needs: pages from the newest back, with what surrounds them."""
+
+import numpy as np
+from pydantic import AwareDatetime, BaseModel, Field
+
+from memorist.domain.notes import Link, Note
+from memorist.domain.sources import Source
+from memorist.domain.times import from_micros
+from memorist.stores.passages import Ints, Mask
+from memorist.stores.view import View
+
+_ACTIVITY_BARS = 96
+
+
+class NoteGraph(BaseModel):
+    """A page of the notes as they stood at some time, and the links among them."""
+
+    notes: list[Note] = Field(description="Newest first, superseded ones too.")
+    links: list[Link]
+    total: int = Field(description="The notes at that time, on all pages.")
+    total_sources: int
+    first_at: AwareDatetime | None = Field(description="Of anything stored, whatever `as_of` is.")
+    last_at: AwareDatetime | None
+    activity: list[int] = Field(description="Sources in equal steps from `first_at` to `last_at`.")
+
+
+class SourcePage(BaseModel):
+    sources: list[Source] = Field(description="Newest first.")
+    total: int = Field(description="The sources at that time, on all pages.")
+
+
+def note_graph(view: View, as_of: int, page: slice) -> NoteGraph:
+    units = view.catalog.units
+    starts, is_note = units["valid_from"], units["is_note"]
+    held = _newest_first(view, is_note & (starts <= as_of) & (units["valid_until"] > as_of))
+    notes = view.notes(held[page].tolist(), as_of)
+    span = (int(starts.min()), int(starts.max())) if len(starts) else None
+    return NoteGraph(
+        notes=notes,
+        links=_links_among(view, notes, as_of),
+        total=len(held),
+        total_sources=int(np.count_nonzero(~is_note & (starts <= as_of))),
+        first_at=from_micros(span[0]) if span else None,
+        last_at=from_micros(span[1]) if span else None,
+        activity=_activity(starts[~is_note], *span) if span else [],
+    )
+
+
+def source_page(view: View, as_of: int, page: slice) -> SourcePage:
+    units = view.catalog.units
+    held = _newest_first(view, ~units["is_note"] & (units["time"] <= as_of))
+    ids = [view.catalog.ids[unit] for unit in held[page].tolist()]
+    found = view.ledger.sources(ids)
+    return SourcePage(sources=[found[id] for id in ids], total=len(held))
+
+
+def _newest_first(view: View, chosen: Mask) -> Ints:
+    units = np.flatnonzero(chosen)
+    return units[np.argsort(view.catalog.units["time"][units], kind="stable")][::-1]
+
+
+def _links_among(view: View, notes: list[Note], as_of: int) -> list[Link]:
+    """A link to a note that was merged away ends at the note that took it in."""
+    catalog = view.catalog
+    homes = {alias: note.id for note in notes for alias in catalog.aliases(note.id, as_of)}
+    edges = {
+        (homes[edge.from_id], edge.relation, homes[edge.to_id]): edge.key
+        for alias in homes
+        for edge in catalog.links.around(alias, as_of)
+        if edge.other(alias) in homes and homes[edge.from_id] != homes[edge.to_id]
+    }
+    found = view.ledger.links(edges.values())
+    return [
+        found[key].link.model_copy(update={"from_id": start, "to_id": end})
+        for (start, _, end), key in edges.items()
+    ]
+
+
+def _activity(times: Ints, first: int, last: int) -> list[int]:
+    bars = ((times - first) / (last - first + 1) * _ACTIVITY_BARS).astype(np.int64)
+    counts = np.bincount(np.minimum(bars, _ACTIVITY_BARS - 1), minlength=_ACTIVITY_BARS)
+    return [int(count) for count in counts]

@@ -12,6 +12,7 @@ from memorist.stores import tables
 from memorist.stores.ledger import Ledger
 
 _REASONS = {"queued": "queued for distillation", "waiting": "stored with no model"}
+_RESERVATION = 600_000_000
 _FIRST_BACKOFF = 60_000_000
 _TOUCHED = "memorist_queued_scopes"
 
@@ -35,6 +36,11 @@ def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) 
     ledger.add(tables.work, ({**row, "id": id, "due_at": due_at} for id in ids))
     if ids and state == "queued":
         _touch(ledger)
+
+
+def reserve(ledger: Ledger, ids: Iterable[str]) -> None:
+    """Keep background workers off it for a while, since the caller is about to do it."""
+    ledger.update(tables.work, ids, due_at=micros(now()) + _RESERVATION)
 
 
 def finish(ledger: Ledger, ids: Iterable[str]) -> None:

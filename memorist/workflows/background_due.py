@@ -23,7 +23,7 @@ def find_due(rows: Sequence[Queued], load: LoadSources, moment: int, settings: S
     runs: dict[object, list[Queued]] = {}
     later = []
     for row in rows:
-        if row.attempts and row.due_at > moment:
+        if row.due_at > moment:
             later.append(row.due_at)
         else:
             runs.setdefault((row.stage, row.session_id), []).append(row)

@@ -42,7 +42,9 @@ def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[
     return kept, receipt
 
 
-def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Receipt:
+def accept(
+    services: Services, owner: Owner, incoming: Sequence[Incoming], *, attended: bool = False
+) -> Receipt:
     """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
     secret = services.store.secret
     with services.store.rows(owner) as ledger:
@@ -65,6 +67,8 @@ def accept(services: Services, owner: Owner, incoming: Sequence[Incoming]) -> Re
         stored = [Entry(id=source.id, reason="new") for source in admission.new]
         stored += [Entry(id=source.id, reason=_EDITED) for source in admission.edited]
         pending = _unfinished(ledger, sent, services)
+        if attended:
+            work.reserve(ledger, (entry.id for entry in pending))
         passages = passages + retraction.passages
         receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
         return (receipt, len(passages)), passages

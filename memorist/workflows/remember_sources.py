@@ -45,7 +45,7 @@ def commit_sources(state: RememberState, services: Services) -> Json:
         kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)
         queue = [source for source in trial if source.kind in kinds]
     elif incoming:
-        receipt += accept(services, owner, incoming)
+        receipt += accept(services, owner, incoming, attended=state.get("wait", True))
     ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
     relink = []
     if ids and state.get("wait", True):

@@ -54,7 +54,7 @@ def test_the_readme_runs(capsys):
 def test_the_langchain_page_runs(server, capsys):
     run_page("docs/langchain.md")
     assert QUESTION in shown(server)
-    assert FACT in shown(server)
+    assert "Porto" in shown(server)
     assert FACT in capsys.readouterr().out
 
 

@@ -1,0 +1,1 @@
+"""The HTTP service. Its modules need the `server` extra, except `keys`."""

@@ -1,0 +1,78 @@
+"""The FastAPI app over one `Memory`."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from importlib import import_module
+from importlib.metadata import version
+from importlib.util import find_spec
+
+from fastapi import FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+from memorist.domain.errors import InvalidInputError
+from memorist.interfaces.http import calls, status, streams
+from memorist.interfaces.http.access import Keyring
+from memorist.interfaces.http.errors import DOCUMENTED, handle_errors
+from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, read_origins
+from memorist.interfaces.http.lanes import open_lanes
+from memorist.interfaces.http.metrics import Measured, Metrics, ModelCounter
+from memorist.memory import Memory
+
+
+def create_app(
+    memory: Memory,
+    *,
+    keys: Mapping[str, str | None] | None = None,
+    allowed_hosts: Iterable[str] = (),
+    allowed_origins: Iterable[str] = (),
+) -> FastAPI:
+    """`keys` maps each key to its only user, or to None for all. The caller closes `memory`."""
+    hosts, origins = read_hosts(allowed_hosts), read_origins(allowed_origins)
+    if "*" in hosts and not keys:
+        raise InvalidInputError("Allowing every host needs keys. Set MEMORIST_SERVER_KEYS.")
+    app = FastAPI(
+        title="Memorist",
+        summary="Long-term memory for chat apps.",
+        version=version("memorist"),
+        # FastAPI's own pages load their scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=_counting_model_calls,
+    )
+    app.state.memory, app.state.settings = memory, memory._services.settings
+    app.state.keyring, app.state.metrics = Keyring(keys or {}), Metrics()
+    app.state.lanes = open_lanes()
+    handle_errors(app)
+    app.include_router(status.router)
+    for router in (calls.router, streams.router):
+        app.include_router(router, responses=DOCUMENTED)
+    for name in ("proxy", "inspector"):
+        if find_spec(module := f"memorist.interfaces.http.{name}"):
+            app.include_router(import_module(module).router, responses=DOCUMENTED)
+    # The last one added sees a request first.
+    app.add_middleware(BodyGuard, settings=app.state.settings)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+        )
+    app.add_middleware(SiteGuard, hosts=hosts, origins=origins)
+    app.add_middleware(Measured, metrics=app.state.metrics)
+    return app
+
+
+@asynccontextmanager
+async def _counting_model_calls(app: FastAPI) -> AsyncIterator[None]:
+    counter = ModelCounter(app.state.metrics)
+    chats = set(app.state.memory._services.chats.values())
+    for chat in chats:
+        chat._callbacks.append(counter)
+    try:
+        yield
+    finally:
+        for chat in chats:
+            chat._callbacks.remove(counter)

@@ -1,0 +1,142 @@
+"""Each route's body: the keyword arguments of its call. `Memory` checks their values."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Id = Annotated[str, Field(min_length=1)]
+Count = Annotated[int, Field(ge=1)]
+Time = Annotated[
+    str, Field(description="An ISO date or time.", examples=["2024-05-07T14:30:00+02:00"])
+]
+Zone = Annotated[
+    str, Field(description="The zone of times that name none.", examples=["Europe/Lisbon"])
+]
+Where = Annotated[dict[str, Any], Field(description="Metadata that must be equal.")]
+Message = Annotated[
+    dict[str, Any],
+    Field(
+        description="`role` and `content`, and perhaps `id`, `name`, `at` and `metadata`.",
+        examples=[{"role": "user", "content": "I moved to Lisbon in May."}],
+    ),
+]
+Messages = str | Message | list[Message | str]
+
+
+class Body(BaseModel):
+    # A misspelt selector must not widen what is read or erased.
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ForUser(Body):
+    user_id: Id | None = Field(None, description="Needed, unless the key is tied to a user.")
+
+
+class ForEveryone(Body):
+    user_id: Id | None = Field(None, description="By default, everyone that the key allows.")
+
+
+class ForOwner(ForUser):
+    namespace: Id | None = Field(None, description="One of this user's separate memories.")
+
+
+class Zoned(ForOwner):
+    timezone: Zone | None = None
+
+
+class Write(Zoned):
+    wait: bool = Field(True, description="If false, notes are made in the background.")
+
+
+class Remember(Write):
+    messages: Messages
+    session_id: Id | None = None
+    at: Time | None = None
+
+
+class AddFacts(Write):
+    texts: str | list[str]
+    at: Time | None = None
+
+
+class AddRecords(Write):
+    records: list[dict[str, Any]] = Field(
+        description="Objects with the fields of a `Source`.",
+        examples=[[{"kind": "fact", "text": "The user keeps bees.", "at": "2024-05-07"}]],
+    )
+
+
+class Read(Zoned):
+    as_of: Time | None = Field(None, description="See the memory as it stood then.")
+
+
+class Search(Read):
+    kinds: str | list[str] | None = None
+    session_id: Id | None = None
+    since: Time | None = None
+    until: Time | None = None
+    where: Where | None = None
+
+
+class Recall(Search):
+    query: str
+    k: Count = 10
+
+
+class BuildContext(Search):
+    query: str
+    max_tokens: Count = 1500
+    history: Messages = []
+    exclude_session: Id | None = None
+    k: Count | None = None
+
+
+class Ask(Search):
+    question: str
+    history: Messages = []
+    learn: bool = True
+    k: Count | None = None
+
+
+class Page(Body):
+    limit: Count | None = None
+    after: Id | None = Field(None, description="The last id of the page before.")
+
+
+class ListNotes(Page, Read):
+    pass
+
+
+class ListSources(Page, Read):
+    session_id: Id | None = None
+
+
+class Get(Read):
+    id: Id
+
+
+class OfNote(Read):
+    note_id: Id
+
+
+class Correct(Zoned):
+    note_id: Id
+    text: str
+    at: Time | None = None
+
+
+class Forget(Zoned):
+    ids: Id | list[Id] | None = None
+    session_id: Id | None = None
+    before: Time | None = None
+    where: Where | None = None
+
+
+class Consolidate(ForEveryone):
+    namespace: Id | None = None
+    at: Time | None = None
+    timezone: Zone | None = None
+
+
+class Flush(Body):
+    parked: bool = Field(False, description="Also retry what kept failing.")

@@ -101,6 +101,11 @@ def remember_turn(
     )
 
 
+def session_for(messages: Iterable[Any]) -> str:
+    """The session that a thread with no id is stored under."""
+    return _session_of(_read_chat(messages))
+
+
 def as_query(text: str) -> str:
     """The question in a long paste is at one of its ends."""
     half = _QUERY_CHARS // 2

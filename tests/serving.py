@@ -1,25 +1,19 @@
 """A real uvicorn on loopback, in a thread."""
 
-import socket
 import threading
 import time
 from contextlib import contextmanager
 
-import uvicorn
-
 from memorist.interfaces.http.app import create_app
+from memorist.interfaces.http.running import listen, make_server, url_of
 
 
 @contextmanager
 def serving(memory, **options):
     """Yields the base URL. `options` are those of `create_app`; `memory` stays open."""
-    config = uvicorn.Config(
-        create_app(memory, **options), log_config=None, ws="none", timeout_graceful_shutdown=10
-    )
-    server = uvicorn.Server(config)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    server = make_server(create_app(memory, **options))
+    with listen("127.0.0.1", 0, has_keys=False) as listener:
+        url = url_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:

@@ -1,0 +1,96 @@
+"""Reading the model's reply from the bytes that pass through the proxy."""
+
+import json
+from typing import Any
+
+_CUT_SHORT = ("length", "content_filter")
+_CUT_MARK = " [cut off]"
+
+
+class Reply:
+    """The first choice of a completion, which is the one that a chat goes on from."""
+
+    def __init__(self) -> None:
+        self.ended = False
+        self.failed = False
+        self._cut_short = False
+        self._texts: list[str] = []
+        self._call_ids: list[object] = []
+        self._line = b""
+        self._data: list[bytes] = []
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """As the app will send it back in the next request's history."""
+        calls = [{"id": id} for id in self._call_ids]
+        return {"role": "assistant", "content": "".join(self._texts), "tool_calls": calls}
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        message = self.message
+        if self._cut_short and message["content"].strip():
+            message["content"] += _CUT_MARK
+        return message
+
+    def read_whole(self, body: bytes) -> None:
+        self.ended = self._read(body, "message") and not self.failed
+
+    def read_stream(self, chunk: bytes) -> None:
+        """Server-sent events, split anywhere."""
+        lines = (self._line + chunk).splitlines(keepends=True)
+        self._line = lines.pop() if lines and not lines[-1].endswith((b"\n", b"\r")) else b""
+        for line in lines:
+            if self.ended or self.failed:
+                return
+            if line.startswith(b"data:"):
+                self._read_data(line.removeprefix(b"data:").strip())
+
+    def end_stream(self) -> None:
+        self.read_stream(b"\n")
+
+    def _read_data(self, data: bytes) -> None:
+        # Read line by line, as many clients do: they need no blank line to see the end.
+        if data == b"[DONE]":
+            self.ended = True
+        elif _parsed(data) is not None:
+            self._data = []
+            self._read(data, "delta")
+        else:
+            self._data.append(data)
+            if _parsed(joined := b"\n".join(self._data)) is not None:
+                self._read_data(joined)
+
+    def _read(self, data: bytes, field: str) -> bool:
+        """Whether it held the first choice."""
+        completion = _parsed(data) or {}
+        self.failed = bool(completion.get("error"))
+        choice = next((c for c in _objects(completion.get("choices")) if not c.get("index")), None)
+        if choice is None:
+            return False
+        for said in _objects([choice.get(field)]):
+            self._texts.append(_text(said.get("content")))
+            self._call_ids += [c["id"] for c in _objects(said.get("tool_calls")) if c.get("id")]
+        reason = choice.get("finish_reason")
+        self.failed = self.failed or reason == "error"
+        self.ended = bool(reason) and not self.failed
+        self._cut_short = reason in _CUT_SHORT
+        return True
+
+
+def _parsed(data: bytes) -> dict[str, Any] | None:
+    try:
+        value = json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _text(content: object) -> str:
+    if isinstance(content, str):
+        return content
+    parts = [part.get("text") for part in _objects(content) if part.get("type") == "text"]
+    return "".join(part for part in parts if isinstance(part, str))

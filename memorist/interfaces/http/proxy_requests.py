@@ -1,0 +1,103 @@
+"""What the proxy reads from a chat request, and the little that it changes."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.settings import Settings
+from memorist.interfaces.turns import Mode, read_mode
+
+OPTIONS_FIELD = "memorist"
+_HEADERS = {
+    "mode": "x-memorist-mode",
+    "session_id": "x-memorist-session",
+    "namespace": "x-memorist-namespace",
+    "max_tokens": "x-memorist-max-tokens",
+}
+_CONTEXT_TOKENS = 1500
+
+
+@dataclass(frozen=True)
+class Options:
+    mode: Mode
+    session_id: str | None
+    namespace: str | None
+    max_tokens: int
+
+
+def read_body(raw: bytes) -> dict[str, Any]:
+    try:
+        body = json.loads(raw.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"The body is not JSON ({error}). Send a JSON object.") from None
+    if not isinstance(body, dict) or not isinstance(body.get("messages"), list):
+        raise InvalidInputError("The body must be a JSON object with a list of 'messages'.")
+    return body
+
+
+def read_user(body: Mapping[str, Any], settings: Settings) -> str | None:
+    for field in ("user", "safety_identifier"):
+        if body.get(field) not in (None, ""):
+            return checks.read_id(body[field], field, settings)
+    return None
+
+
+def read_options(body: Mapping[str, Any], headers: Mapping[str, str], limits: Settings) -> Options:
+    """The body wins over a header. An unknown name is refused, since it may have meant "off"."""
+    in_body = {} if body.get(OPTIONS_FIELD) is None else body[OPTIONS_FIELD]
+    if not isinstance(in_body, dict) or in_body.keys() - _HEADERS.keys():
+        raise InvalidInputError(
+            f"'{OPTIONS_FIELD}' must be an object with no fields but {', '.join(_HEADERS)}."
+        )
+    for name in headers:
+        if name.startswith("x-memorist-") and name not in _HEADERS.values():
+            raise InvalidInputError(
+                f"There is no header {name}. Use {', '.join(_HEADERS.values())}."
+            )
+    given: dict[str, Any] = {
+        field: _as_utf8(headers[name]) for field, name in _HEADERS.items() if name in headers
+    }
+    given |= {field: value for field, value in in_body.items() if value is not None}
+    tokens = given.get("max_tokens", _CONTEXT_TOKENS)
+    if isinstance(tokens, str) and tokens.isdecimal() and len(tokens) < 10:
+        tokens = int(tokens)
+    return Options(
+        mode=read_mode(given.get("mode")),
+        session_id=checks.read_optional_id(given.get("session_id"), "session_id", limits),
+        namespace=checks.read_optional_id(given.get("namespace"), "namespace", limits),
+        max_tokens=checks.read_count(tokens, "The context's max_tokens"),
+    )
+
+
+def forwarded_body(raw: bytes, body: Mapping[str, Any], context: str) -> bytes:
+    if not context and OPTIONS_FIELD not in body:
+        return raw
+    changed = {field: value for field, value in body.items() if field != OPTIONS_FIELD}
+    if context:
+        changed["messages"] = _with_context(body["messages"], context)
+    # ASCII escapes carry a lone surrogate across, which UTF-8 cannot.
+    return json.dumps(changed, separators=(",", ":")).encode()
+
+
+def _with_context(messages: list[Any], context: str) -> list[Any]:
+    """Many chat templates allow one system message, in first place, so an app's own is extended."""
+    first = messages[0]
+    if not isinstance(first, dict) or first.get("role") not in ("system", "developer"):
+        return [{"role": "system", "content": context}, *messages]
+    content = first.get("content")
+    if isinstance(content, list):
+        content = [*content, {"type": "text", "text": context}]
+    else:
+        content = f"{content}\n\n{context}" if content else context
+    return [first | {"content": content}, *messages[1:]]
+
+
+def _as_utf8(header: str) -> str:
+    """Servers read headers as Latin-1, which would make "é" another id here than in a body."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeError:
+        return header

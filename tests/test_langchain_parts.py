@@ -11,8 +11,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from memorist import InvalidInputError, StoreError
 from memorist.domain.errors import MissingExtraError
+from memorist.interfaces.remote import RemoteMemory
 from memorist.langchain import MemoryMiddleware, MemoryRetriever, memory_tools
 from tests.hosts import FACT, HOST, QUESTION, calling, host_model, shown, texts, thread
+from tests.serving import serving
 
 
 def use(server, tools, call, **context):
@@ -94,6 +96,24 @@ def test_the_retriever_raises_for_mistakes_and_reports_faults(memory):
     memory.close()
     assert retriever.invoke(QUESTION) == []
     assert list(map(type, faults)) == [StoreError]
+
+
+def test_the_parts_work_through_a_server_and_outlive_it(server, memory):
+    faults, ana = [], thread("two", user_id="ana")
+    with serving(memory) as url:
+        remote = RemoteMemory(url, timeout=60)
+        middleware = MemoryMiddleware(remote, on_error=faults.append)
+        app = create_agent(host_model(server), middleware=[middleware])
+        app.invoke({"messages": [FACT]}, thread("one", user_id="ana"))
+        app.invoke({"messages": [QUESTION]}, ana)
+        assert "Porto" in shown(server)
+        save = calling("save_memory", fact="I keep bees.")
+        assert use(server, memory_tools(remote), save, user_id="ana") == "Saved."
+        assert MemoryRetriever(remote).invoke("bees", ana)[0].page_content == "I keep bees."
+        assert faults == []
+    with remote:
+        assert app.invoke({"messages": [QUESTION]}, ana)["messages"][-1].text == "Noted."
+    assert [url in str(fault) for fault in faults] == [True, True]
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -6,9 +6,9 @@ from functools import partial
 
 from fastapi import APIRouter, FastAPI, Request, Response
 
-from memorist.domain.errors import InvalidInputError
 from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.metrics import count_fault
+from memorist.interfaces.http.proxy_errors import CHAT_PATH, MODELS_PATH
 from memorist.interfaces.http.proxy_memory import Exchange
 from memorist.interfaces.http.proxy_relay import Relay
 from memorist.interfaces.http.proxy_requests import (
@@ -33,17 +33,22 @@ _CHAT_BODY = {
 
 @asynccontextmanager
 async def _connected(app: FastAPI) -> AsyncIterator[None]:
-    # Read once, so that the chat goes on if the memory is closed.
-    app.state.proxy_settings = app.state.memory._services.settings
-    async with aclosing(Upstream(app.state.proxy_settings)) as app.state.upstream:
+    async with aclosing(Upstream(app.state.settings)) as app.state.upstream:
         yield
 
 
-router = APIRouter(tags=["proxy"], lifespan=_connected)
+router = APIRouter(
+    tags=["proxy"],
+    lifespan=_connected,
+    responses={
+        424: {"description": "No model endpoint is configured."},
+        "default": {"description": "The model endpoint's own response."},
+    },
+)
 
 
 @router.post(
-    "/v1/chat/completions",
+    CHAT_PATH,
     openapi_extra={
         "requestBody": {"required": True, "content": {"application/json": {"schema": _CHAT_BODY}}}
     },
@@ -52,29 +57,17 @@ async def chat_completions(request: Request, caller: Caller) -> Response:
     """The configured endpoint's chat completions, with the memory of the request's `user`."""
     state, raw = request.app.state, await request.body()
     body = read_body(raw)
-    options = read_options(body, request.headers, state.proxy_settings)
-    user_id = _user(caller, read_user(body, state.proxy_settings))
-    state.upstream.check(request.headers.raw)
-    count = partial(count_fault, request)
-    exchange = Exchange(state.memory, body["messages"], user_id, options, count)
+    options = read_options(body, request.headers, state.settings)
+    user_id = caller.user_or_everyone(read_user(body, state.settings))
+    exchange = Exchange(request, state.memory, body["messages"], user_id, options)
     forwarded = forwarded_body(raw, body, await exchange.recall())
     return _relay(request, "/chat/completions", forwarded, exchange)
 
 
-@router.get("/v1/models")
+@router.get(MODELS_PATH)
 async def models(request: Request, caller: Caller) -> Response:
     """The configured endpoint's models."""
-    request.app.state.upstream.check(request.headers.raw)
     return _relay(request, "/models")
-
-
-def _user(caller: Caller, named: str | None) -> str | None:
-    try:
-        return caller.user(named)
-    except InvalidInputError:
-        if named is None:
-            return None
-        raise
 
 
 def _relay(

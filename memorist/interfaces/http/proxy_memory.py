@@ -8,10 +8,13 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 import anyio.to_thread
+from fastapi import Request
 
 from memorist.domain.errors import MemoristError
 from memorist.domain.times import now
 from memorist.interfaces import turns
+from memorist.interfaces.http.lanes import Lane
+from memorist.interfaces.http.metrics import count_fault
 from memorist.interfaces.http.proxy_replies import Reply
 from memorist.interfaces.http.proxy_requests import Options
 from memorist.interfaces.http.proxy_upstream import RawHeaders
@@ -27,11 +30,11 @@ _RETRY_WITHIN = timedelta(hours=1)
 
 @dataclass
 class Exchange:
+    request: Request
     memory: Memory
     messages: list[Any]
     user_id: str | None
     options: Options
-    count_fault: Callable[[str], None]
     faults: list[str] = field(default_factory=list)
     _kept: bool = False
 
@@ -46,7 +49,7 @@ class Exchange:
         user_id = self.user_id
         if user_id is None or self.options.mode == "off":
             return ""
-        return await self._attempt("recall", lambda: self._recall(user_id)) or ""
+        return await self._attempt("recall", "read", lambda: self._recall(user_id)) or ""
 
     async def keep(self, reply: Reply | None) -> None:
         """Store the user's message, and the reply if it reached its end. Only one call counts."""
@@ -56,7 +59,7 @@ class Exchange:
         self._kept = True
         whole = reply if reply and reply.ended else None
         with anyio.CancelScope(shield=True):
-            await self._attempt("remember", lambda: self._remember(user_id, whole))
+            await self._attempt("remember", "write", lambda: self._remember(user_id, whole))
 
     def _recall(self, user_id: str) -> str:
         return turns.recall_for_turn(
@@ -97,13 +100,15 @@ class Exchange:
         waiting = stored and stored[-1].role == "user"
         return session if waiting and now() - stored[-1].recorded_at < _RETRY_WITHIN else None
 
-    async def _attempt(self, step: str, work: Callable[[], T]) -> T | None:
+    async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:
+        # Not `in_lane`, which would wait for ever for a store that hangs.
+        limiter = self.request.app.state.lanes[lane]
         try:
             with anyio.fail_after(PATIENCE_SECONDS):
-                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+                return await anyio.to_thread.run_sync(work, abandon_on_cancel=True, limiter=limiter)
         except Exception as error:
             self.faults.append(f"{step}:{type(error).__name__}")
-            self.count_fault(step)
+            count_fault(self.request, step)
             log.error(
                 "Memory failed to %s, and the chat went on without it: %r",
                 step,

@@ -9,14 +9,10 @@ import httpx
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from memorist.interfaces.http.proxy_errors import ProxyError
 from memorist.interfaces.http.proxy_memory import Exchange
 from memorist.interfaces.http.proxy_replies import Reply
-from memorist.interfaces.http.proxy_upstream import (
-    ProxyError,
-    RawHeaders,
-    returned_headers,
-    unreachable,
-)
+from memorist.interfaces.http.proxy_upstream import RawHeaders, returned_headers, unreachable
 
 log = logging.getLogger("memorist.proxy")
 
@@ -57,7 +53,7 @@ class Relay(Response):
         except ProxyError as error:
             self._refused = True
             self._report(error)
-            failure = error_response(error)
+            failure = JSONResponse(error.body, error.status)
             await self._start(send, failure.status_code, failure.raw_headers)
             await _write(send, bytes(failure.body), more=False)
 
@@ -89,7 +85,7 @@ class Relay(Response):
             # The status has gone, and a quiet end would pass for a whole reply.
             broken = unreachable(error)
             self._report(broken)
-            last = f"\n\ndata: {json.dumps(_error_body(broken))}\n\n".encode()
+            last = f"\n\ndata: {json.dumps(broken.body)}\n\n".encode()
         await self._keep(reply)
         await _write(send, last, more=False)
 
@@ -104,17 +100,6 @@ class Relay(Response):
     def _report(self, error: ProxyError) -> None:
         self._count_fault("upstream")
         log.error("%s", error)
-
-
-def error_response(error: ProxyError) -> JSONResponse:
-    # The `openai` client retries every 5xx unless told that it is no use.
-    final = {"x-should-retry": "false"} if error.status in (501, 508) else None
-    return JSONResponse(_error_body(error), error.status, headers=final)
-
-
-def _error_body(error: ProxyError) -> dict[str, object]:
-    kind = "invalid_request_error" if error.status < 500 else "server_error"
-    return {"error": {"message": str(error), "type": kind, "param": None, "code": error.code}}
 
 
 async def _write(send: Send, body: bytes, *, more: bool = True) -> None:

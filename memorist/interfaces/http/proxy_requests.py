@@ -78,8 +78,7 @@ def forwarded_body(raw: bytes, body: Mapping[str, Any], context: str) -> bytes:
     changed = {field: value for field, value in body.items() if field != OPTIONS_FIELD}
     if context:
         changed["messages"] = _with_context(body["messages"], context)
-    # ASCII escapes carry a lone surrogate across, which UTF-8 cannot.
-    return json.dumps(changed, separators=(",", ":")).encode()
+    return json.dumps(changed, ensure_ascii=False, separators=(",", ":")).encode()
 
 
 def _with_context(messages: list[Any], context: str) -> list[Any]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import httpx
 
-from memorist.domain.errors import MemoristError
 from memorist.domain.settings import Settings
+from memorist.interfaces.http.proxy_errors import ProxyError
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -28,14 +28,6 @@ _NOT_RETURNED = {*_OF_ONE_HOP, b"date", b"server", b"set-cookie", b"alt-svc"}
 _NEVER_CROSS = (b"x-memorist-", b"x-forwarded-", b"proxy-", b"access-control-")
 
 
-class ProxyError(MemoristError):
-    """A fault of the proxy's own, with the status and code that the client gets."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
-
-
 class Upstream:
     def __init__(self, settings: Settings) -> None:
         given = settings.api_key
@@ -49,11 +41,11 @@ class Upstream:
         silence = max(settings.timeout, _SILENCE_SECONDS)
         self._timeout = httpx.Timeout(silence, connect=_CONNECT_SECONDS)
 
-    def check(self, headers: RawHeaders) -> None:
+    def _check(self, headers: RawHeaders) -> None:
         """Refuse a request that has nowhere to go."""
         if not self._address:
             raise ProxyError(
-                501,
+                424,
                 "upstream_not_configured",
                 "The proxy has no endpoint to call. Start the server with MEMORIST_BASE_URL, "
                 "MEMORIST_API_KEY or both (OPENAI_BASE_URL and OPENAI_API_KEY work too).",
@@ -70,6 +62,7 @@ class Upstream:
         self, path: str, query: bytes, headers: RawHeaders, body: bytes | None
     ) -> httpx.Response:
         """The response with its body unread. The caller closes it."""
+        self._check(headers)
         try:
             base = httpx.URL(self._address)
             url = base.copy_with(

@@ -1,0 +1,69 @@
+// The Search view: recall's hits, and each signal's share of their scores.
+
+import { byId, h } from "./dom.js";
+import { clipped, counted, day, signed, spaced } from "./format.js";
+import { empty, opener, stored, tag } from "./parts.js";
+import { scope, state, update } from "./state.js";
+
+const MOST_HITS = 20;
+const FAMILIES = {
+  meaning: ["meaning", "like_best"],
+  words: ["words", "phrase"],
+  conversation: ["window", "answers", "session_words", "session_best"],
+  "who and when": ["person", "people", "role", "entity", "period", "when", "recency"],
+  notes: ["note", "links", "importance", "reinforcement", "breadth", "repeats", "superseded"],
+  other: [],
+};
+
+const familyOf = (signal) => Object.keys(FAMILIES).find((name) => FAMILIES[name].includes(signal)) ?? "other";
+const sharesOf = (hit) => Object.entries(hit.why).filter(([, share]) => share).sort((a, b) => b[1] - a[1]);
+const extentOf = (hit) => sharesOf(hit).reduce((sum, [, share]) => sum + Math.abs(share), 0);
+
+export async function searchView(read) {
+  if (!state.query.trim()) {
+    return empty("See what recall finds, and why", "Type a question in the search box and press Enter.");
+  }
+  const hits = await read("recall", { ...scope(), query: state.query, k: MOST_HITS });
+  if (!hits.length) return empty("Nothing found", "Nothing was stored by this time. Try a later one.");
+  const widest = Math.max(...hits.map(extentOf));
+  const key = (family) => h("li.keyed", { "data-family": family }, family);
+  const summary = h("p", {}, h("strong", {}, `Best ${counted(hits.length, "hit")}`), " · striped shares count against");
+  return [
+    h("div.pager", {}, summary, h("ul.legend", {}, Object.keys(FAMILIES).map(key))),
+    h("div.stack", {}, hits.map((hit) => card(hit, widest))),
+  ];
+}
+
+function card(hit, widest) {
+  const segment = ([signal, share]) =>
+    h(share < 0 ? "i.against" : "i", {
+      "data-family": familyOf(signal),
+      title: `${spaced(signal)} ${signed(share)}`,
+      style: { width: `${(Math.abs(share) / widest) * 100}%` },
+    });
+  const figure = ([signal, share]) =>
+    h("span.keyed.share", { "data-family": familyOf(signal) }, spaced(signal), " ", h("b", {}, signed(share)));
+  const what = hit.layer === "note" ? tag("note", "good") : tag(hit.speaker ?? hit.kind);
+  const score = h("b.score", { title: "The score: the sum of the shares" }, signed(hit.score));
+  return opener(
+    "card.hit",
+    hit,
+    h("span.meta", {}, what, hit.superseded && tag("superseded", "warn"), day(hit.at), score),
+    stored(clipped(hit.text)),
+    h("span.shares", { "aria-hidden": true }, sharesOf(hit).map(segment)),
+    h("span.legend", {}, sharesOf(hit).map(figure)),
+  );
+}
+
+export function startSearch() {
+  byId("search").addEventListener("submit", (event) => {
+    event.preventDefault();
+    update({ view: "search", query: byId("query").value, offset: 0 });
+  });
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.closest("input:not([type=range]), select, dialog")) return;
+    event.preventDefault();
+    byId("query").select();
+    byId("query").focus();
+  });
+}

@@ -1,0 +1,67 @@
+// The Work view: what is stored but not yet distilled, and a way to try it again.
+
+import { call } from "./api.js";
+import { h } from "./dom.js";
+import { clipped, contentOf, counted, number } from "./format.js";
+import { announce, empty, opener, stored, tag } from "./parts.js";
+import { owner, reload } from "./state.js";
+
+const MOST_OF_A_GROUP = 8;
+const GROUPS = {
+  Parked: "It failed too often, and waits for a retry.",
+  Failed: "It will be tried again in the background.",
+  Queued: "It will be distilled in the background.",
+  Waiting: "It was stored with no model. Serve with one and retry to get notes from it.",
+};
+
+export const hasFailed = (item) => item.attempts > 0;
+
+function groupOf(item) {
+  if (item.state === "queued") return hasFailed(item) ? "Failed" : "Queued";
+  return item.state === "parked" ? "Parked" : "Waiting";
+}
+
+export async function workView(read) {
+  const items = await read("pending", owner());
+  if (!items.length) return empty("All caught up", "Nothing here is waiting to be distilled or linked.");
+  const groups = Map.groupBy(items, groupOf);
+  const names = Object.keys(GROUPS).filter((name) => groups.has(name));
+  const summary = h("p", {}, h("strong", {}, `${number(items.length)} unfinished now`), " · all stored and searchable");
+  return [
+    h("div.pager", {}, summary, h("button.solid", { onclick: retry }, "Retry for all users")),
+    await Promise.all(names.map((name) => group(read, name, groups.get(name)))),
+  ];
+}
+
+async function group(read, name, items) {
+  const shown = items.slice(0, MOST_OF_A_GROUP);
+  const found = await Promise.all(shown.map(({ id }) => read("get", { ...owner(), id })));
+  const capped = items.length > shown.length && ` The first ${shown.length} are shown.`;
+  return h(
+    "section.group",
+    { "aria-label": name },
+    h("h2", {}, name, h("span.count", {}, number(items.length))),
+    h("p.hint", {}, GROUPS[name], capped),
+    h("div.stack", {}, shown.map((item, at) => card(item, found[at]))),
+  );
+}
+
+function card(item, subject) {
+  const attempts = hasFailed(item) && tag(counted(item.attempts, "attempt"), "bad");
+  const meta = h("span.meta", {}, tag(item.stage), attempts, item.reason);
+  return opener("card", item, stored(clipped(contentOf(subject), 200)), meta);
+}
+
+async function retry({ target }) {
+  target.disabled = true;
+  target.textContent = "Retrying…";
+  try {
+    const { added, failed, pending } = await call("flush", { parked: true });
+    const counts = `${counted(added.length, "note")} added, ${number(failed.length)} failed, ${number(pending.length)} left.`;
+    const reasons = [...new Set([...failed, ...pending].map((entry) => entry.reason))].slice(0, 3);
+    announce("Retried", [counts, ...reasons], failed.length ? "bad" : "good");
+  } catch (error) {
+    announce("Could not retry", [error.message], "bad");
+  }
+  reload();
+}

@@ -12,7 +12,7 @@ from openai import OpenAI
 client = OpenAI(
     base_url=os.environ.get("MEMORIST_URL", "http://127.0.0.1:8765") + "/v1",
     # The server holds the model's key. This one is for the server, if it asks for any.
-    api_key=os.environ.get("MEMORIST_KEY", "none"),
+    api_key=os.environ.get("MEMORIST_SERVER_KEY", "none"),
 )
 
 

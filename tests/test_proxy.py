@@ -421,7 +421,7 @@ def test_a_request_that_comes_back_to_the_proxy_is_refused(rig):
 
 def test_the_example(rig, monkeypatch, capsys):
     monkeypatch.setenv("MEMORIST_URL", rig.url)
-    monkeypatch.setenv("MEMORIST_KEY", KEY)
+    monkeypatch.setenv("MEMORIST_SERVER_KEY", KEY)
     monkeypatch.setattr(sys, "argv", ["openai_proxy.py", "m"])
     runpy.run_path(str(Path(__file__).parents[1] / "examples/openai_proxy.py"), run_name="__main__")
     assert capsys.readouterr().out.count("assistant: Noted.\n") == 3

@@ -16,16 +16,19 @@ from memorist.interfaces.cli import (
     erasing,
     evaluate,
     flush,
+    importing,
     inspecting,
+    mcp,
     prompts,
     reading,
     reindex,
     remember,
+    serve,
     studio,
     transfer,
 )
-from memorist.interfaces.cli.options import with_option_groups
-from memorist.interfaces.cli.output import print_error, say
+from memorist.interfaces.cli.options import URL_VARIABLE, with_option_groups
+from memorist.interfaces.cli.output import print_error, print_hint, say
 
 # By their heading in the help.
 COMMANDS: dict[str, list[Any]] = {
@@ -44,17 +47,38 @@ COMMANDS: dict[str, list[Any]] = {
     "Maintain": [
         flush.flush,
         flush.consolidate,
+        importing.import_files,
         transfer.export,
         transfer.restore,
         reindex.reindex,
         doctor.doctor,
     ],
+    "Serve": [serve.serve, mcp.mcp],
     "Develop": [studio.studio],
+}
+_NAMES = {"import_files": "import"}
+# The commands that cannot work through a server, and why.
+_LOCAL = {
+    "demo": "works in a temporary folder",
+    "reindex": "needs the store to itself",
+    "serve": "opens the store itself",
+    "studio": "runs the graphs in its own process",
+    "prompts": "works on this machine's prompts",
+    "eval": "builds stores of its own",
 }
 
 
 class _OneLineErrors(TyperGroup):
     """Bad input exits with 2, as a bad option does, and any other fault with 1."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if reason := _LOCAL.get(args[0]):
+            cannot = f"`memorist {args[0]}` cannot work through a server: it {reason}."
+            if any(argument.partition("=")[0] == "--url" for argument in args):
+                raise InvalidInputError(f"{cannot} Leave out --url.")
+            if os.environ.get(URL_VARIABLE):
+                print_hint(f"{cannot} {URL_VARIABLE} is not used.")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -77,7 +101,9 @@ app = typer.Typer(
 )
 for heading, commands in COMMANDS.items():
     for command in commands:
-        app.command(rich_help_panel=heading)(with_option_groups(command))
+        name = _NAMES.get(command.__name__, command.__name__.replace("_", "-"))
+        grouped = with_option_groups(command, without=["url"] if name in _LOCAL else [])
+        app.command(name, rich_help_panel=heading)(grouped)
 app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
 app.add_typer(evaluate.app, name="eval", rich_help_panel="Develop")
 

@@ -25,13 +25,8 @@ class Finding:
 
 def doctor(setup: Setup, as_json: JsonOption = False) -> None:
     """Check the store, the embedder and the model endpoint. Exits with 1 on a fault."""
-    settings = setup.settings()
     with progress("Checking"):
-        findings = [
-            _finding("store", partial(_check_store, setup)),
-            _finding("embedder", partial(_check_embedder, settings)),
-            *_model_findings(settings),
-        ]
+        findings = _findings(setup)
     healthy = all(finding.ok for finding in findings)
     if as_json:
         print_json({"ok": healthy, "checks": findings})
@@ -42,11 +37,28 @@ def doctor(setup: Setup, as_json: JsonOption = False) -> None:
         raise typer.Exit(1)
 
 
+def _findings(setup: Setup) -> list[Finding]:
+    if setup.url is not None:
+        return [_finding("server", partial(_check_server, setup))]
+    settings = setup.settings()
+    return [
+        _finding("store", partial(_check_store, setup)),
+        _finding("embedder", partial(_check_embedder, settings)),
+        *_model_findings(settings),
+    ]
+
+
 def _finding(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, True, check())
     except MemoristError as error:
         return Finding(name, False, " ".join(str(error).split()))
+
+
+def _check_server(setup: Setup) -> str:
+    with open_memory(setup) as memory:
+        memory.users(limit=1)
+    return f"{setup.url} admits you and reads its store. Its model was not checked."
 
 
 def _check_store(setup: Setup) -> str:

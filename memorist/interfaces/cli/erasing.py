@@ -80,7 +80,7 @@ def forget(
         erasure = memory.forget(
             ids=ids or None, session_id=session, before=before, where=metadata, **whose.keywords()
         )
-    _show(erasure, as_json)
+    _show(erasure, setup, as_json)
     if erasure.not_found:
         raise NotFoundError(
             f"The user {whose.user_id!r} has nothing with the id {', '.join(erasure.not_found)}. "
@@ -99,7 +99,7 @@ def forget_user(
         Who(user).known_user(memory)
         _confirm(f"all that is stored for the user {user!r}", yes)
         erasure = memory.forget_user(user)
-    _show(erasure, as_json)
+    _show(erasure, setup, as_json)
 
 
 def _confirm(what: str, yes: bool) -> None:
@@ -111,7 +111,7 @@ def _is_interactive() -> bool:
     return sys.stdin.isatty()
 
 
-def _show(erasure: "Erasure", as_json: bool) -> None:
+def _show(erasure: "Erasure", setup: Setup, as_json: bool) -> None:
     if as_json:
         print_json(erasure)
         return
@@ -127,4 +127,4 @@ def _show(erasure: "Erasure", as_json: bool) -> None:
     if erasure.reverted_notes:
         say(f"Erased some versions of {counted(len(erasure.reverted_notes), 'other note')}.")
     if erasure.pending:
-        print_hint("`memorist flush --model NAME` rebuilds the notes and links of what is left.")
+        print_hint(f"{setup.flush_command()} rebuilds the notes and links of what is left.")

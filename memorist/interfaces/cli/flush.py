@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from memorist.domain.errors import ModelError, StoreError
-from memorist.interfaces.cli.options import JsonOption, Setup, Who, has_model, open_memory
+from memorist.interfaces.cli.options import JsonOption, Setup, Who, open_memory
 from memorist.interfaces.cli.output import counted, print_hint, print_json, progress, say
 from memorist.interfaces.cli.views import note_changes, show_usage, unfinished
 
@@ -23,7 +23,7 @@ def flush(
     else:
         say(note_changes(receipt) or "No note changed.")
         show_usage(receipt.usage)
-    if not has_model(setup.settings()):
+    if setup.lacks_model():
         print_hint("No model is named (--model), so messages were not distilled.")
     if problem := unfinished(receipt):
         raise ModelError(problem)

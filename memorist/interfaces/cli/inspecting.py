@@ -124,8 +124,8 @@ def pending(setup: Setup, whose: Whose, as_json: JsonOption = False) -> None:
         listed = memory.pending(**whose.keywords())
     _list(listed, tracing.show_pending, "Nothing is pending.", as_json)
     if listed and not as_json:
-        parked = " --parked" if any(item.state == "parked" for item in listed) else ""
-        print_hint(f"`memorist flush{parked} --model NAME` does this work.")
+        parked = any(item.state == "parked" for item in listed)
+        print_hint(f"{setup.flush_command(parked=parked)} does this work.")
 
 
 def _list(listed: Sequence[T], show: Callable[[Sequence[T]], None], no: str, as_json: bool) -> None:

@@ -3,7 +3,8 @@
 import functools
 import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from memorist.memory import Memory
 
 DEFAULT_USER = "default"
+URL_VARIABLE = "MEMORIST_URL"
 
 
 def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
@@ -47,6 +49,15 @@ TimezoneOption = Annotated[
     str | None,
     _setup("The zone of times that name none (MEMORIST_TIMEZONE).", "--timezone", metavar="ZONE"),
 ]
+UrlOption = Annotated[
+    str | None,
+    _setup(
+        "Work through this `memorist serve`, with the key in MEMORIST_SERVER_KEY.",
+        "--url",
+        envvar=URL_VARIABLE,
+        metavar="URL",
+    ),
+]
 AsOfOption = Annotated[
     str | None, _filter("See the memory as it stood then.", "--as-of", metavar="TIME")
 ]
@@ -65,11 +76,30 @@ class Setup:
     base_url: BaseUrlOption = None
     embedder: EmbedderOption = None
     timezone: TimezoneOption = None
+    url: UrlOption = None
+
+    def __post_init__(self) -> None:
+        local = ("path", "model", "base_url", "embedder")
+        given = [name for name in local if getattr(self, name) is not None]
+        if self.url is not None and given:
+            option = f"--{given[0].replace('_', '-')}"
+            raise InvalidInputError(
+                f"{option} cannot go with --url or {URL_VARIABLE}: a server has its own store and "
+                f"models. Give {option} to `memorist serve`, or leave out the URL."
+            )
+
+    def lacks_model(self) -> bool:
+        """Whether that is known, which it is not of a server."""
+        return self.url is None and not has_model(self.settings())
+
+    def flush_command(self, *, parked: bool = False) -> str:
+        model = " --model NAME" if self.url is None else ""
+        return f"`memorist flush{' --parked' if parked else ''}{model}`"
 
     def settings(self, **overrides: Any) -> "Settings":
         from memorist.domain.settings import load_settings
 
-        return load_settings(overrides, **asdict(self))
+        return load_settings(overrides, **asdict(self) | {"url": None})
 
 
 @dataclass(frozen=True)
@@ -124,6 +154,15 @@ class Filters:
 def open_memory(
     setup: Setup, *, callbacks: Sequence[Any] = (), **settings: Any
 ) -> Iterator["Memory"]:
+    """With a URL it is the server's memory, and `callbacks` and `settings` do not apply."""
+    if setup.url is not None:
+        from memorist.interfaces.remote import RemoteMemory
+
+        zone = setup.timezone or os.environ.get("MEMORIST_TIMEZONE") or None
+        with RemoteMemory(setup.url, timezone=zone) as remote:
+            yield remote
+        return
+
     from memorist.memory import Memory
 
     # A command that is about to exit would only begin other people's work and then wait for it.
@@ -136,21 +175,25 @@ def has_model(settings: "Settings") -> bool:
     return bool(settings.model or settings.agent_models)
 
 
-def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+def with_option_groups(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
     """Typer sees each dataclass parameter, such as `setup: Setup`, as an option for each field."""
     groups: dict[str, Any] = {}
     shown: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
-            shown += inspect.signature(groups[name]).parameters.values()
+            fields = inspect.signature(groups[name]).parameters.values()
+            shown += (field for field in fields if field.name not in without)
         else:
             shown.append(parameter)
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
         for name, group in groups.items():
-            given[name] = group(**{field: given.pop(field) for field in group.__dataclass_fields__})
+            fields = group.__dataclass_fields__.keys() - without
+            given[name] = group(**{field: given.pop(field) for field in fields})
         command(**given)
 
     signature = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in shown])

@@ -65,8 +65,9 @@ def answer(
         return
     show_answer(reply)
     if reply.citations and not reply.generated:
-        named = has_model(setup.settings())
-        cause = "The model gave no usable reply" if named else "No model is named (--model)"
+        unnamed = "No model is named (--model)" if setup.url is None else "The server has no model"
+        asked = reply.usage.calls or (setup.url is None and has_model(setup.settings()))
+        cause = "The model gave no usable reply" if asked else unnamed
         print_hint(f"{cause}, so this is the best evidence, word for word.")
 
 

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Annotated, Any
 
@@ -57,8 +57,6 @@ def remember(
     as_json: JsonOption = False,
 ) -> None:
     """Store messages or facts from arguments, files or standard input."""
-    from memorist.interfaces.cli.watching import ExtractionWatcher
-
     if facts and session:
         raise InvalidInputError("Facts belong to no session. Leave out --session or --facts.")
     settings = setup.settings()
@@ -75,8 +73,8 @@ def remember(
     # The messages of one call share a session, and the facts of one call a time.
     shared, default = ("at", at) if facts else ("session_id", session)
     receipt, done = Receipt(), 0
-    watcher = ExtractionWatcher(lambda shown: report(max(shown, done), len(messages)))
-    with progress("Remembering") as report, open_memory(setup, callbacks=[watcher]) as memory:
+    watchers = _watchers(setup, lambda shown: report(max(shown, done), len(messages)))
+    with progress("Remembering") as report, open_memory(setup, callbacks=watchers) as memory:
         for value, batch in _batches(inputs, shared, default, settings.max_batch):
             if facts:
                 stated = [turn.text for turn in read_turns(batch, "facts", settings)]
@@ -92,6 +90,15 @@ def remember(
         show_receipt(receipt, "fact" if facts else "message")
     if problem := unfinished(receipt):
         raise ModelError(problem)
+
+
+def _watchers(setup: Setup, report: Callable[[int], None]) -> list[Any]:
+    """A server's model calls cannot be watched, and LangChain is slow to import."""
+    if setup.url is not None:
+        return []
+    from memorist.interfaces.cli.watching import ExtractionWatcher
+
+    return [ExtractionWatcher(report)]
 
 
 def _read_inputs(texts: list[str], files: list[str], form: Format) -> list[list[Message]]:

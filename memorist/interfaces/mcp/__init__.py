@@ -1,0 +1,1 @@
+"""One user's memory as tools of the Model Context Protocol."""

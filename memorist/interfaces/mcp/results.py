@@ -1,0 +1,83 @@
+"""What the tools return: the library's results, less what would only cost a model tokens."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from memorist.domain.results import Entry, Hit
+from memorist.domain.sources import Source
+
+
+class _View(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Evidence(_View):
+    id: str
+    kind: str = Field(description="Such as message, fact or topic.")
+    text: str
+    date: str = Field(description="The day on which it was said or happened.")
+    speaker: str | None = None
+    superseded: bool = Field(False, description="True if something later replaced it.")
+
+    @classmethod
+    def of_hit(cls, hit: Hit) -> Self:
+        return cls(date=hit.at.date().isoformat(), **hit.model_dump())
+
+    @classmethod
+    def of_source(cls, source: Source) -> Self:
+        date, speaker = source.time.date().isoformat(), source.author
+        return cls(id=source.id, kind=source.kind, text=source.content, date=date, speaker=speaker)
+
+
+class Found(_View):
+    hits: list[Evidence] = Field(description="Best first. The last ones may be unrelated.")
+
+
+class Reply(_View):
+    text: str
+    citations: list[Evidence]
+    abstained: bool = Field(description="True if the memory does not hold the answer.")
+    generated: bool = Field(description="False if the text is only the best evidence, verbatim.")
+
+
+class Stored(_View):
+    stored: list[str] = Field(description="The ids of what is now durable and searchable.")
+    notes: list[str] = Field([], description="The ids of notes that were added or confirmed.")
+    superseded: list[str] = Field([], description="The ids of notes that no longer hold.")
+    skipped: list[Entry] = []
+    unfinished: list[Entry] = Field([], description="Stored, but not yet made into notes.")
+
+
+class BriefNote(_View):
+    id: str
+    kind: str
+    text: str
+    date: str = Field(description="The day on which it was last stated.")
+    superseded_by: str | None = None
+
+
+class Notes(_View):
+    notes: list[BriefNote]
+    next: str | None = Field(None, description="If there are more, pass this as `after`.")
+
+
+class Version(_View):
+    id: str
+    text: str
+    date: str = Field(description="The day on which it took effect.")
+    change: str
+
+
+class BriefLink(_View):
+    from_id: str
+    relation: str
+    to_id: str
+    reason: str
+
+
+class Explanation(_View):
+    note: BriefNote
+    sources: list[Evidence]
+    versions: list[Version]
+    links: list[BriefLink]

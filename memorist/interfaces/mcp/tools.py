@@ -1,0 +1,223 @@
+"""The tools. Each is its arguments, its description, and the call that it makes."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from memorist.domain.erasure import Erasure
+from memorist.domain.errors import InvalidInputError, NotFoundError
+from memorist.domain.notes import Note
+from memorist.domain.results import Receipt
+from memorist.domain.sources import Source
+from memorist.interfaces.mcp.results import (
+    BriefLink,
+    BriefNote,
+    Evidence,
+    Explanation,
+    Found,
+    Notes,
+    Reply,
+    Stored,
+    Version,
+)
+
+if TYPE_CHECKING:
+    from memorist.memory import Memory
+
+_TIME = "ISO 8601, such as 2025-03-01"
+_NOTE_ID = "A note's id, which starts with note_. `recall` and `notes` give them."
+
+
+@dataclass(frozen=True)
+class Access:
+    """Fixed when the server starts, and out of reach of any tool's arguments."""
+
+    user_id: str
+    namespace: str | None = None
+    read_only: bool = False
+
+    @property
+    def whose(self) -> dict[str, Any]:
+        return {"user_id": self.user_id, "namespace": self.namespace}
+
+
+class Tool(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    title: ClassVar[str]
+    # A tool that "learns" may keep what it worked out, unless the server is read-only.
+    effect: ClassVar[Literal["reads", "learns", "adds", "destroys"]] = "reads"
+
+    def run(self, memory: "Memory", access: Access) -> BaseModel:
+        raise NotImplementedError
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    role: Literal["user", "assistant"] = "user"
+    content: str
+
+
+class Remember(Tool):
+    """Store part of the conversation, word for word, for later conversations. Use it when the
+    user tells you about their life, plans, preferences or decisions. Do not store what `recall`
+    or `answer` returned."""
+
+    title = "Remember messages"
+    effect = "adds"
+
+    messages: list[Message] = Field(min_length=1, description="In the order they were said.")
+    session_id: str | None = Field(None, description="One name for all of this conversation.")
+    at: str | None = Field(None, description=f"When they were said, if not now. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> Stored:
+        return _stored(memory.remember(**self.model_dump(), wait=False, **access.whose))
+
+
+class AddFacts(Tool):
+    """Store statements as notes. Use it when the user asks you to remember something, or for a
+    conclusion that no single message states. Write each as one sentence that stands alone, with
+    names and dates in place of "she" or "tomorrow"."""
+
+    title = "Add facts"
+    effect = "adds"
+
+    facts: list[str] = Field(min_length=1, description='Such as "The user lives in Porto."')
+    at: str | None = Field(None, description=f"When they were stated, if not now. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> Stored:
+        return _stored(memory.add_facts(self.facts, at=self.at, **access.whose))
+
+
+class Recall(Tool):
+    """Search what the user said in earlier conversations, and the notes made from it. Use it
+    before you reply to anything that may depend on the user's past or preferences. It is quick,
+    and calls no model. Where hits disagree, prefer the later one."""
+
+    title = "Search memory"
+
+    query: str = Field(description="A question or a few words that stand alone.")
+    k: int = Field(10, ge=1, le=100, description="How many hits.")
+    since: str | None = Field(None, description=f"Only from this time on. {_TIME}.")
+    until: str | None = Field(None, description=f"Only up to this time. {_TIME}.")
+    as_of: str | None = Field(None, description=f"Search the memory as it stood then. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> Found:
+        hits = memory.recall(**self.model_dump(), **access.whose)
+        return Found(hits=list(map(Evidence.of_hit, hits)))
+
+
+class Ask(Tool):
+    """Answer a question about the user from memory, with citations, or abstain. It is slower than
+    `recall`, as it may call a model; use it when you want a conclusion and not the evidence."""
+
+    title = "Answer from memory"
+    effect = "learns"
+
+    question: str = Field(description="A question that stands alone.")
+    as_of: str | None = Field(None, description=f"Use only what was known then. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> Reply:
+        answer = memory.answer(**self.model_dump(), learn=not access.read_only, **access.whose)
+        citations = list(map(Evidence.of_hit, answer.citations))
+        return Reply(**answer.model_dump() | {"citations": citations})
+
+
+class ListNotes(Tool):
+    """List the current notes about the user, oldest first. Use it when the user asks what you
+    know about them. Messages that have not become notes are found only by `recall`."""
+
+    title = "List notes"
+
+    limit: int = Field(50, ge=1, le=500)
+    after: str | None = Field(None, description="The `next` of the page before.")
+
+    def run(self, memory: "Memory", access: Access) -> Notes:
+        listed = memory.notes(limit=self.limit + 1, after=self.after, **access.whose)
+        page = listed[: self.limit]
+        return Notes(notes=list(map(_brief, page)), next=page[-1].id if page != listed else None)
+
+
+class Why(Tool):
+    """Explain a note: the words that it came from, how it changed, and what it is linked to."""
+
+    title = "Explain a note"
+
+    note_id: str = Field(description=_NOTE_ID)
+
+    def run(self, memory: "Memory", access: Access) -> Explanation:
+        note = memory.get(self.note_id, **access.whose)
+        if not isinstance(note, Note):
+            raise InvalidInputError(f"{self.note_id!r} is a source, not a note. Use `notes`.")
+        cited = (memory.get(id, **access.whose) for id in note.source_ids)
+        return Explanation(
+            note=_brief(note),
+            sources=[Evidence.of_source(each) for each in cited if isinstance(each, Source)],
+            versions=[
+                Version(date=version.effective_at.date().isoformat(), **version.model_dump())
+                for version in memory.history(note.id, **access.whose)
+            ],
+            links=list(map(BriefLink.model_validate, memory.links(note.id, **access.whose))),
+        )
+
+
+class Correct(Tool):
+    """Replace the text of a note that the user says is wrong. The old text stays in the note's
+    history. If it was true and has since changed, use `add_facts`."""
+
+    title = "Correct a note"
+    effect = "destroys"
+
+    note_id: str = Field(description=_NOTE_ID)
+    text: str = Field(description="The whole new statement.")
+
+    def run(self, memory: "Memory", access: Access) -> BriefNote:
+        return _brief(memory.correct(self.note_id, self.text, **access.whose))
+
+
+class Forget(Tool):
+    """Erase messages or notes for good, with all that was made from them. It cannot be undone, so
+    use it only when the user asks. Find the ids with `recall` first."""
+
+    title = "Forget"
+    effect = "destroys"
+
+    ids: list[str] = Field(min_length=1, description="Ids from `recall`, `notes` or `why`.")
+
+    def run(self, memory: "Memory", access: Access) -> Erasure:
+        erasure = memory.forget(self.ids, **access.whose)
+        if erasure.not_found:
+            others = "The others are erased" if set(self.ids) - set(erasure.not_found) else ""
+            raise NotFoundError(
+                f"There is nothing with the id {', '.join(erasure.not_found)}. "
+                f"{others or 'Nothing was erased'}. `recall` and `notes` give the ids."
+            )
+        return erasure
+
+
+TOOLS: dict[str, type[Tool]] = {
+    "recall": Recall,
+    "answer": Ask,
+    "notes": ListNotes,
+    "why": Why,
+    "remember": Remember,
+    "add_facts": AddFacts,
+    "correct": Correct,
+    "forget": Forget,
+}
+
+
+def _stored(receipt: Receipt) -> Stored:
+    return Stored(
+        stored=[entry.id for entry in receipt.stored],
+        notes=[entry.id for entry in receipt.added + receipt.merged],
+        superseded=[entry.id for entry in receipt.superseded],
+        skipped=receipt.skipped,
+        unfinished=receipt.failed,
+    )
+
+
+def _brief(note: Note) -> BriefNote:
+    return BriefNote(date=note.stated_at.date().isoformat(), **note.model_dump())

@@ -2,15 +2,13 @@
 
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from importlib import import_module
 from importlib.metadata import version
-from importlib.util import find_spec
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from memorist.domain.errors import InvalidInputError
-from memorist.interfaces.http import calls, status, streams
+from memorist.interfaces.http import calls, inspector, proxy, status, streams
 from memorist.interfaces.http.access import Keyring
 from memorist.interfaces.http.errors import DOCUMENTED, handle_errors
 from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, read_origins
@@ -46,11 +44,8 @@ def create_app(
     app.state.lanes = open_lanes()
     handle_errors(app)
     app.include_router(status.router)
-    for router in (calls.router, streams.router):
+    for router in (calls.router, streams.router, inspector.router, proxy.router):
         app.include_router(router, responses=DOCUMENTED)
-    for name in ("proxy", "inspector"):
-        if find_spec(module := f"memorist.interfaces.http.{name}"):
-            app.include_router(import_module(module).router, responses=DOCUMENTED)
     # The last one added sees a request first.
     app.add_middleware(BodyGuard, settings=app.state.settings)
     if origins:

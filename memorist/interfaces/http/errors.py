@@ -20,6 +20,7 @@ from memorist.domain.errors import (
     StoreError,
 )
 from memorist.interfaces.http.metrics import count_fault
+from memorist.interfaces.http.proxy_errors import shaped_for
 
 
 class UnauthorizedError(MemoristError):
@@ -88,7 +89,8 @@ def report(request: Request, error: Exception) -> dict[str, Any]:
 def error_response(request: Request, error: Exception) -> JSONResponse:
     status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 500)
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
-    return JSONResponse(report(request, error), status, headers)
+    body = shaped_for(request.scope["path"], status, report(request, error))
+    return JSONResponse(body, status, headers)
 
 
 def handle_errors(app: FastAPI) -> None:

@@ -1,17 +1,24 @@
 """The inspector's page, its files, and the routes that only it needs."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
+from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from memorist.domain.checks import read_id
 from memorist.domain.errors import NotFoundError
+from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.inspector_reads import NoteGraph, SourcePage, note_graph, source_page
-from memorist.workflows.running import Runner
+from memorist.interfaces.http.lanes import in_lane
+from memorist.stores.view import View
+from memorist.workflows.services import Services
+
+T = TypeVar("T")
 
 router = APIRouter(tags=["inspector"])
 
@@ -35,15 +42,7 @@ _HEADERS = {
 }
 
 
-class UserRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    user_id: str | None = None
-
-
-class PageRequest(UserRequest):
-    namespace: str | None = None
-    as_of: str | None = None
+class Newest(bodies.Read):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, description="How many of the newest to pass over.")
 
@@ -66,32 +65,44 @@ def static_file(name: str) -> Response:
 
 
 @router.post("/v1/namespaces")
-def namespaces(body: UserRequest, request: Request, caller: Caller) -> list[str]:
+async def namespaces(request: Request, caller: Caller, body: bodies.ForUser) -> list[str]:
     """The namespaces in which a user has anything stored, sorted."""
-    with _runner(request).call() as services:
+
+    def listed(services: Services) -> list[str]:
         user_id = read_id(caller.user(body.user_id), "user_id", services.settings)
         return [owner.namespace for owner in services.store.owners(user_id)]
 
+    return await _read(request, listed)
+
 
 @router.post("/v1/graph")
-def graph(body: PageRequest, request: Request, caller: Caller) -> NoteGraph:
+async def graph(request: Request, caller: Caller, body: Newest) -> NoteGraph:
     """The newest notes at a time, superseded ones too, and the links among them."""
-    user_id = caller.user(body.user_id)
-    with _runner(request).call() as services, services.view(user_id, body.namespace) as view:
-        return note_graph(view, services.horizon(body.as_of, None), body.page)
+    return await _read_page(request, caller.user(body.user_id), body, note_graph)
 
 
 @router.post("/v1/latest_sources")
-def latest_sources(body: PageRequest, request: Request, caller: Caller) -> SourcePage:
+async def latest_sources(request: Request, caller: Caller, body: Newest) -> SourcePage:
     """The newest sources at a time, and how many there are."""
-    user_id = caller.user(body.user_id)
-    with _runner(request).call() as services, services.view(user_id, body.namespace) as view:
-        return source_page(view, services.horizon(body.as_of, None), body.page)
+    return await _read_page(request, caller.user(body.user_id), body, source_page)
 
 
-def _runner(request: Request) -> Runner:
-    runner: Runner = request.app.state.memory._runner
-    return runner
+async def _read_page(
+    request: Request, user_id: str, body: Newest, read: Callable[[View, int, slice], T]
+) -> T:
+    def paged(services: Services) -> T:
+        with services.view(user_id, body.namespace) as view:
+            return read(view, services.horizon(body.as_of, body.timezone), body.page)
+
+    return await _read(request, paged)
+
+
+async def _read(request: Request, read: Callable[[Services], T]) -> T:
+    def while_open() -> T:
+        with request.app.state.memory._runner.call() as services:
+            return read(services)
+
+    return await in_lane(request, "read", while_open)
 
 
 @cache

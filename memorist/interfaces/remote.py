@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import re
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -212,7 +213,7 @@ def _read_url(url: object) -> httpx.URL:
     """A refusal does not repeat the URL, which may hold a secret."""
     try:
         address = httpx.URL(url.strip() if isinstance(url, str) else "")
-        usable = address.scheme in ("http", "https") and address.host
+        usable = address.scheme in ("http", "https") and re.fullmatch(r"[\w.:-]+", address.host)
     except (httpx.InvalidURL, UnicodeError):
         usable = False
     if not usable or address.query or address.fragment or not 0 < (address.port or 80) < 2**16:

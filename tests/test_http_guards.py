@@ -27,7 +27,9 @@ REQUIRED = {
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    with Memory(tmp_path_factory.mktemp("guarded"), settings={"max_request_bytes": LIMIT}) as memory:
+    with Memory(
+        tmp_path_factory.mktemp("guarded"), settings={"max_request_bytes": LIMIT}
+    ) as memory:
         memory.add_facts("Ben keeps zebras.", user_id="ben")
         yield memory
 
@@ -97,7 +99,9 @@ def test_a_tied_key_is_confined_in_calls_that_span_users(client, shared, monkeyp
     assert client.post("/v1/users", json={}, headers=ALL).json() == ["ana", "ben"]
     assert client.post("/v1/users", json={}, headers=ANA).json() == ["ana"]
     assert client.post("/v1/users", json={"after": "ana"}, headers=ANA).json() == []
-    assert client.post("/v1/users", json={}, headers={"Authorization": "bearer for-cy"}).json() == []
+    assert (
+        client.post("/v1/users", json={}, headers={"Authorization": "bearer for-cy"}).json() == []
+    )
     assert "all users" in refusal(client.post("/v1/flush", json={}, headers=ANA), 403)
     assert "all users" in refusal(client.get("/metrics", headers=ANA), 403)
     asked, consolidate = [], shared.consolidate

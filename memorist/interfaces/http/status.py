@@ -50,8 +50,8 @@ async def metrics(request: Request, caller: Caller) -> Response:
     return Response(request.app.state.metrics.page(pending), media_type=CONTENT_TYPE_LATEST)
 
 
-async def _rows(request: Request, query: sa.Select[Any]) -> list[sa.Row[Any]]:
-    def read() -> list[sa.Row[Any]]:
+async def _rows(request: Request, query: sa.Executable) -> list[Any]:
+    def read() -> list[Any]:
         runner = request.app.state.memory._runner
         with runner.call() as services, services.store.database.read() as connection:
             return list(connection.execute(query))

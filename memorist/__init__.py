@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from memorist.domain.results import Answer, Context, Hit, Receipt, Reset
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
+    from memorist.interfaces.remote import RemoteMemory
     from memorist.memory import Memory
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "NotFoundError",
     "Note",
     "Receipt",
+    "RemoteMemory",
     "Reset",
     "Settings",
     "Source",
@@ -52,7 +54,8 @@ _HOMES = (
 
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command starts without LangGraph."""
-    for home in _HOMES if name in __all__ else ():
+    homes = ("interfaces.remote",) if name == "RemoteMemory" else _HOMES
+    for home in homes if name in __all__ else ():
         if found := getattr(import_module(f"memorist.{home}"), name, None):
             return found
     raise AttributeError(f"module 'memorist' has no attribute {name!r}")

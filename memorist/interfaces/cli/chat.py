@@ -16,7 +16,7 @@ from memorist.domain.errors import MemoristError, ModelError
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Receipt
 from memorist.domain.times import now
-from memorist.interfaces.cli.options import JsonOption, Setup, Whose, has_model, open_memory
+from memorist.interfaces.cli.options import JsonOption, Setup, Whose, open_memory
 from memorist.interfaces.cli.output import (
     errors,
     plain,
@@ -145,7 +145,7 @@ def chat(
         conversation = Conversation(memory, whose, session_id, wait=wait)
         if sys.stdin.isatty():
             unwritten = " No model is named, so answers are quotations."
-            print_hint(_HELP + ("" if has_model(setup.settings()) else unwritten))
+            print_hint(_HELP + (unwritten if setup.lacks_model() else ""))
         for line in _lines():
             if line in ("/quit", "/exit"):
                 break

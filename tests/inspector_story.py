@@ -57,6 +57,8 @@ SESSIONS = {
         ],
     ),
 }
+# By a note's second word.
+TYPES = {"opened": "episodic", "swims": "preference", "is": "project_state"}
 LINKS = [
     ("restores violins", "Rosewood", "complementary", "Her trade exposes her to the dust"),
     ("Rosewood", "saving", "cross_domain", "Her health is why she wants her own space"),
@@ -67,7 +69,6 @@ LINKS = [
     ("hip", "Ines lives in Porto", "cross_domain", "She moved to where her father needs help"),
     ("learning", "Ines lives in Porto", "intent_evolution", "She prepared for the move"),
     ("swims", "Ines lives in Porto", "complementary", "A habit of her new home"),
-    ("opened", "Ines lives in Porto", "complementary", "Bonfim is a part of Porto"),
 ]
 
 
@@ -86,7 +87,7 @@ def tell_story(memory, server, user_id=USER):
 
 def _fact(text):
     slot = {"subject": "Ines", "attribute": "home"} if text in (IN_LYON, IN_PORTO) else {}
-    return fact(text, 1, **slot)
+    return fact(text, 1, type=TYPES.get(text.split()[1], "semantic"), **slot)
 
 
 def _route(request):
@@ -118,7 +119,7 @@ def draw_images(folder):
     ):
         tell_story(memory, server)
         for theme, view in (("light", "notes"), ("dark", "graph")):
-            page = browser.new_page(color_scheme=theme, viewport={"width": 1280, "height": 820})
+            page = browser.new_page(color_scheme=theme, viewport={"width": 1280, "height": 900})
             page.goto(f"{url}/#view={view}")
             page.get_by_role("button", name=IN_PORTO).click()
             page.locator("mark").wait_for()

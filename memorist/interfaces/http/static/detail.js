@@ -32,7 +32,7 @@ async function noteDetail(read, note) {
   const ownIds = new Set([note.id]);
   for (const version of versions.toReversed()) if (ownIds.has(version.merged_into)) ownIds.add(version.id);
   return [
-    h("div.meta", {}, noteTags(note)),
+    h("div.meta", {}, tag("note", "good"), noteTags(note), `${moment(note.stated_at)} UTC`),
     h("p.lead", { "data-superseded": note.superseded }, stored(note.text)),
     h("div.actions", {}, action("Correct", correct, note), action("Forget", forgetNote, note, ".danger")),
     await Promise.all([
@@ -44,6 +44,7 @@ async function noteDetail(read, note) {
       section("Versions", versions.toReversed(), (version) => versionRow(version, note)),
     ]),
     fields({
+      Type: spaced(note.type),
       Subject: note.subject,
       Attribute: note.attribute,
       Context: note.context,

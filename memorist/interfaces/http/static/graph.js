@@ -7,8 +7,8 @@ import { place } from "./placement.js";
 import { state } from "./state.js";
 import { NOTES_PER_PAGE, noNotes } from "./timeline.js";
 
-const NODE = { width: 172, height: 70 };
-const CELL = { width: 232, height: 122 };
+const NODE = { width: 152, height: 70 };
+const CELL = { width: 200, height: 120 };
 const CLEARANCE = 4;
 let last = { columns: 0, places: new Map() };
 
@@ -56,7 +56,7 @@ function figure(notes, links) {
   const relations = [...new Set(links.map((link) => link.relation))].sort();
   const key = (relation) => h("li.keyed", { "data-relation": relation }, spaced(relation));
   const frame = { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Link graph" };
-  const size = { "max-width": `${width}px`, "min-width": `${width * 0.72}px` };
+  const size = { "max-width": `${width}px`, "min-width": `${width * 0.8}px` };
   return h(
     "figure.graph",
     {},

@@ -55,4 +55,5 @@ watch(["view", "asOf", "offset", "query", "revision"], load);
 watch(["view", "offset", "query"], () => byId("view").scrollTo(0, 0));
 watch(["user", "namespace"], clearMessages);
 byId("refresh").addEventListener("click", () => reload({ offset: 0 }));
+addEventListener("hashchange", () => location.reload());
 load();

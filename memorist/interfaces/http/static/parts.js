@@ -11,7 +11,7 @@ export const relationTag = (relation, label = spaced(relation)) =>
 export const noteTags = (note) => [
   note.superseded && tag("superseded", "warn"),
   note.corrected && tag("corrected", "good"),
-  tag(note.kind === "topic" ? "topic" : spaced(note.type)),
+  note.kind === "topic" ? tag("topic") : note.type !== "semantic" && tag(spaced(note.type)),
 ];
 
 /** Stored text, in its own direction of writing. */

@@ -16,6 +16,7 @@ const FAMILIES = {
 };
 
 const familyOf = (signal) => Object.keys(FAMILIES).find((name) => FAMILIES[name].includes(signal)) ?? "other";
+const nameOf = (signal, share) => (signal === "superseded" && share > 0 ? "supersedes" : spaced(signal));
 const sharesOf = (hit) => Object.entries(hit.why).filter(([, share]) => share).sort((a, b) => b[1] - a[1]);
 const extentOf = (hit) => sharesOf(hit).reduce((sum, [, share]) => sum + Math.abs(share), 0);
 
@@ -38,16 +39,17 @@ function card(hit, widest) {
   const segment = ([signal, share]) =>
     h(share < 0 ? "i.against" : "i", {
       "data-family": familyOf(signal),
-      title: `${spaced(signal)} ${signed(share)}`,
+      title: `${nameOf(signal, share)} ${signed(share)}`,
       style: { width: `${(Math.abs(share) / widest) * 100}%` },
     });
   const figure = ([signal, share]) =>
-    h("span.keyed.share", { "data-family": familyOf(signal) }, spaced(signal), " ", h("b", {}, signed(share)));
+    h("span.keyed.share", { "data-family": familyOf(signal) }, nameOf(signal, share), " ", h("b", {}, signed(share)));
   const what = hit.layer === "note" ? tag("note", "good") : tag(hit.speaker ?? hit.kind);
   const score = h("b.score", { title: "The score: the sum of the shares" }, signed(hit.score));
   return opener(
     "card.hit",
-    hit,
+    // Only a part of a source may be out of date, so it is tagged but not struck out.
+    { id: hit.id, superseded: hit.superseded && hit.layer === "note" },
     h("span.meta", {}, what, hit.superseded && tag("superseded", "warn"), day(hit.at), score),
     stored(clipped(hit.text)),
     h("span.shares", { "aria-hidden": true }, sharesOf(hit).map(segment)),

@@ -1,6 +1,7 @@
 // The Work view: what is stored but not yet distilled, and a way to try it again.
 
 import { call } from "./api.js";
+import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { clipped, contentOf, counted, number } from "./format.js";
 import { announce, empty, opener, stored, tag } from "./parts.js";
@@ -28,7 +29,7 @@ export async function workView(read) {
   const names = Object.keys(GROUPS).filter((name) => groups.has(name));
   const summary = h("p", {}, h("strong", {}, `${number(items.length)} unfinished now`), " · all stored and searchable");
   return [
-    h("div.pager", {}, summary, h("button.solid", { onclick: retry }, "Retry for all users")),
+    h("div.pager", {}, summary, h("button.solid", { onclick: retry }, "Retry")),
     await Promise.all(names.map((name) => group(read, name, groups.get(name)))),
   ];
 }
@@ -52,16 +53,19 @@ function card(item, subject) {
   return opener("card", item, stored(clipped(contentOf(subject), 200)), meta);
 }
 
-async function retry({ target }) {
-  target.disabled = true;
-  target.textContent = "Retrying…";
-  try {
-    const { added, failed, pending } = await call("flush", { parked: true });
-    const counts = `${counted(added.length, "note")} added, ${number(failed.length)} failed, ${number(pending.length)} left.`;
-    const reasons = [...new Set([...failed, ...pending].map((entry) => entry.reason))].slice(0, 3);
-    announce("Retried", [counts, ...reasons], failed.length ? "bad" : "good");
-  } catch (error) {
-    announce("Could not retry", [error.message], "bad");
-  }
+async function retry() {
+  const reach = "This distils everything unfinished, for all users, and so may make many model calls.";
+  const receipt = await ask({
+    title: "Retry all unfinished work?",
+    body: h("p.hint", {}, reach),
+    confirm: "Retry now",
+    action: () => call("flush", { parked: true }),
+  });
+  if (!receipt) return;
+  const { added, failed, pending } = receipt;
+  const counts = [counted(added.length, "note"), number(failed.length), number(pending.length)];
+  const reasons = [...new Set([...failed, ...pending].map((entry) => entry.reason))].slice(0, 3);
+  const summary = `${counts[0]} added, ${counts[1]} failed, ${counts[2]} left.`;
   reload();
+  announce("Retried", [summary, ...reasons], failed.length ? "bad" : "good");
 }

@@ -12,10 +12,30 @@ from .subjects import (
     same_subject,
     subject_of,
 )
-from .words import DETAILS, Word, keys_of, missing, of_kind, read
+from .words import DETAILS, Word, keys_of, missing, of_kind, read, senses
 
 Words = Sequence[Word]
 
+_MANY_VALUED = senses(
+    [
+        "like",
+        "love",
+        "enjoy",
+        "hate",
+        "dislike",
+        "speak",
+        "know",
+        "visit",
+        "play",
+        "own",
+        "have",
+        "collect",
+        "read",
+        "watch",
+        "allergic",
+        "喜欢",
+    ]
+)
 _BRIEF = 4
 """Up to this many words said of a subject, a statement is taken to hold one fact."""
 
@@ -46,6 +66,8 @@ def _judged(
 def _allows(newer: Words, older: Words, first: Subject, second: Subject) -> bool:
     ours, theirs = first.predicate, second.predicate
     own, others = missing(ours, theirs), missing(theirs, ours)
+    if _adds_another(newer, older, first, second):
+        return False
     # A shared name alone is no link: one can be many things at Acme.
     return bool(
         of_kind([word for word in ours if word not in own], "content", "unit")
@@ -57,6 +79,29 @@ def _allows(newer: Words, older: Words, first: Subject, second: Subject) -> bool
         or keys_of(first.rest[:1]) & keys_of(second.rest[:1])
         or not first.is_person
     )
+
+
+def _adds_another(newer: Words, older: Words, first: Subject, second: Subject) -> bool:
+    """One can speak French and Italian, so only a word of change lets one replace the other."""
+    words = [*newer, *older]
+    if changes_in(words) or of_kind(words, "negation") or opposed(newer, older):
+        return False
+    if (
+        first.part
+        or second.part
+        or attributes_of(first.predicate[:1]) & attributes_of(second.predicate[:1])
+    ):
+        return False
+    ours, theirs = (
+        [word for word in one.rest if word.is_lexical or word.key in _MANY_VALUED]
+        for one in (first, second)
+    )
+    if not ours or not theirs or not {ours[0].key, theirs[0].key} <= _MANY_VALUED:
+        return False
+    # "Has two cats" has one value; "has a cat" leaves room for a dog.
+    things = [of_kind(one[1:2], "content", "name") for one in (ours, theirs)]
+    other_thing = bool(missing(things[0], theirs) and missing(things[1], ours))
+    return other_thing or any(word.folded in ("too", "also") for word in words)
 
 
 def _suggests(newer: Words, older: Words, first: Subject, second: Subject) -> bool:

@@ -145,6 +145,8 @@ class Memory:
         user_id: str | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
+        date_order: str | None = None,
+        me: str | None = None,
         wait: bool = True,
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
@@ -155,6 +157,8 @@ class Memory:
             user_id=user_id,
             namespace=namespace,
             timezone=timezone,
+            date_order=date_order,
+            me=me,
             wait=wait,
             progress=progress,
         )

@@ -20,7 +20,9 @@ from memorist.domain.times import read_zone
 
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 
-AgentName = Literal["extractor", "router", "linker", "evolver", "synthesizer", "responder"]
+AgentName = Literal[
+    "extractor", "router", "linker", "evolver", "planner", "synthesizer", "responder", "describer"
+]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 
 
@@ -40,6 +42,7 @@ class Settings(BaseSettings):
     policy: dict[str, Any] = {}
 
     model: str | None = Field(None, min_length=1)
+    vision_model: str | None = Field(None, min_length=1)
     base_url: str | None = Field(None, pattern=r"^https?://")
     api_key: SecretStr | None = None
     agent_models: dict[AgentName, Any] = {}
@@ -68,6 +71,9 @@ class Settings(BaseSettings):
     max_id_chars: PositiveInt = 256
     max_k: PositiveInt = 1_000
     max_request_bytes: PositiveInt = 16_000_000
+    max_image_pixels: PositiveInt = 200_000_000
+    max_archive_member_bytes: PositiveInt = 2_000_000_000
+    max_archive_ratio: PositiveInt = 100
     max_nesting: PositiveInt = 64
 
     def __init__(self, /, **values: Any) -> None:

@@ -1,18 +1,19 @@
 """What every reader is given, and what it may yield."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.files import decode_text
 from memorist.domain.settings import Settings
 
 Record = dict[str, Any]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _HEAD_BYTES = 16_384
 
@@ -41,11 +42,28 @@ class Owned(NamedTuple):
 Item = Record | Owned | Problem | Skipped
 
 
+class Description(NamedTuple):
+    caption: str
+    entities: list[str]
+    tags: list[str]
+
+
+# Given JPEG pictures of one photo or video, and its kind. Raises ModelError if it cannot say.
+Describe = Callable[[Sequence[bytes], str], Description]
+
+
 @dataclass(frozen=True)
 class Options:
     settings: Settings
     zone: tzinfo
     user_id: str | None = None
+    # Settles dates such as 03/04/2024 where the file itself does not.
+    date_order: DateOrder | None = None
+    # The user's own name in a chat among people.
+    me: str | None = None
+    # Whether a record with this id is stored or was forgotten, so that it need not be read.
+    known: Callable[[str], bool] = lambda id: False
+    describe: Describe | None = None
 
 
 @dataclass
@@ -54,6 +72,10 @@ class ImportFile:
 
     label: str
     open: Callable[[], IO[bytes]]
+    # The file of that name in the same folder.
+    beside: "Callable[[str], ImportFile | None]" = lambda name: None
+    # Asked for by name, and not just met in a folder.
+    was_named: bool = False
 
     @property
     def name(self) -> str:

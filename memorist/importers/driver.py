@@ -1,22 +1,43 @@
 """Reading files into batches of records, so that one bad file or row stops nothing else."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
+from typing import cast, get_args
 
-from memorist.domain.errors import InvalidInputError, MissingExtraError
+from memorist.domain.checks import encodable, read_optional_id
+from memorist.domain.errors import (
+    EmbedderError,
+    InvalidInputError,
+    MemoristError,
+    StoreError,
+)
 from memorist.domain.records import RecordIds, read_record
 from memorist.domain.results import Entry, Receipt
-from memorist.domain.times import now
-from memorist.importers.base import ImportFile, Item, Options, Owned, Problem, Record, Skipped
+from memorist.domain.settings import Settings
+from memorist.domain.text import passages
+from memorist.domain.times import now, read_zone
+from memorist.importers.base import (
+    DateOrder,
+    ImportFile,
+    Item,
+    Options,
+    Owned,
+    Problem,
+    Record,
+    Skipped,
+)
 from memorist.importers.formats import KNOWN, reader_for
+from memorist.importers.walking import walk
 
 AddRecords = Callable[[str, list[Record]], Receipt]
 # Told the file at hand and the number of records so far.
 Progress = Callable[[str, int], None]
 
 _BATCH_RECORDS, _BATCH_CHARS = 200, 400_000
+# Slow readers, such as OCR, must not lose much to an interruption.
+_BATCH_SECONDS = 10
 
 
 def read_paths(paths: object) -> list[Path]:
@@ -26,11 +47,26 @@ def read_paths(paths: object) -> list[Path]:
     found = []
     for path in listed:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
-            raise InvalidInputError(f"Cannot read {path!r} as a path. Name a file.")
+            raise InvalidInputError(f"Cannot read {path!r} as a path. Name a file or a folder.")
         found.append(Path(path).expanduser())
         if not os.path.exists(found[-1]):  # noqa: PTH110 (Path.exists raises for some bad paths)
             raise InvalidInputError(f"There is no {path}. Check the path; nothing was imported.")
     return found
+
+
+def read_options(
+    settings: Settings, user_id: object, timezone: object, date_order: object, me: object
+) -> Options:
+    order = date_order.lower() if isinstance(date_order, str) else date_order
+    if order is not None and order not in get_args(DateOrder):
+        raise InvalidInputError(f"Unknown date_order {date_order!r}. Give 'dmy', 'mdy' or 'ymd'.")
+    return Options(
+        settings,
+        read_zone(settings.timezone if timezone is None else timezone),
+        read_optional_id(user_id, "user_id", settings),
+        cast(DateOrder | None, order),
+        read_optional_id(me, "me", settings),
+    )
 
 
 class Importer:
@@ -38,71 +74,120 @@ class Importer:
 
     def __init__(self, add: AddRecords, options: Options, progress: Progress | None = None) -> None:
         self._add, self._options, self._progress = add, options, progress
-        self._receipt, self._count = Receipt(), 0
+        self._receipt = Receipt()
+        self._batches: dict[str, list[tuple[str, Record]]] = {}
+        self._count = self._waiting = self._chars = 0
+        self._committed_at = time.monotonic()
 
-    def run(self, paths: Iterable[Path]) -> Receipt:
+    def run(self, paths: Iterable[Path], avoid: Collection[Path] = ()) -> Receipt:
         for path in paths:
-            self._import(ImportFile(str(path), partial(path.open, "rb")))
+            entries = self._entries()
+            for found in walk(path, self._options.settings, avoid):
+                if isinstance(found, ImportFile):
+                    self._import(found)
+                else:
+                    self._report("", found)
+            self._commit()
+            if self._entries() == entries:
+                self._report(str(path), Skipped("", "it holds nothing to import"))
         return self._receipt
 
+    def _entries(self) -> int:
+        return len(self._receipt.stored) + len(self._receipt.skipped) + len(self._receipt.failed)
+
     def _import(self, file: ImportFile) -> None:
-        batches: dict[str, list[Record]] = {}
-        waiting = chars = 0
+        most = min(_BATCH_RECORDS, self._options.settings.max_batch)
+        if self._progress:
+            self._progress(file.label, self._count)
         for user_id, record in self._records(file):
-            batches.setdefault(user_id, []).append(record)
-            waiting, chars = waiting + 1, chars + len(record.get("text", ""))
-            if (
-                waiting >= min(_BATCH_RECORDS, self._options.settings.max_batch)
-                or chars >= _BATCH_CHARS
-            ):
-                self._commit(batches, file)
-                waiting = chars = 0
-        self._commit(batches, file)
+            self._batches.setdefault(user_id, []).append((file.label, record))
+            self._count, self._waiting = self._count + 1, self._waiting + 1
+            self._chars += len(record.get("text", ""))
+            is_overdue = time.monotonic() - self._committed_at > _BATCH_SECONDS
+            if self._waiting >= most or self._chars >= _BATCH_CHARS or is_overdue:
+                self._commit()
+                if self._progress:
+                    self._progress(file.label, self._count)
 
     def _records(self, file: ImportFile) -> Iterator[tuple[str, Record]]:
         ids, options, number = RecordIds(), self._options, 0
         for item in self._items(file):
             if isinstance(item, Problem | Skipped):
-                self._report(file, item)
+                self._report(file.label, item)
                 continue
             number += 1
             user_id, record = item if isinstance(item, Owned) else (options.user_id, item)
-            try:
-                if user_id is None:
-                    raise InvalidInputError("It names no user. Give user_id (--user).")
-                source = read_record(record, "It", options.zone, options.settings, now())
-            except InvalidInputError as error:
-                self._report(file, Problem(f"record {number}", str(error)))
+            if user_id is None:
+                self._report(file.label, Problem("", "It names no user. Give user_id (--user)."))
+                if file.suffix != ".json":
+                    return
                 continue
-            source.id = source.id or ids.name(source)
-            yield (
-                user_id,
-                source.model_dump(mode="json", exclude={"recorded_at"}, exclude_none=True),
-            )
+            try:
+                sources = [
+                    read_record(part, "It", options.zone, options.settings, now())
+                    for part in _within_limit(record, options.settings)
+                ]
+            except InvalidInputError as error:
+                self._report(file.label, Problem(f"record {number}", str(error)))
+                continue
+            for source in sources:
+                source.id = source.id or ids.name(source)
+                fields = source.model_dump(mode="json", exclude={"recorded_at"}, exclude_none=True)
+                yield user_id, fields
 
     def _items(self, file: ImportFile) -> Iterator[Item]:
         try:
-            if reader := reader_for(file):
+            if not file.head:
+                yield Skipped("", "an empty file")
+            elif reader := reader_for(file):
                 yield from reader.read(file, self._options)
-            else:
+            elif file.was_named:
                 yield Problem("", f"Its format is not known. Memorist reads {KNOWN}.")
-        except (InvalidInputError, MissingExtraError) as error:
+            else:
+                yield Skipped("", f"not a format that is read ({file.suffix or 'no suffix'})")
+        except (StoreError, EmbedderError):
+            raise
+        except MemoristError as error:
             yield Problem("", str(error))
         except OSError as error:
             yield Problem("", f"It cannot be read: {error.strerror or error}. Check the file.")
+        # Parsers of other formats raise all kinds of error on a damaged file.
+        except Exception as error:
+            cause = f"{type(error).__name__}: {str(error)[:200]}"
+            yield Problem("", f"It seems damaged ({cause}). Save or export it again.")
 
-    def _commit(self, batches: dict[str, list[Record]], file: ImportFile) -> None:
-        for user_id, records in batches.items():
-            try:
-                self._receipt.extend(self._add(user_id, records))
-            except InvalidInputError as error:
-                self._report(file, Problem(f"{len(records)} records", str(error)))
-            self._count += len(records)
-        batches.clear()
-        if self._progress:
-            self._progress(file.label, self._count)
+    def _commit(self) -> None:
+        for user_id, batch in self._batches.items():
+            self._store(user_id, batch)
+        self._batches, self._waiting, self._chars = {}, 0, 0
+        self._committed_at = time.monotonic()
 
-    def _report(self, file: ImportFile, item: Problem | Skipped) -> None:
+    def _store(self, user_id: str, batch: list[tuple[str, Record]]) -> None:
+        """A refused batch is halved until the record at fault stands alone."""
+        try:
+            self._receipt.extend(self._add(user_id, [record for _, record in batch]))
+        except InvalidInputError as error:
+            if len(batch) == 1:
+                self._report(batch[0][0], Problem(batch[0][1]["id"], str(error)))
+                return
+            self._store(user_id, batch[: len(batch) // 2])
+            self._store(user_id, batch[len(batch) // 2 :])
+
+    def _report(self, label: str, item: Problem | Skipped) -> None:
         entries = self._receipt.failed if isinstance(item, Problem) else self._receipt.skipped
-        name = f"{file.label}: {item.where}" if item.where else file.label
-        entries.append(Entry(id=name, reason=item.reason))
+        name = ": ".join(filter(None, (label, item.where)))
+        entries.append(Entry(id=encodable(name), reason=encodable(item.reason)))
+
+
+def _within_limit(record: Record, settings: Settings) -> list[Record]:
+    """A text longer than a source may be becomes several sources."""
+    text, limit = record.get("text"), settings.max_message_bytes
+    if not isinstance(text, str) or len(encodable(text).encode()) <= limit:
+        return [record]
+    # An estimated token is at most four bytes.
+    parts = passages(encodable(text), max(1, limit // 4))
+    own_id = record.get("id")
+    return [
+        record | {"text": part, "id": f"{own_id}#{number}" if own_id and number > 1 else own_id}
+        for number, part in enumerate(parts, 1)
+    ]

@@ -1,15 +1,24 @@
 """Telling which reader a file is for."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import cast
 
 from memorist.importers.base import ImportFile, Reader
 
 # The most particular come first.
-_READERS = ("mem0",)
-KNOWN = "the JSON of mem0's get_all"
+_READERS = (
+    *("photos", "videos", "pdf", "emails"),
+    *("sidecars", "mem0", "chatgpt", "claude", "telegram", "json_records"),
+    *("whatsapp", "tables", "documents"),
+)
+KNOWN = (
+    "email, photos, video, PDF, Markdown, text, CSV, JSON, JSON Lines, zip, and exports of "
+    "ChatGPT, Claude, WhatsApp, Telegram and mem0"
+)
 
 
 def reader_for(file: ImportFile) -> Reader | None:
-    readers = (cast(Reader, import_module(f"memorist.importers.{name}")) for name in _READERS)
+    names = (f"memorist.importers.{name}" for name in _READERS)
+    readers = (cast(Reader, import_module(name)) for name in names if find_spec(name))
     return next((reader for reader in readers if reader.matches(file)), None)

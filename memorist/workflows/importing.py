@@ -1,13 +1,19 @@
 """Importing files: every record is committed first, and distilled afterwards."""
 
 from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.results import Receipt
-from memorist.importers.base import Options, Record
-from memorist.importers.driver import Importer, Progress, read_paths
+from memorist.importers.base import Record
+from memorist.importers.driver import Importer, Progress, read_options, read_paths
+from memorist.stores import tables
+from memorist.stores.opening import store_folder
+from memorist.stores.tombstones import buried_ids
 from memorist.workflows.running import Runner
+from memorist.workflows.services import Services
 
 
 def import_files(
@@ -17,14 +23,18 @@ def import_files(
     user_id: object,
     namespace: object,
     timezone: object,
+    date_order: object,
+    me: object,
     wait: bool,
     progress: Progress | None,
 ) -> Receipt:
     with runner.call() as services:
         settings = services.settings
         checks.read_optional_id(namespace, "namespace", settings)
-        named = checks.read_optional_id(user_id, "user_id", settings)
-        options = Options(settings, services.zone(timezone), named)
+        options = read_options(settings, user_id, timezone, date_order, me)
+        if user_id is not None:
+            owner = checks.read_owner(user_id, namespace, settings)
+            options = replace(options, known=partial(_is_known, services, owner))
         queued: dict[Owner, list[str]] = defaultdict(list)
 
         def add(user: str, records: list[Record]) -> Receipt:
@@ -33,9 +43,18 @@ def import_files(
             queued[services.owner(given)] += [entry.id for entry in receipt.pending]
             return receipt
 
-        receipt = Importer(add, options, progress).run(read_paths(paths))
+        folder = store_folder(settings)
+        receipt = Importer(add, options, progress).run(
+            read_paths(paths), [folder] if folder else []
+        )
         if wait:
             receipt.pending = []
             for owner, ids in queued.items():
                 receipt.extend(runner.distil(owner, ids) if ids else Receipt())
         return receipt
+
+
+def _is_known(services: Services, owner: Owner, id: str) -> bool:
+    with services.store.rows(owner) as ledger:
+        stored = ledger.rows_in(tables.sources, "id", "id", [id])
+        return bool(stored or buried_ids(ledger, services.store.secret, [id]))

@@ -101,7 +101,9 @@ class Services:
 
 def _chats(model: object, settings: Settings, callbacks: Sequence[Any]) -> dict[str, Chat]:
     """Agents that share a model share what has been learnt of its server."""
-    chosen = {agent: settings.agent_models.get(agent, model) for agent in AGENT_NAMES}
+    # Pictures are sent only to a model that was named for them.
+    defaults = dict.fromkeys(AGENT_NAMES, model) | {"describer": settings.vision_model}
+    chosen = defaults | settings.agent_models
     distinct = {id(given): given for given in chosen.values() if given is not None}
     chats = {key: Chat(given, settings, callbacks) for key, given in distinct.items()}
     return {agent: chats[id(given)] for agent, given in chosen.items() if given is not None}

@@ -18,20 +18,31 @@ _MOST_NAMED = 20
 def import_files(
     setup: Setup,
     who: Who,
-    paths: Annotated[list[Path], typer.Argument(help="The files to read.")],
+    paths: Annotated[list[Path], typer.Argument(help="Files, folders or zip archives.")],
     namespace: Annotated[
         str | None, typer.Option(metavar="NAME", help="One of the user's separate memories.")
     ] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="dmy|mdy", help="For dates such as 03/04/2024.")
+    ] = None,
+    me: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The user's own name in chats.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Import mem0's memories. Running it again stores nothing twice."""
+    """Import email, photos, chats, documents and tables. Running it again stores nothing twice."""
     with errors.status("Importing") as spinner, open_memory(setup) as memory:
 
         def show(file: str, count: int) -> None:
             spinner.update(plain(f"Importing: {counted(count, 'record')}, at {Path(file).name}"))
 
         receipt = memory.import_files(
-            paths, user_id=who.user_id, namespace=namespace, progress=show
+            paths,
+            user_id=who.user_id,
+            namespace=namespace,
+            date_order=date_order,
+            me=me,
+            progress=show,
         )
     if as_json:
         print_json(receipt)

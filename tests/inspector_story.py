@@ -119,12 +119,14 @@ def draw_images(folder):
     ):
         tell_story(memory, server)
         for theme, view in (("light", "notes"), ("dark", "graph")):
-            page = browser.new_page(color_scheme=theme, viewport={"width": 1280, "height": 900})
+            page = browser.new_page(color_scheme=theme, viewport={"width": 1280, "height": 920})
             page.goto(f"{url}/#view={view}")
             page.get_by_role("button", name=IN_PORTO).click()
             page.locator("mark").wait_for()
             if view == "graph":
                 page.get_by_role("img", name="She moved").focus()
+                page.mouse.move(0, 0)
+                page.wait_for_timeout(300)
             page.screenshot(path=folder / f"inspector-{theme}.png")
 
 

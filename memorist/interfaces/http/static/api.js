@@ -22,7 +22,12 @@ async function send(name, body, key, signal) {
   const headers = { "Content-Type": "application/json" };
   if (key !== null) headers.Authorization = `Bearer ${key}`;
   try {
-    return await fetch(`v1/${name}`, { method: "POST", headers, body: JSON.stringify(body), signal });
+    return await fetch(`v1/${name}`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+      signal,
+    });
   } catch (cause) {
     throw new Error("Cannot reach the server. Check that memorist serve is running.", { cause });
   }

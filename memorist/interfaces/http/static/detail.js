@@ -22,7 +22,8 @@ async function render(read) {
 
   const versions = isNote ? await read("history", { ...owner(), note_id: id }) : [];
   const since = versions.find((version) => version.id === id)?.effective_at ?? timeOf(latest);
-  if (Date.parse(since) > state.asOf) return empty("Not known yet", `It dates from ${moment(since)} UTC.`);
+  if (Date.parse(since) > state.asOf)
+    return empty("Not known yet", `It dates from ${moment(since)} UTC.`);
   return isNote ? noteDetail(read, await read("get", { ...scope(), id })) : sourceDetail(latest);
 }
 
@@ -30,16 +31,28 @@ async function noteDetail(read, note) {
   const about = { ...scope(), note_id: note.id };
   const [versions, links] = await Promise.all([read("history", about), read("links", about)]);
   const ownIds = new Set([note.id]);
-  for (const version of versions.toReversed()) if (ownIds.has(version.merged_into)) ownIds.add(version.id);
+  for (const version of versions.toReversed())
+    if (ownIds.has(version.merged_into)) ownIds.add(version.id);
   return [
     h("div.meta", {}, tag("note", "good"), noteTags(note), `${moment(note.stated_at)} UTC`),
     h("p.lead", { "data-superseded": note.superseded }, stored(note.text)),
-    h("div.actions", {}, action("Correct", correct, note), action("Forget", forgetNote, note, ".danger")),
+    h(
+      "div.actions",
+      {},
+      action("Correct", correct, note),
+      action("Forget", forgetNote, note, ".danger"),
+    ),
     await Promise.all([
-      section("Sources", note.source_ids, async (id) => sourceRow(await read("get", { ...owner(), id }), note)),
+      section("Sources", note.source_ids, async (id) =>
+        sourceRow(await read("get", { ...owner(), id }), note),
+      ),
       section("Links", links, async (link) => {
         const outgoing = ownIds.has(link.from_id);
-        return linkRow(link, outgoing, await read("get", { ...scope(), id: outgoing ? link.to_id : link.from_id }));
+        return linkRow(
+          link,
+          outgoing,
+          await read("get", { ...scope(), id: outgoing ? link.to_id : link.from_id }),
+        );
       }),
       section("Versions", versions.toReversed(), (version) => versionRow(version, note)),
     ]),
@@ -60,7 +73,8 @@ async function noteDetail(read, note) {
 }
 
 function sourceDetail(source) {
-  const session = source.session_id !== null && action("Forget session", forgetSession, source, ".danger");
+  const session =
+    source.session_id !== null && action("Forget session", forgetSession, source, ".danger");
   return [
     h("div.meta", {}, tag(source.kind), `${moment(timeOf(source))} UTC`),
     h("p.lead", {}, stored(contentOf(source))),
@@ -95,33 +109,50 @@ async function section(title, items, row) {
     { "aria-label": title },
     h("h2", {}, title, h("span.count", {}, number(items.length))),
     h("div.stack", {}, await Promise.all(shown.map(row))),
-    items.length > shown.length && h("button", { onclick: expand }, `Show all ${number(items.length)}`),
+    items.length > shown.length &&
+      h("button", { onclick: expand }, `Show all ${number(items.length)}`),
   );
 }
 
 function sourceRow(source, note) {
-  const quotes = note.quotes.filter((quote) => quote.source_id === source.id).map((quote) => quote.text);
+  const quotes = note.quotes
+    .filter((quote) => quote.source_id === source.id)
+    .map((quote) => quote.text);
   const meta = h("span.meta", {}, h("b", {}, authorOf(source)), moment(timeOf(source)));
   return opener("row", source, meta, stored(highlighted(contentOf(source), quotes)));
 }
 
 function linkRow({ relation, reason }, outgoing, other) {
   const label = relation === "supersedes" && !outgoing ? "superseded by" : spaced(relation);
-  const meta = h("span.meta", {}, relationTag(relation, `${outgoing ? "→" : "←"} ${label}`), reason);
+  const meta = h(
+    "span.meta",
+    {},
+    relationTag(relation, `${outgoing ? "→" : "←"} ${label}`),
+    reason,
+  );
   return opener("row", other, meta, stored(clipped(other.text, 200)));
 }
 
 function versionRow(version, note) {
   const isShown = version.id === note.id && version.version === note.version;
   const label = version.id === note.id ? `v${version.version}` : "other note";
-  const meta = h("span.meta", {}, tag(label, isShown && "good"), `${version.change} · ${moment(version.effective_at)}`);
+  const meta = h(
+    "span.meta",
+    {},
+    tag(label, isShown && "good"),
+    `${version.change} · ${moment(version.effective_at)}`,
+  );
   if (version.id !== note.id) return opener("row", version, meta, stored(clipped(version.text)));
   return h("div.item.row", {}, meta, stored(clipped(version.text)));
 }
 
 function fields(values) {
   const filled = Object.entries(values).filter(([, value]) => value);
-  return h("dl.fields", {}, filled.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+  return h(
+    "dl.fields",
+    {},
+    filled.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+  );
 }
 
 export function startDetail() {
@@ -137,7 +168,8 @@ export function startDetail() {
     for (const item of byId("view").querySelectorAll("[data-id]")) {
       item.ariaCurrent = item.dataset.id === state.selected ? "true" : null;
     }
-    if (byId("view").contains(document.activeElement)) openedFrom = document.activeElement.dataset.key;
+    if (byId("view").contains(document.activeElement))
+      openedFrom = document.activeElement.dataset.key;
     if (!panel.hidden) panel.focus({ preventScroll: true });
     else if (openedFrom) withKey(byId("view"), openedFrom)?.focus({ preventScroll: true });
   });

@@ -23,7 +23,11 @@ export async function correct(note) {
     title: "Correct this note",
     body: [
       h("label.field", {}, "The right text", input),
-      h("p.hint", {}, "It holds from now on, and no model will change it. Earlier versions are kept."),
+      h(
+        "p.hint",
+        {},
+        "It holds from now on, and no model will change it. Earlier versions are kept.",
+      ),
     ],
     confirm: "Save correction",
     action: () => call("correct", { ...owner(), note_id: note.id, text: input.value }),
@@ -51,7 +55,10 @@ export function forgetSession({ session_id }) {
 async function forget(title, subject, reach, selector) {
   const erasure = await ask({
     title,
-    body: [h("blockquote", {}, stored(clipped(subject))), h("p.hint", {}, `${reach} This cannot be undone.`)],
+    body: [
+      h("blockquote", {}, stored(clipped(subject))),
+      h("p.hint", {}, `${reach} This cannot be undone.`),
+    ],
     confirm: "Forget",
     danger: true,
     action: () => call("forget", { ...owner(), ...selector }),

@@ -15,7 +15,12 @@ export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).to
 export const spaced = (name) => name.replaceAll("_", " ");
 
 export function clipped(text, most = 400) {
-  return text.length > most ? `${text.slice(0, most).toWellFormed().replace(/\uFFFD$/, "")}…` : text;
+  return text.length > most
+    ? `${text
+        .slice(0, most)
+        .toWellFormed()
+        .replace(/\uFFFD$/, "")}…`
+    : text;
 }
 
 export const timeOf = (source) => source.at ?? source.recorded_at;

@@ -8,7 +8,7 @@ import { state } from "./state.js";
 import { NOTES_PER_PAGE, noNotes } from "./timeline.js";
 
 const NODE = { width: 152, height: 70 };
-const CELL = { width: 200, height: 120 };
+const CELL = { width: 200, height: 128 };
 const CLEARANCE = 4;
 let last = { columns: 0, places: new Map() };
 
@@ -22,15 +22,26 @@ export function graphView(read, { notes, links, total }) {
   ];
   const heading = pager(total, NOTES_PER_PAGE, "note", remark.filter(Boolean).join(" · "));
   if (!links.length) {
-    return [heading, empty("No links among these notes", "A model links notes that bear on each other.")];
+    return [
+      heading,
+      empty("No links among these notes", "A model links notes that bear on each other."),
+    ];
   }
-  return [heading, figure(notes.filter((note) => linked.has(note.id)), links)];
+  return [
+    heading,
+    figure(
+      notes.filter((note) => linked.has(note.id)),
+      links,
+    ),
+  ];
 }
 
 /** Going back in time only takes nodes away, so the rest keep their places. */
 function layoutFor(notes, links) {
-  const fitting = Math.floor((byId("view").clientWidth - 16) / CELL.width);
-  const columns = Math.max(2, Math.min(fitting, Math.ceil(Math.sqrt(notes.length * 1.5))));
+  const room =
+    byId("view").clientWidth - 2 * parseFloat(getComputedStyle(byId("view")).paddingLeft);
+  const fitting = Math.floor(room / CELL.width);
+  const columns = Math.max(2, Math.min(fitting, Math.ceil(Math.sqrt(notes.length))));
   const fits = last.columns <= Math.max(2, fitting);
   if (state.asOf === null || !fits || !notes.every((note) => last.places.has(note.id))) {
     last = { columns, places: place(links, columns) };
@@ -46,13 +57,25 @@ function figure(notes, links) {
   });
   const width = columns * CELL.width;
   const height = (Math.max(...[...places.values()].map((cell) => cell.row)) + 1) * CELL.height;
-  const readout = h("p.readout", { "aria-live": "polite" }, "Point at a link, or tab to it, for its reason.");
+  const readout = h(
+    "p.readout",
+    { "aria-live": "polite" },
+    "Point at a link, or tab to it, for its reason.",
+  );
   const explain = (link) => fill(readout, relationTag(link.relation), stored(link.reason));
   const pairs = Map.groupBy(links, (link) => [link.from_id, link.to_id].sort().join());
   const edges = [...pairs.values()].flatMap((parallel) =>
-    parallel.map((link, rank) => edge(link, centre(link.from_id), centre(link.to_id), rank, explain)),
+    parallel.map((link, rank) =>
+      edge(link, centre(link.from_id), centre(link.to_id), rank, explain),
+    ),
   );
-  const nodes = notes.map((note) => node(note, centre(note.id)));
+  const trace = (id) => {
+    for (const line of edges) {
+      const isElsewhere = id !== null && line.dataset.from !== id && line.dataset.to !== id;
+      line.classList.toggle("faint", isElsewhere);
+    }
+  };
+  const nodes = notes.map((note) => node(note, centre(note.id), trace));
   const relations = [...new Set(links.map((link) => link.relation))].sort();
   const key = (relation) => h("li.keyed", { "data-relation": relation }, spaced(relation));
   const frame = { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": "Link graph" };
@@ -65,30 +88,50 @@ function figure(notes, links) {
   );
 }
 
-function node(note, { x, y }) {
+/** Pointing at a node, or tabbing to it, fades the links that do not touch it. */
+function node(note, { x, y }, trace) {
+  const [enter, leave] = [() => trace(note.id), () => trace(null)];
+  const events = {
+    onpointerenter: enter,
+    onfocusin: enter,
+    onpointerleave: leave,
+    onfocusout: leave,
+  };
   const box = { x: x - NODE.width / 2, y: y - NODE.height / 2, ...NODE };
-  return svg("foreignObject", box, opener("card.node", note, stored(clipped(note.text, 160))));
+  return svg(
+    "foreignObject",
+    { ...box, ...events },
+    opener("card.node", note, stored(clipped(note.text, 160))),
+  );
 }
 
 function edge(link, from, to, rank, explain) {
   const [across, down] = [to.x - from.x, to.y - from.y];
   const isLong = Math.abs(across) > CELL.width || Math.abs(down) > CELL.height;
   // Long links bow round the nodes between; links of one pair fan out, whichever way they point.
-  const bow = ((isLong ? 130 : 0) + rank * 34) * (link.from_id < link.to_id ? 1 : -1) * (-1) ** rank;
+  const bow =
+    ((isLong ? 130 : 0) + rank * 34) * (link.from_id < link.to_id ? 1 : -1) * (-1) ** rank;
   const length = Math.hypot(across, down);
-  const bend = { x: from.x + across / 2 - (down / length) * bow, y: from.y + down / 2 + (across / length) * bow };
+  const bend = {
+    x: from.x + across / 2 - (down / length) * bow,
+    y: from.y + down / 2 + (across / length) * bow,
+  };
   const [start, end] = [rim(from, bend), rim(to, bend)];
   const d = `M${start.x} ${start.y}Q${bend.x} ${bend.y} ${end.x} ${end.y}`;
   const angle = (Math.atan2(end.y - bend.y, end.x - bend.x) * 180) / Math.PI;
   const label = `${spaced(link.relation)}: ${link.reason}`;
+  const data = { "data-relation": link.relation, "data-from": link.from_id, "data-to": link.to_id };
   const show = () => explain(link);
   return svg(
     "g.edge",
-    { "data-relation": link.relation, tabindex: 0, role: "img", onpointerenter: show, onfocus: show },
+    { ...data, tabindex: 0, role: "img", onpointerenter: show, onfocus: show },
     svg("title", {}, label),
     svg("path.reach", { d }),
     svg("path.line", { d }),
-    svg("path.arrow", { d: "M1 0L-8 -4.5V4.5Z", transform: `translate(${end.x} ${end.y}) rotate(${angle})` }),
+    svg("path.arrow", {
+      d: "M1 0L-8 -4.5V4.5Z",
+      transform: `translate(${end.x} ${end.y}) rotate(${angle})`,
+    }),
   );
 }
 

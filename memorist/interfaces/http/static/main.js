@@ -16,7 +16,13 @@ import { startTheme } from "./theme.js";
 import { NOTES_PER_PAGE, timelineView } from "./timeline.js";
 import { hasFailed, workView } from "./work.js";
 
-const VIEWS = { notes: timelineView, graph: graphView, sources: sessionsView, search: searchView, work: workView };
+const VIEWS = {
+  notes: timelineView,
+  graph: graphView,
+  sources: sessionsView,
+  search: searchView,
+  work: workView,
+};
 let surveyed = null;
 
 /** What no slider or tab changes is read once for each revision. */
@@ -47,7 +53,15 @@ async function render(read) {
   return null;
 }
 
-for (const start of [startTheme, startKeyButton, startPickers, startSlider, startTabs, startSearch, startDetail]) {
+for (const start of [
+  startTheme,
+  startKeyButton,
+  startPickers,
+  startSlider,
+  startTabs,
+  startSearch,
+  startDetail,
+]) {
   start();
 }
 const load = loader(byId("view"), render);

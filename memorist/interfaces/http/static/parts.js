@@ -31,7 +31,13 @@ export function opener(classes, { id, superseded }, ...children) {
 }
 
 export function empty(title, advice, command) {
-  return h("div.empty", {}, h("h2", {}, title), h("p", {}, advice), command && h("code", {}, command));
+  return h(
+    "div.empty",
+    {},
+    h("h2", {}, title),
+    h("p", {}, advice),
+    command && h("code", {}, command),
+  );
 }
 
 export const nothingYet = (what) =>
@@ -42,7 +48,11 @@ export function pager(total, size, noun, remark) {
   const { offset } = state;
   const end = Math.min(offset + size, total);
   const turn = (label, to, possible) =>
-    h("button", { "data-key": label, disabled: !possible, onclick: () => update({ offset: to }) }, label);
+    h(
+      "button",
+      { "data-key": label, disabled: !possible, onclick: () => update({ offset: to }) },
+      label,
+    );
   const range = total > size ? `${number(offset + 1)}–${number(end)} of ` : "";
   return h(
     "div.pager",
@@ -55,8 +65,18 @@ export function pager(total, size, noun, remark) {
 /** A message above the views that stays until it is dismissed or replaced. */
 export function announce(title, lines, tone = "good") {
   const dismiss = h("button", { onclick: clearMessages }, "Dismiss");
-  const words = h("div", {}, h("strong", {}, title), lines.map((line) => h("p", {}, line)));
-  const notice = h("div.notice", { role: "status", "data-tone": tone, tabindex: -1 }, words, dismiss);
+  const words = h(
+    "div",
+    {},
+    h("strong", {}, title),
+    lines.map((line) => h("p", {}, line)),
+  );
+  const notice = h(
+    "div.notice",
+    { role: "status", "data-tone": tone, tabindex: -1 },
+    words,
+    dismiss,
+  );
   fill(byId("messages"), notice);
   notice.focus();
 }

@@ -25,7 +25,11 @@ export async function loadPickers(read) {
 
 function offer(select, names, chosen, last) {
   const all = chosen === null || names.includes(chosen) ? names : [chosen, ...names];
-  fill(select, all.map((name) => h("option", { value: name }, name)), last);
+  fill(
+    select,
+    all.map((name) => h("option", { value: name }, name)),
+    last,
+  );
   select.value = chosen;
   select.disabled = !all.length;
 }

@@ -20,7 +20,10 @@ export function place(links, columns) {
   function cost(id, cell = places.get(id)) {
     if (id === undefined) return 0;
     const placed = neighbours.get(id).filter((other) => places.has(other));
-    return placed.reduce((sum, other) => sum + strain(cell, places.get(other)), cell.row * PULL_UPWARDS);
+    return placed.reduce(
+      (sum, other) => sum + strain(cell, places.get(other)),
+      cell.row * PULL_UPWARDS,
+    );
   }
 
   function put(id, cell) {
@@ -36,7 +39,10 @@ export function place(links, columns) {
 
   for (const id of breadthFirst(neighbours)) {
     const free = cells.filter((cell) => cell.id === undefined);
-    put(id, free.reduce((best, cell) => (cost(id, cell) < cost(id, best) ? cell : best)));
+    put(
+      id,
+      free.reduce((best, cell) => (cost(id, cell) < cost(id, best) ? cell : best)),
+    );
   }
   for (let pass = 0; pass < PASSES; pass++) {
     for (const [at, a] of cells.entries()) {
@@ -58,7 +64,9 @@ function strain(a, b) {
 
 /** One connected group after another, each from its busiest node. */
 function breadthFirst(neighbours) {
-  const busiest = [...neighbours.keys()].sort((a, b) => neighbours.get(b).length - neighbours.get(a).length);
+  const busiest = [...neighbours.keys()].sort(
+    (a, b) => neighbours.get(b).length - neighbours.get(a).length,
+  );
   const order = new Set();
   for (const start of busiest) {
     if (order.has(start)) continue;

@@ -15,7 +15,10 @@ export function highlighted(text, quotes) {
   for (const [start, length] of spans) {
     if (start + length <= reached) continue;
     const from = Math.max(start, reached);
-    pieces.push(shortened(text.slice(reached, from)), h("mark", {}, text.slice(from, start + length)));
+    pieces.push(
+      shortened(text.slice(reached, from)),
+      h("mark", {}, text.slice(from, start + length)),
+    );
     reached = start + length;
   }
   return [...pieces, shortened(text.slice(reached))];

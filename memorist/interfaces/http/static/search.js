@@ -15,23 +15,41 @@ const FAMILIES = {
   other: [],
 };
 
-const familyOf = (signal) => Object.keys(FAMILIES).find((name) => FAMILIES[name].includes(signal)) ?? "other";
-const nameOf = (signal, share) => (signal === "superseded" && share > 0 ? "supersedes" : spaced(signal));
-const sharesOf = (hit) => Object.entries(hit.why).filter(([, share]) => share).sort((a, b) => b[1] - a[1]);
+const familyOf = (signal) =>
+  Object.keys(FAMILIES).find((name) => FAMILIES[name].includes(signal)) ?? "other";
+const nameOf = (signal, share) =>
+  signal === "superseded" && share > 0 ? "supersedes" : spaced(signal);
+const sharesOf = (hit) =>
+  Object.entries(hit.why)
+    .filter(([, share]) => share)
+    .sort((a, b) => b[1] - a[1]);
 const extentOf = (hit) => sharesOf(hit).reduce((sum, [, share]) => sum + Math.abs(share), 0);
 
 export async function searchView(read) {
   if (!state.query.trim()) {
-    return empty("See what recall finds, and why", "Type a question in the search box and press Enter.");
+    return empty(
+      "See what recall finds, and why",
+      "Type a question in the search box and press Enter.",
+    );
   }
   const hits = await read("recall", { ...scope(), query: state.query, k: MOST_HITS });
-  if (!hits.length) return empty("Nothing found", "Nothing was stored by this time. Try a later one.");
+  if (!hits.length)
+    return empty("Nothing found", "Nothing was stored by this time. Try a later one.");
   const widest = Math.max(...hits.map(extentOf));
   const key = (family) => h("li.keyed", { "data-family": family }, family);
-  const summary = h("p", {}, h("strong", {}, `Best ${counted(hits.length, "hit")}`), " · striped shares count against");
+  const summary = h(
+    "p",
+    {},
+    h("strong", {}, `Best ${counted(hits.length, "hit")}`),
+    " · striped shares count against",
+  );
   return [
     h("div.pager", {}, summary, h("ul.legend", {}, Object.keys(FAMILIES).map(key))),
-    h("div.stack", {}, hits.map((hit) => card(hit, widest))),
+    h(
+      "div.stack",
+      {},
+      hits.map((hit) => card(hit, widest)),
+    ),
   ];
 }
 
@@ -43,7 +61,13 @@ function card(hit, widest) {
       style: { width: `${(Math.abs(share) / widest) * 100}%` },
     });
   const figure = ([signal, share]) =>
-    h("span.keyed.share", { "data-family": familyOf(signal) }, nameOf(signal, share), " ", h("b", {}, signed(share)));
+    h(
+      "span.keyed.share",
+      { "data-family": familyOf(signal) },
+      nameOf(signal, share),
+      " ",
+      h("b", {}, signed(share)),
+    );
   const what = hit.layer === "note" ? tag("note", "good") : tag(hit.speaker ?? hit.kind);
   const score = h("b.score", { title: "The score: the sum of the shares" }, signed(hit.score));
   return opener(
@@ -63,7 +87,8 @@ export function startSearch() {
     update({ view: "search", query: byId("query").value, offset: 0 });
   });
   document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.closest("input:not([type=range]), select, dialog")) return;
+    if (event.key !== "/" || event.target.closest("input:not([type=range]), select, dialog"))
+      return;
     event.preventDefault();
     byId("query").select();
     byId("query").focus();

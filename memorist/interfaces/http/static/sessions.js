@@ -11,10 +11,16 @@ export async function sessionsView(read) {
   const page = { limit: SOURCES_PER_PAGE, offset: state.offset };
   const { sources, total } = await read("latest_sources", { ...scope(), ...page });
   if (!total) return nothingYet("sources");
-  const sessions = Map.groupBy(sources, (source) => JSON.stringify([source.session_id, day(timeOf(source))]));
+  const sessions = Map.groupBy(sources, (source) =>
+    JSON.stringify([source.session_id, day(timeOf(source))]),
+  );
   return [
     pager(total, SOURCES_PER_PAGE, "source", "verbatim, latest session first"),
-    h("ol.timeline", {}, [...sessions.values()].map((newestFirst) => session(newestFirst.toReversed()))),
+    h(
+      "ol.timeline",
+      {},
+      [...sessions.values()].map((newestFirst) => session(newestFirst.toReversed())),
+    ),
   ];
 }
 
@@ -22,7 +28,12 @@ function session(sources) {
   const [first] = sources;
   const name = h("h3", {}, first.session_id ?? "No session");
   const heading = h("header", {}, name, h("span.meta", {}, counted(sources.length, "source")));
-  return h("li", {}, h("h2", {}, day(timeOf(first))), h("section.session", {}, heading, sources.map(turn)));
+  return h(
+    "li",
+    {},
+    h("h2", {}, day(timeOf(first))),
+    h("section.session", {}, heading, sources.map(turn)),
+  );
 }
 
 function turn(source) {

@@ -49,7 +49,8 @@ export function startSlider() {
   byId("as-of").addEventListener("input", ({ target }) => go(timeAt(target.valueAsNumber)));
   byId("day").addEventListener("change", ({ target }) => {
     // A year that is half typed is out of range.
-    if (target.validity.valid) go(target.value ? Date.parse(`${target.value}T23:59:59.999Z`) : null);
+    if (target.validity.valid)
+      go(target.value ? Date.parse(`${target.value}T23:59:59.999Z`) : null);
   });
   byId("now").addEventListener("click", () => go(null));
   watch(["asOf"], showMoment);

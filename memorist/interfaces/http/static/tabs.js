@@ -4,7 +4,13 @@ import { byId, fill, h } from "./dom.js";
 import { number } from "./format.js";
 import { state, update, watch } from "./state.js";
 
-const LABELS = { notes: "Notes", graph: "Graph", sources: "Sources", search: "Search", work: "Work" };
+const LABELS = {
+  notes: "Notes",
+  graph: "Graph",
+  sources: "Sources",
+  search: "Search",
+  work: "Work",
+};
 const NAMES = Object.keys(LABELS);
 const open = (view) => update({ view, offset: 0 });
 
@@ -35,7 +41,12 @@ function moveByKey(event) {
 
 export function startTabs() {
   const tab = (name) =>
-    h("button", { id: `tab-${name}`, role: "tab", onclick: () => open(name) }, LABELS[name], h("span.count"));
+    h(
+      "button",
+      { id: `tab-${name}`, role: "tab", onclick: () => open(name) },
+      LABELS[name],
+      h("span.count"),
+    );
   fill(byId("tabs"), NAMES.map(tab));
   byId("tabs").addEventListener("keydown", moveByKey);
   watch(["view"], markOpen);

@@ -20,12 +20,19 @@ export function noNotes() {
 export function timelineView(read, { notes, total }) {
   if (!total) return noNotes();
   const days = Map.groupBy(notes, (note) => day(note.stated_at));
-  const entry = ([date, stated]) => h("li", {}, h("h2", {}, date), h("div.stack", {}, stated.map(card)));
-  return [pager(total, NOTES_PER_PAGE, "note", "newest first"), h("ol.timeline", {}, [...days].map(entry))];
+  const entry = ([date, stated]) =>
+    h("li", {}, h("h2", {}, date), h("div.stack", {}, stated.map(card)));
+  return [
+    pager(total, NOTES_PER_PAGE, "note", "newest first"),
+    h("ol.timeline", {}, [...days].map(entry)),
+  ];
 }
 
 function card(note) {
-  const facts = [counted(note.source_ids.length, "source"), note.version > 1 && `version ${note.version}`];
+  const facts = [
+    counted(note.source_ids.length, "source"),
+    note.version > 1 && `version ${note.version}`,
+  ];
   const meta = h("span.meta", {}, noteTags(note), facts.filter(Boolean).join(" · "));
   return opener("card.note", note, stored(clipped(note.text)), meta);
 }

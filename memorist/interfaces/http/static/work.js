@@ -24,10 +24,16 @@ function groupOf(item) {
 
 export async function workView(read) {
   const items = await read("pending", owner());
-  if (!items.length) return empty("All caught up", "Nothing here is waiting to be distilled or linked.");
+  if (!items.length)
+    return empty("All caught up", "Nothing here is waiting to be distilled or linked.");
   const groups = Map.groupBy(items, groupOf);
   const names = Object.keys(GROUPS).filter((name) => groups.has(name));
-  const summary = h("p", {}, h("strong", {}, `${number(items.length)} unfinished now`), " · all stored and searchable");
+  const summary = h(
+    "p",
+    {},
+    h("strong", {}, `${number(items.length)} unfinished now`),
+    " · all stored and searchable",
+  );
   return [
     h("div.pager", {}, summary, h("button.solid", { onclick: retry }, "Retry")),
     await Promise.all(names.map((name) => group(read, name, groups.get(name)))),
@@ -43,7 +49,11 @@ async function group(read, name, items) {
     { "aria-label": name },
     h("h2", {}, name, h("span.count", {}, number(items.length))),
     h("p.hint", {}, GROUPS[name], capped),
-    h("div.stack", {}, shown.map((item, at) => card(item, found[at]))),
+    h(
+      "div.stack",
+      {},
+      shown.map((item, at) => card(item, found[at])),
+    ),
   );
 }
 
@@ -54,7 +64,8 @@ function card(item, subject) {
 }
 
 async function retry() {
-  const reach = "This distils everything unfinished, for all users, and so may make many model calls.";
+  const reach =
+    "This distils everything unfinished, for all users, and so may make many model calls.";
   const receipt = await ask({
     title: "Retry all unfinished work?",
     body: h("p.hint", {}, reach),

@@ -13,6 +13,7 @@ class Hit(BaseModel):
     kind: str
     text: str
     at: AwareDatetime = Field(description="When it was said or happened.")
+    time_known: bool = Field(True, description="If not, `at` is only when it was stored.")
     speaker: str | None = None
     session_id: str | None = None
     title: str | None = None

@@ -126,19 +126,20 @@ class RemoteMemory(_Signatures):
         user_id: str | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
+        date_order: str | None = None,
+        me: str | None = None,
         wait: bool = True,
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
         """The files are read here, and only their records are sent."""
-        from memorist.importers.base import Options
-        from memorist.importers.driver import Importer, read_paths
+        from memorist.importers.driver import Importer, read_options, read_paths
 
         def add(user: str, records: list[Any]) -> Receipt:
             return self.add_records(records, user_id=user, namespace=namespace, wait=wait)
 
-        settings = load_settings(None)
-        zone = read_zone(timezone or self._timezone or settings.timezone)
-        return Importer(add, Options(settings, zone, user_id), progress).run(read_paths(paths))
+        zone = timezone or self._timezone
+        options = read_options(load_settings(None), user_id, zone, date_order, me)
+        return Importer(add, options, progress).run(read_paths(paths))
 
     def close(self) -> None:
         """Drop the connections. The server goes on with its pending work."""

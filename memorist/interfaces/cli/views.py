@@ -31,9 +31,13 @@ def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
 def show_hits(hits: Sequence[Hit], *, why: bool = False) -> None:
     width = len(f"[{len(hits)}]")
     show_rows(
-        (plain(f"{f'[{number}]':>{width}} {hit.at:%Y-%m-%d}", "cyan"), _hit_text(hit, why))
+        (plain(f"{f'[{number}]':>{width}} {day_of(hit):10}", "cyan"), _hit_text(hit, why))
         for number, hit in enumerate(hits, 1)
     )
+
+
+def day_of(hit: Hit) -> str:
+    return hit.at.date().isoformat() if hit.time_known else "undated"
 
 
 def show_answer(answer: Answer) -> None:
@@ -91,7 +95,8 @@ def unfinished(receipt: Receipt) -> str | None:
 
 def _hit_text(hit: Hit, why: bool) -> Text:
     author = "note" if hit.layer == "note" else hit.speaker or hit.kind
-    text = Text.assemble(plain(f"{author}: ", "dim"), plain(hit.text))
+    about = ", ".join(filter(None, [author, hit.title != hit.text and hit.title, hit.place]))
+    text = Text.assemble(plain(f"{about}: ", "dim"), plain(hit.text))
     if hit.superseded:
         text.append("  (superseded)", "yellow")
     if why:

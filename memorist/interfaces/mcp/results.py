@@ -22,7 +22,8 @@ class Evidence(_View):
 
     @classmethod
     def of_hit(cls, hit: Hit) -> Self:
-        return cls(date=hit.at.date().isoformat(), **hit.model_dump())
+        day = hit.at.date().isoformat() if hit.time_known else "unknown"
+        return cls(date=day, **hit.model_dump())
 
     @classmethod
     def of_source(cls, source: Source) -> Self:

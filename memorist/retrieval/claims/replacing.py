@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from .grammar import listed
 from .subjects import (
     LIGHT,
     NOW,
@@ -17,24 +18,10 @@ from .words import DETAILS, Word, keys_of, missing, of_kind, read, senses
 Words = Sequence[Word]
 
 _MANY_VALUED = senses(
-    [
-        "like",
-        "love",
-        "enjoy",
-        "hate",
-        "dislike",
-        "speak",
-        "know",
-        "visit",
-        "play",
-        "own",
-        "have",
-        "collect",
-        "read",
-        "watch",
-        "allergic",
-        "喜欢",
-    ]
+    listed(
+        """like love enjoy hate dislike speak know visit play own have has collect read watch
+        allergic"""
+    )
 )
 _BRIEF = 4
 """Up to this many words said of a subject, a statement is taken to hold one fact."""

@@ -97,7 +97,8 @@ function node(note, { x, y }, trace) {
     onpointerleave: leave,
     onfocusout: leave,
   };
-  const box = { x: x - NODE.width / 2, y: y - NODE.height / 2, ...NODE };
+  // Without the tabindex, Chromium makes an SVG element with focus listeners a tab stop of its own.
+  const box = { x: x - NODE.width / 2, y: y - NODE.height / 2, ...NODE, tabindex: -1 };
   return svg(
     "foreignObject",
     { ...box, ...events },

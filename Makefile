@@ -10,7 +10,7 @@ demo: $(INSTALLED)
 	@$(BIN)/memorist demo
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest -n $(WORKERS) --dist worksteal $(ARGS)
+	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Needs MEMORIST_LIVE_MODEL and MEMORIST_LIVE_BASE_URL.
 test-live: $(INSTALLED)

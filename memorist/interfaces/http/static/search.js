@@ -74,7 +74,8 @@ function card(hit, widest) {
     "card.hit",
     // Only a part of a source may be out of date, so it is tagged but not struck out.
     { id: hit.id, superseded: hit.superseded && hit.layer === "note" },
-    h("span.meta", {}, what, hit.superseded && tag("superseded", "warn"), day(hit.at), score),
+    h("span.meta", {}, what, hit.superseded && tag("superseded", "warn"),
+      hit.time_known ? day(hit.at) : "undated", score),
     stored(clipped(hit.text)),
     h("span.shares", { "aria-hidden": true }, sharesOf(hit).map(segment)),
     h("span.legend", {}, sharesOf(hit).map(figure)),

@@ -15,8 +15,7 @@ _AFTERNOON = (
 )
 _NOON = "中午|noon|meio-dia"
 _NIGHT = "晚上|半夜|午夜|nachts|da noite|at night|midnight|meia-noite"
-HALF_OF_DAY = f"{_MORNING}|{_AFTERNOON}|{_NOON}|{_NIGHT}"
-_HALF = rf"(?<![a-z])(?:{HALF_OF_DAY})(?![a-z])"
+_HALF = rf"(?<![a-z])(?:{_MORNING}|{_AFTERNOON}|{_NOON}|{_NIGHT})(?![a-z])"
 
 # RFC 2822's names, and others that mean one offset only.
 _ZONE_HOURS = {

@@ -17,8 +17,8 @@ from memorist.importers.spelled_clocks import take_clock
 Readings = dict[DateOrder, datetime]
 
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
-_BLANKS = frozenset({"", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "unknown"})  # noqa: RUF001
-_MARKS = re.compile("[\u061c\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
+_BLANKS = frozenset({"", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "unknown"})
+_MARKS = re.compile("[\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _LONGEST = 100
 # Outside these, a year is of another calendar, or is no year.
 _YEARS = range(1700, 2200)
@@ -26,15 +26,15 @@ _FIRST_OF_LAST_CENTURY = 69
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}(?:T\d{4}.*)?|\d{4}-W\d\d-\d")
 _COMPACT = re.compile(r"((?:19|20)\d{6})[ _-]?(\d{4}(?:\d\d)?)")
 _UNIX = re.compile(r"(\d{9,10})((?:\d{3}){0,3})(?:\.(\d+))?")
-_CHINESE_NUMBER = re.compile("[〇零一二三四五六七八九十]+(?=[年月日号點点时時分])")  # noqa: RUF001
-_CHINESE_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")  # noqa: RUF001
+_CHINESE_NUMBER = re.compile("[〇零一二三四五六七八九十]+(?=[年月日号點点时時分])")
+_CHINESE_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
 _EASTERN_DATE = re.compile(r"(\d{2,4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日号號일]?")
 _EASTERN_WEEKDAY = re.compile(
     r"(?:星期|周|週|礼拜)[一二三四五六日天]|\(\w\)|\w曜日|\w요일",
 )
 _FILLERS = frozenset(
     {"t", "at", "of", "the", "on", "st", "nd", "rd", "th", "er", "de", "del", "um", "uhr"}
-    | {"à", "às", "a", "las", "alle", "om", "kl", "klo", "г", "в", "feira"}  # noqa: RUF001
+    | {"à", "às", "a", "las", "alle", "om", "kl", "klo", "г", "в", "feira"}
 )
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
@@ -105,8 +105,13 @@ def _ambiguous(text: str, found: Readings) -> InvalidInputError:
     )
 
 
+def without_marks(text: str) -> str:
+    """Less the invisible marks of writing direction."""
+    return _MARKS.sub("", text)
+
+
 def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", _MARKS.sub("", text)).split()).strip("'\"")
+    return " ".join(unicodedata.normalize("NFKC", without_marks(text)).split()).strip("'\"")
 
 
 def _readings(text: str, zone: tzinfo) -> Readings:
@@ -188,7 +193,7 @@ def _calendar_words(language: str) -> tuple[dict[str, int], set[str]]:
     if language == "en":
         names = {name: [name, name[:3], name[:4], name[:5]] for name in _MONTHS + _WEEKDAYS}
     else:
-        from dateparser.languages.loader import default_loader  # noqa: PLC0415 (slow to load)
+        from dateparser.languages.loader import default_loader
 
         names = default_loader.get_locale(language).info
     months = {word: number for number, name in enumerate(_MONTHS, 1) for word in names[name]}

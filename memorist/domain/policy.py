@@ -34,9 +34,13 @@ class Weights(BaseModel):
     role: Weight = 1.0
     entity: Weight = 1.0
     period: Weight = 5.0
+    place: Weight = 4.0
+    kind: Weight = 5.0
+    event: Weight = 0.7
     when: Weight = 1.0
     opens: Weight = 0.7
     asks: Weight = 0.3
+    echo: Weight = 1.0
     substance: Weight = 0.3
     long: Weight = 0.7
     recency: Weight = 0.0

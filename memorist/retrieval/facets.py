@@ -8,6 +8,8 @@ from memorist.retrieval.english import STOP_WORDS
 from memorist.retrieval.terms import tokens
 
 PERSON, ENTITY = "person:", "entity:"
+FIRST_NAME, PLACE, LOCATED = "first name:", "place:", "located:"
+_TITLES = frozenset(["mr", "mrs", "ms", "miss", "dr", "prof", "aunt", "uncle"])
 _LONGEST_NAME = 4
 # "Bob's sister" and "Bob moved" speak of Bob; "Thanks, Bob" and "Hey Bob how..." speak to him.
 _SPOKEN_OF = re.compile(
@@ -18,6 +20,16 @@ _SPOKEN_OF = re.compile(
 
 def person_facet(name: str) -> str:
     return PERSON + " ".join(tokens(name)[:_LONGEST_NAME])
+
+
+def first_name_facet(name: str) -> str:
+    """Of "Ana Silva" and "Silva, Ana" it is Ana; of "Dr. Silva", Silva."""
+    words = [word for word in tokens(name.rpartition(",")[2]) if word not in _TITLES]
+    return FIRST_NAME + "".join(words[:1])
+
+
+def day_facet(ordinal: int) -> str:
+    return f"day:{ordinal}"
 
 
 def entity_facet(name: str) -> str:

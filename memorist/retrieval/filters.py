@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
+from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import NEVER, micros, read_optional_time
 from memorist.retrieval.facets import metadata_facet
 from memorist.stores.catalog import NONE, Catalog
@@ -147,6 +148,13 @@ class Reach:
         spoken = np.bincount(codes + 1, minlength=len(self.catalog.speakers) + 1)[1:]
         return [name for name, code in self.catalog.speakers.items() if spoken[code]]
 
+    @cached_property
+    def record_kinds(self) -> list[str]:
+        """The kinds that a question may ask for. A store of chat alone has none."""
+        codes = set(np.unique(self.catalog.units["kind"][self.visible_sources]).tolist())
+        kinds = [k for k, code in self.catalog.kinds.items() if code in codes and k != STATED_FACT]
+        return [] if kinds == [MESSAGE] else kinds
+
     def beside(self, units: Ints, side: str) -> Ints:
         """Each unit's "previous" or "next" turn, or NONE if it has none that is visible."""
         turns = self.catalog.units[side][units]
@@ -162,6 +170,8 @@ class Reach:
         passing = self.visible
         if filters.session_id or filters.exclude_session or filters.where:
             passing = passing & self._by_source()
+        if filters.since is not None or filters.until is not None:
+            passing = passing & ~np.isnan(self.catalog.units["day"])
         if filters.since is not None:
             passing = passing & (time >= filters.since)
         if filters.until is not None:

@@ -20,6 +20,7 @@ def source_hit(
         kind=source.kind,
         text="\n".join(part for part in (source.text, source.ocr) if part) or source.title or "",
         at=source.time,
+        time_known=source.at is not None,
         speaker=source.speaker or source.role,
         session_id=source.session_id,
         title=source.title,

@@ -2,22 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
+from itertools import pairwise
+from math import nan
 
 from memorist.domain.notes import Note
-from memorist.domain.sources import MESSAGE, Source
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.text import is_wide, passages
 from memorist.retrieval import facets
-from memorist.retrieval.dates import find_periods
+from memorist.retrieval.dates import Period, find_periods, southern
+from memorist.retrieval.echoes import only_asks
 from memorist.retrieval.terms import ideographs, phrases, terms, tokens
+from memorist.retrieval.whereabouts import whereabouts
 from memorist.stores.keywords import term_key
 from memorist.stores.passages import Passage, Traits
 
 # Raise it with any change to what is indexed: stores then index themselves again when opened.
-INDEX_FORMAT = 2
+INDEX_FORMAT = 3
 # What the default embedder reads of one text.
 _PASSAGE_TOKENS = 256
 _TITLE_CHARS = 200
 _DATED_CHARS = 4_000
+_LONGEST_STAY_DAYS = 21
 
 
 def source_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
@@ -29,25 +34,46 @@ def source_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
     title = f"{source.title[:_TITLE_CHARS]}. " if source.title else ""
     is_spoken = source.kind == MESSAGE and source.speaker
     speaker = f"{source.speaker}: " if is_spoken else ""
-    traits = _traits(body, source.time.date(), languages)
-    if source.lat is not None and source.lon is not None:
-        traits = traits._replace(lat=source.lat, lon=source.lon)
+    where = whereabouts(source)
+    lat, lon = where.point or (nan, nan)
+    said_on = source.at.date() if source.at else None
+    traits = _traits(
+        body, said_on, _periods(southern(body) if lat < 0 else body, said_on, languages), languages
+    )
+    asks = source.kind == MESSAGE and only_asks(body)
+    traits = traits._replace(lat=lat, lon=lon, only_asks=float(asks))
     made = []
     for index, piece in enumerate(pieces):
         text = speaker + (title if index else "") + piece
         made.append(Passage(source.id, 0, text, traits, *_keys(piece, languages)))
     exact = [
         *map(facets.person_facet, source.people),
-        *map(facets.entity_facet, [*source.entities, *places]),
+        *map(facets.first_name_facet, source.people),
+        *map(facets.entity_facet, source.entities),
+        *(facets.PLACE + name for name in where.names),
+        *([facets.LOCATED] if where.names or where.point else []),
+        *map(facets.day_facet, days_spoken_of(source, languages)),
         *(facets.metadata_facet(key, value) for key, value in source.metadata.items()),
     ]
     _label(made[0], labels, exact, languages)
     return made
 
 
+def days_spoken_of(source: Source, languages: Sequence[str]) -> list[int]:
+    """The days that a record names, and those between two that are close, as in a booking."""
+    if source.kind in (MESSAGE, STATED_FACT):
+        return []
+    periods = _periods(source.content, source.at.date() if source.at else None, languages)
+    brief = (p for p in periods if (p.end - p.start).days <= _LONGEST_STAY_DAYS)
+    named = sorted({day.toordinal() for period in brief for day in (period.start, period.end)})
+    stays = (range(a, b) for a, b in pairwise(named) if b - a <= _LONGEST_STAY_DAYS)
+    return sorted(set(named).union(*stays))
+
+
 def note_passages(note: Note, languages: Sequence[str]) -> list[Passage]:
     """The first is the whole text, whose vector the novelty gate compares."""
-    traits = _traits(note.text, note.stated_at.date(), languages)
+    said_on = note.stated_at.date()
+    traits = _traits(note.text, said_on, _periods(note.text, said_on, languages), languages)
     made = [Passage(note.id, note.version, note.text, traits, *_keys(note.text, languages))]
     unread = passages(note.text, _PASSAGE_TOKENS)[1:]
     if note.tags or note.context:
@@ -90,11 +116,20 @@ def _label(
     passage.facets += map(term_key, dict.fromkeys(exact))
 
 
-def _traits(text: str, said_on: date, languages: Sequence[str]) -> Traits:
+def _periods(text: str, said_on: date | None, languages: Sequence[str]) -> list[Period]:
+    """If the text's own day is unknown, only dates in full mean anything."""
+    periods = find_periods(text[:_DATED_CHARS], said_on or date(2000, 1, 1), languages)
+    return [period for period in periods if said_on or not (period.relative or period.yearless)]
+
+
+def _traits(
+    text: str, said_on: date | None, periods: list[Period], languages: Sequence[str]
+) -> Traits:
     # It takes about three pairs of characters to say what one content word says.
     size = sum(1 / 3 if is_wide(term) else 1 for term in terms(text, languages))
-    traits = Traits(day=said_on.toordinal(), asks=float("?" in text or "？" in text), size=size)
-    if periods := find_periods(text[:_DATED_CHARS], said_on, languages):
+    day = said_on.toordinal() if said_on else nan
+    traits = Traits(day=day, asks=float("?" in text or "？" in text), size=size)
+    if periods:
         about = min(periods, key=lambda period: period.end - period.start)
         return traits._replace(
             about_first=about.start.toordinal(), about_last=about.end.toordinal()

@@ -29,7 +29,7 @@ def lend(search: Search, candidates: Candidates, match: Floats) -> None:
     rows[:, COLUMN["note"]] = loans + np.minimum(match[notes] - match[sources], 0)
     rows[:, COLUMN["breadth"]] = -np.log(breadth)
     rows[:, COLUMN["repeats"]] = -1.0 * (search.reach.eligible[units[sources]] & ~is_stated)
-    for name in ("period", "person", "entity"):
+    for name in ("period", "person", "entity", "place"):
         rows[:, COLUMN[name]] = np.maximum(rows[:, COLUMN[name]], candidates[name][notes])
     if len(notes):
         best_last = np.lexsort((shares(rows, search.policy).sum(axis=1), notes))

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from memorist.retrieval.question import Days
+from memorist.retrieval.question import Days, Question
 from memorist.stores.columns import Columns
 from memorist.stores.passages import Floats, Ints, Mask
 
@@ -15,8 +15,23 @@ _LONGEST_VAGUE_DAYS = 31
 _AHEAD = 0.2
 
 
-def period_fit(periods: Sequence[Days], units: Columns, rows: Ints) -> Floats:
+def period_fit(question: Question, units: Columns, rows: Ints) -> Floats:
     """1 if it was said in a period or speaks of days within one; less, the further off it is."""
+    fit = _fit(question.periods, units, rows)
+    if question.southern_periods == question.periods:
+        return fit
+    return np.where(units["lat"][rows] < 0, _fit(question.southern_periods, units, rows), fit)
+
+
+def within(question: Question, units: Columns) -> Mask:
+    """Which units were said in a period, or speak of days that begin in one."""
+    inside = _within(question.periods, units)
+    if question.southern_periods == question.periods:
+        return inside
+    return np.where(units["lat"] < 0, _within(question.southern_periods, units), inside)
+
+
+def _fit(periods: Sequence[Days], units: Columns, rows: Ints) -> Floats:
     said, first, last = (units[name][rows] for name in ("day", "about_first", "about_last"))
     fit = np.zeros(len(rows))
     for period in periods:
@@ -26,12 +41,11 @@ def period_fit(periods: Sequence[Days], units: Columns, rows: Ints) -> Floats:
         start, end = _occurrence(period, np.where(np.isnan(first), said, first))
         overlaps = (first <= end) & (last >= start) & (last - first < _LONGEST_VAGUE_DAYS)
         by_content = np.where((first >= start) & (last <= end), 1.0, _NEAR_MISS * overlaps)
-        fit = np.maximum.reduce([fit, by_content, by_saying * (_AHEAD if period.ahead else 1)])
+        fit = np.fmax.reduce([fit, by_content, by_saying * (_AHEAD if period.ahead else 1)])
     return fit
 
 
-def within(periods: Sequence[Days], units: Columns) -> Mask:
-    """Which units were said in a period, or speak of days that begin in one."""
+def _within(periods: Sequence[Days], units: Columns) -> Mask:
     inside = np.zeros(units.size, np.bool_)
     for period in periods:
         for days in (units["day"], units["about_first"]):
@@ -52,7 +66,7 @@ def _occurrences(period: Days, earliest: float, latest: float) -> list[tuple[int
 
 def _occurrence(period: Days, days: Floats) -> tuple[Floats, Floats]:
     """The first and last day of the period's occurrence that is nearest to each of `days`."""
-    spans = np.array(_occurrences(period, days.min(), days.max()), np.float64)
+    spans = np.array(_occurrences(period, np.fmin.reduce(days), np.fmax.reduce(days)), np.float64)
     middles = spans.mean(axis=1)
     nearest = spans[np.searchsorted((middles[1:] + middles[:-1]) / 2, days)]
     return nearest[:, 0], nearest[:, 1]

@@ -23,6 +23,10 @@ _EARTH_KM, _KM_PER_DEGREE = 6_371, 111
 _FARTHEST_KM = 50
 # A town of 100,000 reaches about 2 km from its centre, and one of ten million about 20.
 _KM_PER_ROOT_OF_PEOPLE = 1 / 150
+_WELL_KNOWN_PEOPLE = 50_000
+_KIND_OF_PLACE = re.compile(
+    r"^(?:the|(?:city|province|state|region) of) | (?:city|province|prefecture|region|district)$"
+)
 _ACCENTS = re.compile("[\u0300-\u036f]")
 # Where the data's name for a country is formal or out of date.
 _COUNTRIES = {
@@ -86,6 +90,22 @@ def towns_called(name: str) -> list[Town]:
     return sorted(found, key=lambda town: -town.population)
 
 
+def town_meant(names: list[str]) -> Town | None:
+    """The town of an address's plain parts: one in an area among them, or a well-known last one."""
+    for name in names:
+        for town in towns_called(name):
+            if _areas_of(town) & (set(names) - {name}):
+                return town
+    towns = [] if is_area(names[-1]) else towns_called(names[-1])
+    return towns[0] if towns and towns[0].population >= _WELL_KNOWN_PEOPLE else None
+
+
+def is_area(name: str) -> bool:
+    """Whether a plain name is a country's or a region's. Porto, in Porto, is first a town."""
+    towns = towns_called(name)[:1]
+    return name in _atlas().areas and not any(name in _areas_of(town) for town in towns)
+
+
 def distance_km(lat: float, lon: float, lats: ArrayLike, lons: ArrayLike) -> Floats:
     """Along the ground. NaN where a coordinate is."""
     here, there = np.radians(lat), np.radians(lats)
@@ -96,10 +116,15 @@ def distance_km(lat: float, lon: float, lats: ArrayLike, lons: ArrayLike) -> Flo
 
 
 def plain(name: str) -> str:
-    """A name without its case, accents or punctuation."""
+    """A name without its case, accents or punctuation, or a word such as "City"."""
     if name.isascii() and name.isalpha():
         return name.lower()
-    return " ".join(tokens(_ACCENTS.sub("", unicodedata.normalize("NFD", name))))
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFD", name))
+    return _KIND_OF_PLACE.sub("", " ".join(tokens(bare)))
+
+
+def _areas_of(town: Town) -> set[str]:
+    return {plain(town.region), plain(town.country)}
 
 
 @dataclass
@@ -116,6 +141,12 @@ class _Atlas:
         for town in self.towns:
             named.setdefault(plain(town.name), []).append(town)
         return named
+
+    @cached_property
+    def areas(self) -> set[str]:
+        return set(
+            map(plain, {name for town in self.towns for name in (town.region, town.country)})
+        )
 
 
 @cache

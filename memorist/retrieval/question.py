@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memorist.domain.text import is_wide
-from memorist.retrieval.dates import Period, asks_when, find_periods
+from memorist.retrieval.cues import Name, read_kinds, read_names
+from memorist.retrieval.dates import Period, asks_when, find_periods, southern
 from memorist.retrieval.english import STOP_WORDS
 from memorist.retrieval.facets import possible_names
 from memorist.retrieval.terms import ideographs, phrases, terms
@@ -18,6 +19,7 @@ Role = Literal["user", "assistant"]
 
 # Of a very long query, this much is read for names, dates and phrases. All its words count.
 _CLOSELY_READ_CHARS = 2_000
+_NAMED_CHARS = 400
 _MOST_PERIODS = 8
 _ASSISTANT_SAID = re.compile(
     r"\b(?:you|the assistant)(?:'ve|'d| had| have)?(?: \w+ly| once| just| also)? "
@@ -31,6 +33,22 @@ _ASSISTANT_SAID = re.compile(
 _FIRST_PERSON = re.compile(r"\b(?:i|my|mine|myself|the user)\b|我|私|僕|俺")
 _LOOKS_BACK = re.compile(
     r"\b(?:did|was|were|had|have|has|happened|said|told|earlier|so far)\b|\wed\b|[了过過た]"
+)
+_OPENS_AS_QUESTION = re.compile(
+    r"\W*(?:(?:wh(?:at|ere|en|o|y|ich)|how)(?:['’]s| (?:(?:many|much|long|old|often|time) )?"
+    r"(?:is|are|was|were|am|do|does|did|have|has|can|should|will|would))"
+    r"|(?:do|did|am|can|could|should) (?:i|you|we)|(?:is|are|was|does|did) (?:my|our|there)"
+    r"|(?:tell|remind) me (?:wh(?:at|ere|en|o|y|ich)|how))\b[^:!]*$",
+    re.IGNORECASE,
+)
+_ABOUT_ASKING = re.compile(
+    r"\b(?:ask(?:ed|ing|s)?|questions?|[ie]nquir\w+|wonder(?:ed|ing)|want(?:ed)? to know about)\b"
+    r"|问过|问了|问的|問過|提问|質問|聞いた|尋ね"
+)
+# These put a question; they are not about an earlier one.
+_ASKING_NOW = re.compile(
+    r"\b(?:(?:can|may|could) i|let me|(?:want|like) to) ask\b|\b(?:quick|a|another) question[:,.]"
+    r"|\b(?:i was|i'm|just) wondering\b"
 )
 
 
@@ -54,13 +72,23 @@ class Question(BaseModel):
     speakers: list[str]
     role: Role | None
     periods: list[Days]
+    # The same, as meant south of the equator.
+    southern_periods: list[Days]
+    proper_names: list[Name]
+    kinds: dict[str, float]
     asks_when: bool
+    is_question: bool
+    about_asking: bool
 
 
 def read_question(
-    text: str, today: date, speakers: Iterable[str], languages: Sequence[str]
+    text: str,
+    today: date,
+    speakers: Iterable[str],
+    languages: Sequence[str],
+    kinds: Sequence[str] = (),
 ) -> Question:
-    """`speakers` are the names to look for. Those found come back in the question's order."""
+    """`speakers` and `kinds` are those to look for. Speakers come back in the question's order."""
     opening = text[:_CLOSELY_READ_CHARS]
     folded = opening.lower().replace("’", "'")
     named = _named(opening, speakers)
@@ -68,6 +96,8 @@ def read_question(
     if not terms(rest, languages):
         rest = text
     periods = find_periods(opening, today, languages)[:_MOST_PERIODS]
+    south = southern(opening)
+    in_south = periods if south == opening else find_periods(south, today, languages)
     return Question(
         text=rest,
         terms=list(dict.fromkeys(terms(rest, languages) + ideographs(rest))),
@@ -76,8 +106,18 @@ def read_question(
         speakers=[speaker for speaker, _ in named],
         role=_role(folded),
         periods=[_days(period, today, folded) for period in periods],
+        southern_periods=[_days(period, today, folded) for period in in_south[:_MOST_PERIODS]],
+        proper_names=read_names(opening[:_NAMED_CHARS], [period.span for period in periods]),
+        kinds=read_kinds(opening, kinds),
         asks_when=asks_when(opening),
+        is_question="?" in opening or "？" in opening or opens_as_question(opening),
+        about_asking=_ABOUT_ASKING.search(_ASKING_NOW.sub("", folded)) is not None,
     )
+
+
+def opens_as_question(sentence: str) -> bool:
+    """For questions typed without their mark."""
+    return _OPENS_AS_QUESTION.match(sentence) is not None
 
 
 def _named(text: str, speakers: Iterable[str]) -> list[tuple[str, str]]:

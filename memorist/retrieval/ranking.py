@@ -8,6 +8,8 @@ import numpy as np
 from memorist.domain.policy import SIGNALS
 from memorist.domain.results import Hit
 from memorist.domain.sources import STATED_FACT
+from memorist.retrieval.echoes import echo_drops
+from memorist.retrieval.events import event_lifts, events_around
 from memorist.retrieval.fusion import COLUMN, Candidates, Scores, shares
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.lending import lend
@@ -22,7 +24,25 @@ from memorist.stores.passages import Floats, Ints
 def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
     """The matrix of the pool. At least one view must have nominated something."""
     succession = Succession.of(search.reach)
-    pool = gather(search, nominated, succession)
+    candidates = _measured(search, gather(search, nominated, succession), succession)
+    if events := events_around(search, candidates.units, _matched(search, candidates)):
+        pool = np.unique(np.concatenate([candidates.units, *events.values()]))
+        if len(pool) > len(candidates.units):
+            candidates = _measured(search, pool, succession)
+        candidates["event"][:] = event_lifts(events, pool, _matched(search, candidates))
+    totals = shares(candidates.values, search.policy).sum(axis=1)
+    candidates["echo"][:] = -echo_drops(search, candidates.units, totals)
+    return candidates
+
+
+def _matched(search: Search, candidates: Candidates) -> Floats:
+    """Scores apart from the kind asked for: an email may be the way to the photos."""
+    parts = shares(candidates.values, search.policy)
+    totals: Floats = parts.sum(axis=1) - parts[:, COLUMN["kind"]]
+    return totals
+
+
+def _measured(search: Search, pool: Ints, succession: Succession) -> Candidates:
     signals = measure(search, pool)
     candidates = Candidates(pool, np.zeros((len(pool), len(SIGNALS))))
     for name, values in signals.items():

@@ -1,18 +1,18 @@
 """One question put to one scope: what the views and the signals share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from memorist.domain.policy import Policy
-from memorist.retrieval import facets
+from memorist.retrieval import facets, fields
 from memorist.retrieval.filters import Filters, Reach
 from memorist.retrieval.matching import Matches
 from memorist.retrieval.question import Question
 from memorist.stores.catalog import NONE, Catalog
-from memorist.stores.passages import Ints, Mask, Vectors
+from memorist.stores.passages import Floats, Ints, Mask, Vectors
 from memorist.stores.view import View
 
 
@@ -24,6 +24,7 @@ class Search:
     policy: Policy
     k: int
     embed: Callable[[str], Vectors]
+    languages: Sequence[str]
 
     @property
     def catalog(self) -> Catalog:
@@ -53,8 +54,19 @@ class Search:
         return said | catalog.having([facets.mention_facet(speaker)])
 
     @cached_property
-    def of_people(self) -> Mask:
-        return self.catalog.having(facets.PERSON + name for name in self.question.names)
+    def of_people(self) -> Floats:
+        return fields.people_fit(self.reach, self.question)
+
+    @cached_property
+    def of_place(self) -> Floats:
+        key = (self.filters.as_of, self.question.proper_names)
+        return self.catalog.remembered(
+            "places", key, lambda: fields.place_fit(self.reach, self.question, self.languages)
+        )
+
+    @cached_property
+    def of_kind(self) -> Floats:
+        return fields.kind_fit(self.catalog, self.question)
 
     @cached_property
     def of_entity(self) -> Mask:

@@ -138,9 +138,11 @@ def _structure(search: Search, rows: Rows) -> Signals:
     is_dated = np.isfinite(rows.column("about_first")).astype(np.float64)
     return {
         "person": search.of_person[rows.units].astype(np.float64),
-        "people": search.of_people[rows.units].astype(np.float64),
+        "people": search.of_people[rows.units],
+        "place": search.of_place[rows.units],
+        "kind": search.of_kind[rows.units],
         "entity": search.of_entity[rows.units].astype(np.float64),
-        "period": period_fit(question.periods, search.catalog.units, rows.units),
+        "period": period_fit(question, search.catalog.units, rows.units),
         "when": is_dated * (question.asks_when * _trust(search)),
         "role": _role(search, rows),
     }
@@ -159,6 +161,7 @@ def _role(search: Search, rows: Rows) -> Floats:
 def _priors(search: Search, rows: Rows) -> Signals:
     size, trust = rows.column("size"), _trust(search)
     age_days = (search.reach.latest - rows.column("time")) / DAY
+    is_dated = np.isfinite(rows.column("day"))
     # The assistant's answers are long by nature.
     dislike_of_length = 0 if search.question.role == "assistant" else trust
     return {
@@ -166,7 +169,7 @@ def _priors(search: Search, rows: Rows) -> Signals:
         "asks": -trust * rows.column("asks"),
         "substance": trust * np.log((1 + np.minimum(size, _USUAL_SIZE)) / (1 + _USUAL_SIZE)),
         "long": -dislike_of_length * np.log(size.clip(_USUAL_SIZE, _LONGEST_SIZE) / _USUAL_SIZE),
-        "recency": 0.5 ** (age_days / search.policy.recency_half_life_days),
+        "recency": is_dated * 0.5 ** (age_days / search.policy.recency_half_life_days),
     }
 
 

@@ -31,15 +31,22 @@ def by_meaning(search: Search) -> Ints:
 
 
 def by_structure(search: Search) -> Ints:
-    """The best sources of the period, the person and the entity that the question names."""
+    """The best sources of each field that the question names, and of the most at once."""
     depth, sources = search.policy.structured_depth, search.reach.sources
     if not depth or not sources.any():
         return _NOTHING
-    dated = within(search.question.periods, search.catalog.units)
-    named = (dated, search.of_person | search.of_people, search.of_entity)
+    dated = within(search.question, search.catalog.units)
+    people = search.of_person | (search.of_people > 0)
+    named = (dated, search.of_place > 0, search.of_kind == 1, people, search.of_entity)
     groups = [group for mask in named if (group := mask & sources).any()]
     if len(groups) > 1:
-        groups.insert(0, np.logical_and.reduce(groups))
+        fields_met = np.sum(groups, axis=0)
+        groups.insert(0, fields_met == fields_met.max())
+    if (placed := sources & (search.of_place == 1)).any() and (
+        search.of_place[groups[0]] < 1
+    ).any():
+        # What is there, ahead of what only names the place.
+        groups.insert(0, placed & groups[0])
     share = -(-depth // max(len(groups), 1))
     return _distinct(np.concatenate([_NOTHING, *(_best_of(search, g, share) for g in groups)]))
 

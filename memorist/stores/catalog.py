@@ -202,12 +202,16 @@ class Catalog:
                 conversation[unit], previous[unit], following[last] = conversation[last], last, unit
 
     def _group_by_day(self, records: Ints) -> None:
-        """A day's records stand for a conversation, in order of time. Stated facts stand alone."""
+        """A day's records stand for a conversation, in order of time.
+
+        Stated facts, and records whose time is unknown, stand alone.
+        """
         units = self.units
-        stated = units["kind"][records] == self.kinds.get(STATED_FACT, NONE)
-        units["conversation"][records[stated]] = records[stated]
-        days = units["day"][records[~stated]].tolist()
-        for unit, day in zip(records[~stated].tolist(), days, strict=True):
+        alone = units["kind"][records] == self.kinds.get(STATED_FACT, NONE)
+        alone |= np.isnan(units["day"][records])
+        units["conversation"][records[alone]] = records[alone]
+        days = units["day"][records[~alone]].tolist()
+        for unit, day in zip(records[~alone].tolist(), days, strict=True):
             self._records_by_day[day].append(unit)
         for day in set(days):
             members = np.array(self._records_by_day[day])
@@ -279,3 +283,8 @@ class Catalog:
         values = np.frombuffer(b"".join(traits), TRAIT).reshape(len(rows), -1)[starts]
         for name, column in zip(Traits._fields, values.T, strict=True):
             self.units[name][distinct] = column
+        day = self.units["day"]
+        for note in distinct[self.units["is_note"][distinct]].tolist():
+            # Its own time is then only when its sources were stored.
+            if (cited := self.cited(note)) and np.isnan(day[cited]).all():
+                day[note] = np.nan

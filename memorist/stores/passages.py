@@ -17,6 +17,7 @@ VECTOR, TERM, TRAIT = np.dtype("<f4"), np.dtype("<i8"), np.dtype("<f8")
 class Traits(NamedTuple):
     """What ranking needs to know of a source or note besides its words. Days are ordinals."""
 
+    # NaN if its time is unknown.
     day: float
     about_first: float = np.nan
     about_last: float = np.nan
@@ -25,6 +26,7 @@ class Traits(NamedTuple):
     size: float = 0.0
     lat: float = np.nan
     lon: float = np.nan
+    only_asks: float = 0.0
 
 
 @dataclass

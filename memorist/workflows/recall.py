@@ -60,13 +60,17 @@ def read_question(state: RecallState, services: Services) -> dict[str, Any]:
     filters = read_filters(state, zone, settings)
     clock = now() if filters.as_of == LATEST else from_micros(filters.as_of)
     with services.store.read(owner) as view:
-        speakers = Reach.of(view.catalog, filters).speakers if services.policy(owner).person else []
+        reach = Reach.of(view.catalog, filters)
+        speakers, kinds = (
+            reach.speakers if services.policy(owner).person else [],
+            reach.record_kinds,
+        )
         has_sources = view.catalog.units.size > 0
     if text and has_sources:
         # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
         services.query_vector(text)
     reading = question.read_question(
-        text, clock.astimezone(zone).date(), speakers, services.languages
+        text, clock.astimezone(zone).date(), speakers, services.languages, kinds
     )
     return {"k": k, "reading": reading.model_dump(), "filters": filters.model_dump(), "hits": []}
 
@@ -135,4 +139,4 @@ def _search(state: RecallState, services: Services) -> Iterator[Search]:
     reading, filters = question.Question(**state["reading"]), Filters(**state["filters"])
     policy, k = services.policy(owner), state["k"] or DEFAULT_K
     with services.store.read(owner) as view:
-        yield Search(view, reading, filters, policy, k, services.query_vector)
+        yield Search(view, reading, filters, policy, k, services.query_vector, services.languages)

@@ -1,0 +1,93 @@
+"""How well each unit's place, people and kind fit those that the question names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memorist.retrieval import facets, places
+from memorist.retrieval.cues import Name, longest
+from memorist.retrieval.filters import Reach
+from memorist.retrieval.question import Question
+from memorist.retrieval.terms import terms, tokens
+from memorist.stores.catalog import Catalog
+from memorist.stores.passages import Floats, Mask
+
+# A booking has no place of its own, and must not sink under the photos taken there.
+_BY_TEXT = 0.8
+_LEAST_TOWN_KM = 3
+_BY_FIRST_NAME = 0.5
+
+
+def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Floats:
+    """1 for what fits the most of the places named. A place counts only if a source is there."""
+    catalog = reach.catalog
+    fit = np.zeros(catalog.units.size)
+    if not (reach.visible & catalog.having([facets.LOCATED])).any():
+        return fit
+    there = {name: mask for name in question.proper_names if (mask := _there(reach, name)).any()}
+    for name in longest(list(there)):
+        by_text = _BY_TEXT * naming(catalog, name.spelling, languages)
+        if name.within_km is not None:
+            by_text *= np.isnan(catalog.units["lat"])
+        fit += np.maximum(there[name], by_text)
+    scaled: Floats = fit / max(fit[reach.visible].max(), 1)
+    return scaled
+
+
+def people_fit(reach: Reach, question: Question) -> Floats:
+    """1 if one of its people is named in full, and less for a first name."""
+    catalog = reach.catalog
+    in_full = catalog.having(facets.PERSON + name for name in question.names)
+    if (in_full & reach.visible).any():
+        # The Ana of "Ana Silva" is no other Ana.
+        known = [n for n in question.names if len(catalog.facets.occurrences(facets.PERSON + n))]
+        taken = {word for name in known if " " in name for word in name.split()}
+    else:
+        taken = set()
+    words = {word for name in question.proper_names for word in tokens(name.spelling)[:1]}
+    by_first_name = catalog.having(facets.FIRST_NAME + word for word in words - taken)
+    return np.maximum(in_full, _BY_FIRST_NAME * by_first_name)
+
+
+def kind_fit(catalog: Catalog, question: Question) -> Floats:
+    fit = np.zeros(catalog.units.size)
+    for kind, strength in question.kinds.items():
+        if kind in catalog.kinds:
+            fit[(catalog.units["kind"] == catalog.kinds[kind]) & ~catalog.units["is_note"]] = (
+                strength
+            )
+    return fit
+
+
+def naming(catalog: Catalog, name: str, languages: Sequence[str]) -> Mask:
+    """Which units hold every word of a name."""
+    held, words = np.zeros(catalog.units.size, np.int64), set(terms(name, languages))
+    for word in words:
+        held[catalog.passages["unit"][catalog.keywords.occurrences(word)]] += 1
+    holding: Mask = held == max(len(words), 1)
+    return holding
+
+
+def _there(reach: Reach, name: Name) -> Mask:
+    """What is labelled with the name, or lies in or near a town of that name."""
+    units = reach.catalog.units
+    labelled = reach.visible & reach.catalog.having([facets.PLACE + name.plain])
+    if not name.placed or (name.within_km is None and labelled.any()):
+        return labelled
+    lats, lons = units["lat"], units["lon"]
+    has_point = reach.visible & ~np.isnan(lats)
+    is_proper = name.spelling[0].isupper() or name.within_km is not None
+    if not is_proper or not has_point.any() or (labelled.any() and places.is_area(name.plain)):
+        return labelled
+    # Of the towns that share a name, the largest that the user has been near.
+    towns = places.towns_called(name.plain)
+    circles = [(t.lat, t.lon, max(t.radius_km, _LEAST_TOWN_KM)) for t in towns]
+    if not towns:
+        # A place that only the user's records know, such as "the cabin".
+        circles = [(lats[u], lons[u], 0) for u in np.flatnonzero(labelled & has_point)[:1]]
+    for lat, lon, own_radius in circles:
+        radius = own_radius if name.within_km is None else name.within_km
+        inside = has_point & (places.distance_km(lat, lon, lats, lons) <= radius)
+        if inside.any():
+            return inside | (labelled & ~has_point)
+    return labelled & ~has_point

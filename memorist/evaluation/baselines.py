@@ -14,13 +14,16 @@ _RRF_OFFSET = 60
 
 
 class Baselines:
-    """BM25, cosine similarity and their reciprocal-rank fusion, over texts given by id."""
+    """BM25, cosine similarity and their reciprocal-rank fusion, over texts given by id.
+
+    With no embedder there is BM25 alone. Its terms for Chinese are pairs of characters.
+    """
 
     def __init__(
-        self, texts: Mapping[str, str], embedder: Embedder, languages: Sequence[str]
+        self, texts: Mapping[str, str], embedder: Embedder | None, languages: Sequence[str]
     ) -> None:
         self._ids, self._embedder, self._languages = list(texts), embedder, tuple(languages)
-        self._vectors = embedder.documents(list(texts.values()))
+        self._vectors = embedder.documents(list(texts.values())) if embedder else np.empty(0)
         counts = [Counter(terms(text, self._languages)) for text in texts.values()]
         lengths = np.array([count.total() for count in counts])
         self._damping = _K1 * (1 - _B + _B * lengths / (lengths.mean() or 1))
@@ -31,12 +34,11 @@ class Baselines:
 
     def rank(self, query: str, depth: int) -> dict[str, list[str]]:
         """Each baseline's best ids."""
-        similarities = self._vectors @ self._embedder.query(query)
-        orders = {
-            "BM25": self._by_keywords(query),
-            "dense": np.argsort(-similarities, kind="stable").tolist(),
-        }
-        orders["RRF"] = _fused(*orders.values())
+        orders = {"BM25": self._by_keywords(query)}
+        if self._embedder:
+            similarities = self._vectors @ self._embedder.query(query)
+            orders["dense"] = np.argsort(-similarities, kind="stable").tolist()
+            orders["RRF"] = _fused(*orders.values())
         return {name: [self._ids[row] for row in rows[:depth]] for name, rows in orders.items()}
 
     def _by_keywords(self, query: str) -> list[int]:

@@ -107,6 +107,10 @@ def _shortened(whole: Conversation, sessions: int | None, questions: int | None)
         present = {turn.id for turn in short.turns}
         asked = tuple(q for q in asked if q.evidence and present.issuperset(q.evidence))
     if questions is not None and questions < len(asked):
-        # Files group their questions by category, so the first few would all be alike.
-        asked = tuple(asked[step * len(asked) // questions] for step in range(questions))
+        asked = evenly_spread(asked, questions)
     return replace(short, questions=asked)
+
+
+def evenly_spread(questions: tuple[Question, ...], count: int) -> tuple[Question, ...]:
+    """Files group their questions by category, so the first few would all be alike."""
+    return tuple(questions[step * len(questions) // count] for step in range(count))

@@ -10,6 +10,7 @@ from memorist.retrieval.metrics import list_f1, token_f1
 
 DEPTHS = (5, 10, 30)
 PLAIN, WITH_NOTES = "Memorist", "Memorist with notes"
+DESCRIPTIVE = "Memorist on descriptions"
 
 
 class Reply(BaseModel):
@@ -38,13 +39,16 @@ class Reply(BaseModel):
         )
 
 
-class Outcome(BaseModel):
+class Ranked(BaseModel):
     """`rankings` holds each system's source ids, best first."""
 
-    conversation: str
-    held_out: bool
     question: Question
     rankings: dict[str, list[str]] = {}
+
+
+class Outcome(Ranked):
+    conversation: str
+    held_out: bool
     reply: Reply | None = None
 
 

@@ -75,7 +75,8 @@ def run_trials(
     progress: Progress | None = None,
 ) -> TrialReport:
     """An outage raises `ModelError`, since it says nothing of a prompt."""
-    model = settings.agent_models.get(agent.name, settings.model)
+    seeing = settings.vision_model if agent.name == "describer" else None
+    model = settings.agent_models.get(agent.name, seeing or settings.model)
     if model is None:
         raise InvalidInputError(
             f"The {agent.name} has no model to test. Pass --model, or set MEMORIST_MODEL."

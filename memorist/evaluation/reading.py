@@ -26,12 +26,14 @@ class Entry(BaseModel):
 Shape = TypeVar("Shape", bound=Entry)
 
 
-def read_entries(path: Path, shape: type[Shape], expected: str) -> list[Shape]:
-    """`expected` describes the right file, for the error that a wrong one gets."""
+def read_entries(
+    path: Path, shape: type[Shape], expected: str, *, under: str | None = None
+) -> list[Shape]:
+    """`expected` describes the right file, for an error. The list may be `under` a key."""
     remedy = f"Give {expected}."
     entries = []
     try:
-        for number, value in enumerate(_values(read_text_file(path)), 1):
+        for number, value in enumerate(_values(read_text_file(path), under), 1):
             if not isinstance(value, dict):
                 raise InvalidInputError(f"Entry {number} of {path} is not a JSON object. {remedy}")
             entries.append(shape.model_validate(value))
@@ -43,6 +45,15 @@ def read_entries(path: Path, shape: type[Shape], expected: str) -> list[Shape]:
     if not entries:
         raise InvalidInputError(f"{path} holds no entries. {remedy}")
     return entries
+
+
+def first_keys(path: Path, *, under: str | None = None) -> set[str]:
+    """The keys of a file's first entry, which tell what it holds."""
+    try:
+        first = next(_values(read_text_file(path), under), None)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InvalidInputError(f"{path} is not valid JSON ({error}). Fetch it again.") from None
+    return set(first) if isinstance(first, dict) else set()
 
 
 def read_moment(text: object, layout: str) -> datetime:
@@ -59,8 +70,10 @@ def read_moment(text: object, layout: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _values(text: str) -> Iterator[Any]:
+def _values(text: str, under: str | None) -> Iterator[Any]:
     position = 0
     while start := _NOT_SPACE.search(text, position):
         value, position = json.JSONDecoder().raw_decode(text, start.start())
+        if isinstance(value, dict):
+            value = value.get(under, value)
         yield from value if isinstance(value, list) else [value]

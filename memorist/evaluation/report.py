@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from memorist.domain.results import AgentUsage, Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation.datasets import Dataset
-from memorist.evaluation.outcomes import DEPTHS, PLAIN, WITH_NOTES, NoteCounts, Outcome, Run
+from memorist.evaluation.outcomes import (
+    DEPTHS,
+    DESCRIPTIVE,
+    PLAIN,
+    WITH_NOTES,
+    NoteCounts,
+    Outcome,
+    Ranked,
+    Run,
+)
 from memorist.evaluation.scratch import model_names
 from memorist.retrieval.metrics import paired_bootstrap, recall_at
 
@@ -19,6 +28,8 @@ REPLAY_REMARK = (
     "The notes are the data set's published observations, replayed as the extractor's output. "
     "No model extracted them in this run."
 )
+
+SomeOutcome = TypeVar("SomeOutcome", bound=Ranked)
 
 
 class RecallRow(BaseModel):
@@ -99,10 +110,10 @@ def summarise(
         policy=settings.policy,
         replayed_observations=replay,
         remarks=remarks,
-        recall=list(_recall_rows(dataset, ranked)),
-        gains=_gains(ranked),
+        recall=_scoped_rows(dataset, ranked),
+        gains=gains(ranked),
         notes=run.notes,
-        answers=[_answer_row(*group) for group in _by_category(answered)],
+        answers=[_answer_row(*group) for group in by_category(answered)],
         agents=agent_rows(run.usage, models),
         cached_replies=cached_replies,
     )
@@ -119,40 +130,46 @@ def agent_rows(usage: Usage, models: dict[str, str]) -> dict[str, AgentRow]:
     return rows
 
 
-def recalls(outcomes: Sequence[Outcome], system: str, depth: int) -> list[float]:
+def recalls(outcomes: Sequence[Ranked], system: str, depth: int) -> list[float]:
     return [recall_at(depth, one.rankings[system], one.question.evidence) for one in outcomes]
 
 
-def _by_category(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, Sequence[Outcome]]]:
+def by_category(outcomes: Sequence[SomeOutcome]) -> Iterator[tuple[str, Sequence[SomeOutcome]]]:
     if outcomes:
         yield ALL, outcomes
     for category in sorted({outcome.question.category for outcome in outcomes}):
         yield category, [outcome for outcome in outcomes if outcome.question.category == category]
 
 
-def _recall_rows(dataset: Dataset, ranked: list[Outcome]) -> Iterator[RecallRow]:
+def _scoped_rows(dataset: Dataset, ranked: list[Outcome]) -> list[RecallRow]:
     held_out = sum(conversation.held_out for conversation in dataset.conversations)
     scopes = {ALL: ranked, f"last {held_out}": [outcome for outcome in ranked if outcome.held_out]}
-    for scope, outcomes in scopes.items():
-        for category, group in _by_category(outcomes):
-            recall = {
-                system: {depth: fmean(recalls(group, system, depth)) for depth in DEPTHS}
-                for system in group[0].rankings
-            }
-            yield RecallRow(scope=scope, category=category, questions=len(group), recall=recall)
+    return [row for scope, outcomes in scopes.items() for row in recall_rows(scope, outcomes)]
 
 
-def _gains(ranked: list[Outcome]) -> list[Gain]:
-    """Memorist over the best baseline, and its notes over none."""
+def recall_rows(scope: str, ranked: Sequence[Ranked]) -> list[RecallRow]:
+    rows = []
+    for category, group in by_category(ranked):
+        recall = {
+            system: {depth: fmean(recalls(group, system, depth)) for depth in DEPTHS}
+            for system in group[0].rankings
+        }
+        rows.append(RecallRow(scope=scope, category=category, questions=len(group), recall=recall))
+    return rows
+
+
+def gains(ranked: Sequence[Ranked]) -> list[Gain]:
+    """Memorist over the best baseline, its notes over none, and fields over descriptions."""
     if not ranked:
         return []
     scores = {system: recalls(ranked, system, MAIN_DEPTH) for system in ranked[0].rankings}
-    baselines = [system for system in scores if system not in (PLAIN, WITH_NOTES)]
-    pairs = [(PLAIN, max(baselines, key=lambda system: sum(scores[system]))), (WITH_NOTES, PLAIN)]
+    baselines = [system for system in scores if system not in (PLAIN, WITH_NOTES, DESCRIPTIVE)]
+    best = max(baselines, key=lambda system: sum(scores[system]))
+    pairs = [(PLAIN, best), (WITH_NOTES, PLAIN), (PLAIN, DESCRIPTIVE)]
     return [
         Gain(system=system, over=over, **paired_bootstrap(scores[system], scores[over])._asdict())
         for system, over in pairs
-        if system in scores
+        if system in scores and over in scores
     ]
 
 

@@ -9,6 +9,7 @@ from memorist.evaluation.datasets import Conversation, Dataset
 from memorist.evaluation.outcomes import DEPTHS, PLAIN, WITH_NOTES, NoteCounts, Outcome, Reply, Run
 from memorist.evaluation.progress import Advance, Progress, counting
 from memorist.evaluation.replay import ReplayedExtractor
+from memorist.evaluation.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.stores.embedder import Embedder
 
@@ -18,6 +19,7 @@ class Runner:
 
     def __init__(self, dataset: Dataset, settings: Settings, *, replay: bool = False) -> None:
         self._settings, self._replay = settings, replay
+        self._vectors = SharedVectors(settings.embedder)
         agents = scratch.model_names(settings)
         self._distils, self._answers = replay or "extractor" in agents, "responder" in agents
         self._conversations = [
@@ -51,12 +53,16 @@ class Runner:
             self._in_full(conversation, outcomes, run, advance)
             self._by_baselines(conversation, outcomes)
             run.outcomes += outcomes
+            # Conversations share few texts, and all their vectors would fill the memory.
+            self._vectors = SharedVectors(self._settings.embedder)
         return run
 
     def _without_notes(
         self, conversation: Conversation, outcomes: list[Outcome], advance: Advance
     ) -> None:
-        with scratch.scratch_memory(scratch.without_models(self._settings)) as memory:
+        with scratch.scratch_memory(
+            scratch.without_models(self._settings), self._vectors
+        ) as memory:
             _store(memory, conversation, advance)
             _recall(memory, outcomes, PLAIN, advance)
 
@@ -67,7 +73,7 @@ class Runner:
         if self._replay:
             extractor = ReplayedExtractor(facts=conversation.facts)
             settings = scratch.with_agent_model(settings, "extractor", extractor)
-        with scratch.scratch_memory(settings) as memory:
+        with scratch.scratch_memory(settings, self._vectors) as memory:
             receipt = _store(memory, conversation, advance)
             run.usage += receipt.usage
             if run.notes is not None:
@@ -89,7 +95,7 @@ class Runner:
             turn.id: f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text
             for turn in conversation.turns
         }
-        baselines = Baselines(texts, Embedder(self._settings.embedder), self._settings.languages)
+        baselines = Baselines(texts, Embedder(self._vectors), self._settings.languages)
         for outcome in outcomes:
             if outcome.question.counts_for_recall:
                 outcome.rankings |= baselines.rank(outcome.question.text, max(DEPTHS))

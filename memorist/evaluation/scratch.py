@@ -8,6 +8,7 @@ from typing import Any
 from memorist.domain.results import Receipt
 from memorist.domain.settings import AGENT_NAMES, Settings
 from memorist.evaluation.datasets import Question, Session
+from memorist.evaluation.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.retrieval.metrics import ranked_sources
 
@@ -15,12 +16,12 @@ USER = "evaluation"
 
 
 @contextmanager
-def scratch_memory(settings: Settings) -> Iterator[Memory]:
+def scratch_memory(settings: Settings, vectors: SharedVectors | None = None) -> Iterator[Memory]:
     """An empty store that is deleted afterwards, wherever the settings keep the real one."""
     local = settings.model_copy(update={"database_url": None, "chroma_url": None})
     with (
         tempfile.TemporaryDirectory(prefix="memorist-eval-", ignore_cleanup_errors=True) as folder,
-        Memory(folder, settings=local) as memory,
+        Memory(folder, embedder=vectors, settings=local) as memory,
     ):
         yield memory
 

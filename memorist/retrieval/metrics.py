@@ -36,6 +36,12 @@ def recall_at(k: int, ranked: Iterable[str], evidence: Collection[str]) -> float
     return len(wanted.intersection(list(dict.fromkeys(ranked))[:k])) / len(wanted)
 
 
+def jaccard(given: Iterable[str], wanted: Iterable[str]) -> float:
+    """The share of all the ids that both sides have; 1 if neither has any."""
+    first, second = set(given), set(wanted)
+    return len(first & second) / len(first | second) if first or second else 1.0
+
+
 def token_f1(answer: str, gold: str) -> float:
     """Overlap of Porter stems, ignoring case, punctuation, articles and "and"."""
     given, wanted = _stems(answer), _stems(gold)

@@ -21,6 +21,7 @@ from memorist.interfaces.cli.output import print_json, progress
 
 if TYPE_CHECKING:
     from memorist.domain.settings import Settings
+    from memorist.evaluation.archives import Archive
     from memorist.evaluation.datasets import Dataset
 
 app = typer.Typer(
@@ -31,6 +32,10 @@ app = typer.Typer(
 
 def _limit(text: str) -> Any:
     return typer.Option(help=text, min=1, metavar="N", rich_help_panel="A shorter run")
+
+
+def _leave_out(flag: str, text: str) -> Any:
+    return typer.Option(flag, help=text, rich_help_panel="A shorter run")
 
 
 DataArgument = Annotated[Path, typer.Argument(metavar="PATH", help="The data set's JSON file.")]
@@ -75,6 +80,21 @@ class Models:
         return self.cache or user_cache_path("memorist") / "eval-replies"
 
 
+@dataclass(frozen=True)
+class Comparisons:
+    questions: Annotated[int | None, _limit("N questions, evenly spread.")] = None
+    no_ablation: Annotated[
+        bool, _leave_out("--no-ablation", "Do not also store the records as free text.")
+    ] = False
+    no_dense: Annotated[
+        bool, _leave_out("--no-dense", "Leave out the dense and RRF baselines.")
+    ] = False
+    judge_model: Annotated[
+        str | None,
+        typer.Option(help="Judge open answers with this model, not --model.", metavar="NAME"),
+    ] = None
+
+
 @app.command()
 @with_option_groups
 def locomo(
@@ -111,6 +131,45 @@ def longmemeval(
     from memorist.evaluation.longmemeval import read_longmemeval
 
     _benchmark(read_longmemeval(path).limited(**asdict(limits)), models, details, as_json=as_json)
+
+
+@app.command()
+@with_option_groups
+def records(
+    folder: Annotated[
+        Path, typer.Argument(metavar="FOLDER", help="Holds records.jsonl and questions.jsonl.")
+    ],
+    comparisons: Comparisons,
+    models: Models,
+    details: DetailsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Evidence recall on any archive of records, beside the same records as free text."""
+    from memorist.evaluation.archives import read_archive
+
+    archive = read_archive(folder, models.settings())
+    _measure_archive(archive, comparisons, models, details, as_json=as_json)
+
+
+@app.command()
+@with_option_groups
+def atm(
+    path: Annotated[
+        Path, typer.Argument(metavar="PATH", help="ATM-Bench's folder, or a question file in it.")
+    ],
+    comparisons: Comparisons,
+    models: Models,
+    question_file: Annotated[
+        Path | None, typer.Option(help="Ask these, not atm-bench.json.", metavar="FILE")
+    ] = None,
+    details: DetailsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The same on ATM-Bench's photos, videos and email; with a model, QS and Joint@10 too."""
+    from memorist.evaluation.atm import read_atm
+
+    archive = read_atm(path, models.settings(), question_file)
+    _measure_archive(archive, comparisons, models, details, as_json=as_json)
 
 
 @app.command()
@@ -164,6 +223,34 @@ def _benchmark(
         print_json(report)
     else:
         show_report(report)
+
+
+def _measure_archive(
+    whole: "Archive", asked: Comparisons, models: Models, details: Path | None, *, as_json: bool
+) -> None:
+    from memorist.evaluation.archive_report import summarise_archive
+    from memorist.evaluation.archive_runner import ArchiveRunner
+    from memorist.evaluation.cache import cached_replies
+    from memorist.interfaces.cli.evaluate_views import show_archive_report
+
+    settings, archive = models.settings(), whole.limited(asked.questions)
+    runner = ArchiveRunner(
+        archive,
+        settings,
+        ablation=not asked.no_ablation,
+        dense=not asked.no_dense,
+        judge_model=asked.judge_model,
+    )
+    with _new_file(details) as file, cached_replies(models.cache_folder()) as cache:
+        with progress(f"Running {archive.name}") as update:
+            run = runner.run(update)
+        if file:
+            file.writelines(f"{outcome.model_dump_json()}\n" for outcome in run.outcomes)
+    report = summarise_archive(archive, run, settings, cache.hits if cache else 0)
+    if as_json:
+        print_json(report)
+    else:
+        show_archive_report(report)
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
+from memorist.evaluation.archive_report import ArchiveReport
 from memorist.evaluation.gate import GateReport, GateRun
 from memorist.evaluation.outcomes import DEPTHS
-from memorist.evaluation.report import ALL, MAIN_DEPTH, AgentRow, AnswerRow, RecallRow, Report
+from memorist.evaluation.report import ALL, MAIN_DEPTH, AgentRow, AnswerRow, Gain, RecallRow, Report
 from memorist.interfaces.cli.output import console, counted, plain, say
 
 Cell = str | int | float | None
@@ -15,15 +16,10 @@ Cell = str | int | float | None
 
 def show_report(report: Report) -> None:
     _heading(report)
-    if report.policy:
-        say(f"Policy changes: {report.policy}")
     for scope in dict.fromkeys(row.scope for row in report.recall):
-        _show_recall([row for row in report.recall if row.scope == scope])
-    for gain in report.gains:
-        say(
-            f"Recall@{gain.depth}, {gain.system} over {gain.over}: {gain.mean:+.3f} "
-            f"(95% interval {gain.low:+.3f} to {gain.high:+.3f})"
-        )
+        name = "all conversations" if scope == ALL else f"the {scope}"
+        _show_recall([row for row in report.recall if row.scope == scope], name)
+    _show_gains(report.gains)
     if notes := report.notes:
         say(
             f"{counted(notes.notes, 'note')}, of which {notes.grounded:,} quote a turn that they "
@@ -32,6 +28,32 @@ def show_report(report: Report) -> None:
         )
     if report.answers:
         _show_answers(report.answers)
+    _show_model_use(report)
+
+
+def show_archive_report(report: ArchiveReport) -> None:
+    _heading(report)
+    if report.recall:
+        _show_recall(report.recall, "all records")
+    _show_gains(report.gains)
+    if report.scores:
+        _table(
+            "Answers",
+            ["", "Type", "Asked", "QS", f"Joint@{MAIN_DEPTH}", "Abstained", "Not judged"],
+            (list(row.model_dump().values()) for row in report.scores),
+        )
+    _show_model_use(report)
+
+
+def _show_gains(gains: Sequence[Gain]) -> None:
+    for gain in gains:
+        say(
+            f"Recall@{gain.depth}, {gain.system} over {gain.over}: {gain.mean:+.3f} "
+            f"(95% interval {gain.low:+.3f} to {gain.high:+.3f})"
+        )
+
+
+def _show_model_use(report: Report | ArchiveReport) -> None:
     _show_agents(report.agents)
     if report.cached_replies:
         say(f"Replies read from the cache, and counted above: {report.cached_replies:,}.")
@@ -47,21 +69,27 @@ def show_gate_report(report: GateReport) -> None:
         _show_agents(run.agents)
 
 
-def _heading(report: Report | GateReport) -> None:
-    size = counted(report.conversations, "conversation")
+def _heading(report: Report | GateReport | ArchiveReport) -> None:
+    if isinstance(report, ArchiveReport):
+        size = counted(report.records, "record")
+    else:
+        size = counted(report.conversations, "conversation")
     say(f"{report.dataset}: {size}, embedded with {report.embedder}", "bold")
     for remark in report.remarks:
         say(remark)
+    if not isinstance(report, GateReport) and report.policy:
+        say(f"Policy changes: {report.policy}")
 
 
-def _show_recall(rows: Sequence[RecallRow]) -> None:
+def _show_recall(rows: Sequence[RecallRow], scope: str) -> None:
     whole = rows[0]
-    scope = "all conversations" if whole.scope == ALL else f"the {whole.scope}"
     _table(
         f"Evidence recall, {scope} ({counted(whole.questions, 'question')})",
         ["", *(f"Recall@{depth}" for depth in DEPTHS)],
         ([system, *by_depth.values()] for system, by_depth in whole.recall.items()),
     )
+    if len(rows[1:]) == 1:
+        return
     _table(
         f"Recall@{MAIN_DEPTH} by category, {scope}",
         ["", "Questions", *whole.recall],

@@ -86,3 +86,9 @@ def test_sequence_counts_only_when_it_is_decisive():
     for texts, in_sequence in (["11/03/24", "02/04/24"], False), (["01/03/24", "02/03/24"], True):
         with pytest.raises(InvalidInputError, match="date_order"):
             days(texts, in_sequence=in_sequence)
+
+
+def test_a_two_digit_year_comes_first_only_on_evidence():
+    assert days(["13/05/24", "14/01/24"], in_sequence=True) == ["2024-05-13", "2024-01-14"]
+    with pytest.raises(InvalidInputError, match=r"--date-order dmy\|ymd"):
+        days(["24-03-05", "24-03-06"], in_sequence=True)

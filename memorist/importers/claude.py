@@ -14,6 +14,7 @@ _OTHER_FILES = {
     "memories.json": "Claude's own summary of the conversations",
 }
 _ROLES = {"human": "user", "user": "user", "assistant": "assistant"}
+_ROOT = "00000000-0000-4000-8000-000000000000"
 # What the flat `text` has in place of a tool's block.
 _PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n```"
 
@@ -66,7 +67,10 @@ def _active_branch(turns: Json, leaf: str | None) -> list[str]:
     previous = None
     has_tree = any(said.get("parent_message_uuid") in turns for said in turns.values())
     for id, said in turns.items():
-        parents[id] = said.get("parent_message_uuid", previous) if has_tree else previous
+        parent = said.get("parent_message_uuid", previous)
+        # A parent that the export lacks must not cut off all that came before.
+        is_placed = has_tree and (parent in turns or parent in (None, _ROOT))
+        parents[id] = parent if is_placed else previous
         previous = id
     if not has_tree or leaf not in turns:
         inner = set(parents.values())

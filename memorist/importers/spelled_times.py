@@ -68,7 +68,7 @@ def read_times(
     for text, found in readings.items():
         meant = {found[order] for order in orders if order in found} or set(found.values())
         if len(meant) > 1 and date_order not in found:
-            raise _ambiguous(text, found)
+            raise _ambiguous(text, found, orders)
         times[text] = (
             found[date_order] if date_order and len(meant) > 1 else min(meant, default=None)
         )
@@ -81,10 +81,19 @@ def _possible_orders(
     fitting = [order for order in _ORDERS if all(order in found for found in column)]
     if given in fitting:
         return [given]
+    # Nearly any date with a two-digit year could start with the year, and few do. Those that do
+    # lie years apart when read otherwise.
+    others = [order for order in fitting if order != "ymd"]
+    if others and others != fitting:
+        is_closest = in_sequence and all(_span(column, "ymd") < _span(column, o) for o in others)
+        fitting = fitting if is_closest else others
     forward = [o for o in fitting if in_sequence and _runs_forward(found[o] for found in column)]
-    possible = forward or fitting or list(_ORDERS)
-    # Nearly any date with a two-digit year could start with the year, and few do.
-    return [order for order in possible if order != "ymd"] or possible
+    return forward or fitting or ["dmy", "mdy"]
+
+
+def _span(column: list[Readings], order: DateOrder) -> timedelta:
+    times = [found[order] for found in column]
+    return max(times) - min(times) if times else timedelta()
 
 
 def _runs_forward(times: Iterable[datetime]) -> bool:
@@ -92,16 +101,12 @@ def _runs_forward(times: Iterable[datetime]) -> bool:
     return all(earlier - later <= timedelta(days=1) for earlier, later in pairwise(times))
 
 
-def _ambiguous(text: str, found: Readings) -> InvalidInputError:
-    days = dict.fromkeys(
-        f"{at.day} {_MONTHS[at.month - 1].title()} {at.year}"
-        for order, at in found.items()
-        if order != "ymd"
-    )
+def _ambiguous(text: str, found: Readings, orders: list[DateOrder]) -> InvalidInputError:
+    meanings = {order: found[order] for order in orders if order in found}
+    days = (f"{at.day} {_MONTHS[at.month - 1].title()} {at.year}" for at in meanings.values())
     return InvalidInputError(
         f"The order of day and month is ambiguous: {_plain(text)!r} may be {' or '.join(days)}, "
-        "and the other dates do not settle it. Give date_order (--date-order dmy or "
-        "--date-order mdy)."
+        f"and no other date settles it. Give date_order (--date-order {'|'.join(meanings)})."
     )
 
 
@@ -182,9 +187,8 @@ def _months_named(words: list[str]) -> list[int] | None:
         months, weekdays = _calendar_words(language)
         if all(word in months or word in weekdays for word in words):
             # "mar" is both Tuesday and March, and the weekday comes first.
-            return [months[word] for word in words if word in months][
-                1 if len(words) > 1 and words[0] in months and words[0] in weekdays else 0 :
-            ]
+            named = words[1:] if words[1:] and words[0] in weekdays else words
+            return [months[word] for word in named if word in months]
     return None
 
 

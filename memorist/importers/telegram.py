@@ -57,6 +57,7 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
 
 def _messages(chat: Json, left_out: LeftOut, own_id: str, options: Options) -> Iterator[Item]:
     session_id = f"telegram-{chat.get('id') or digest(chat.get('name'), chat['messages'][:1])}"
+    own_id = own_id or _user_in(chat)
     seen: Counter[object] = Counter()
     for said in chat["messages"]:
         if said.get("type", "message") != "message":
@@ -92,15 +93,21 @@ def _is_from_user(said: Json, chat: Json, own_id: str, options: Options) -> bool
     sender = _peer(said.get("from_id"))
     if sender and own_id:
         return sender == own_id
-    if chat.get("type") == "saved_messages":
+    if chat.get("type") == "saved_messages" and not sender:
         return True
-    # Such a chat has the other's id, though old exports number chats and people apart.
-    if chat.get("type") in _WITH_ONE_OTHER and str(said.get("from_id")).startswith("user"):
-        if chat.get("id") and said.get("from") != chat.get("name"):
-            return sender != _peer(chat["id"])
-        if sender == _peer(chat.get("id")):
-            return False
     return chats.is_me(said.get("from"), options)
+
+
+def _user_in(chat: Json) -> str:
+    """Saved Messages has the user's id, and a chat with one other has the other's."""
+    senders = {_peer(said.get("from_id")) for said in chats.dicts(chat["messages"])} - {""}
+    chat_id = _peer(chat.get("id"))
+    # Old exports number chats and people apart.
+    if chat_id not in senders:
+        return ""
+    if chat.get("type") in _WITH_ONE_OTHER and len(senders) == 2:
+        return (senders - {chat_id}).pop()
+    return chat_id if chat.get("type") == "saved_messages" else ""
 
 
 def _peer(id: object) -> str:

@@ -98,7 +98,7 @@ def words(entry: Entry) -> str:
     names = [found["name"] for pattern in _FILES if (found := pattern.search(text))]
     is_poll = any(line.startswith(_APP_MARK) for line in rest)
     is_own = first.startswith(_APP_MARK) and not without_marks(first).startswith(("@", "+"))
-    if is_own and not is_poll and not point(text):
+    if is_own and not is_poll and not names and not point(text):
         first = ""
     # After a caption, "image omitted" follows the mark.
     first = re.sub(rf"{_APP_MARK}[\w ]{{1,20}} (?:{_OMITTED})$", "", first)

@@ -9,6 +9,8 @@ from memorist.domain.checks import digest
 
 MESSAGE = "message"
 STATED_FACT = "fact"
+# The role of anyone in a chat among people who is not known to be the user.
+PARTICIPANT = "participant"
 
 
 class Source(BaseModel):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -11,6 +11,7 @@ from typing import IO, Any, Literal, NamedTuple, Protocol
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.files import decode_text
 from memorist.domain.settings import Settings
+from memorist.domain.sources import Source
 
 Record = dict[str, Any]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -39,7 +40,13 @@ class Owned(NamedTuple):
     record: Record
 
 
-Item = Record | Owned | Problem | Skipped
+class Later(NamedTuple):
+    """What a reader can settle only when every file of the import has been read."""
+
+    items: "Callable[[], Iterator[Item]]"
+
+
+Item = Record | Owned | Problem | Skipped | Later
 
 
 class Description(NamedTuple):
@@ -64,6 +71,14 @@ class Options:
     # Whether a record with this id is stored or was forgotten, so that it need not be read.
     known: Callable[[str], bool] = lambda id: False
     describe: Describe | None = None
+    # The stored photo or video with this id, if it has no caption yet.
+    uncaptioned: Callable[[str], Record | None] = lambda id: None
+    # Whether the `redact` hook lets this record's pictures go to a model. None with no hook.
+    may_show: Callable[[Record], bool] | None = None
+    # The sources that are stored under a session id.
+    session: Callable[[str], list[Source]] = lambda session_id: []
+    # What a reader keeps from one file of an import to the next, under its module's name.
+    shared: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass

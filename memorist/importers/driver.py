@@ -22,6 +22,7 @@ from memorist.importers.base import (
     DateOrder,
     ImportFile,
     Item,
+    Later,
     Options,
     Owned,
     Problem,
@@ -76,6 +77,7 @@ class Importer:
         self._add, self._options, self._progress = add, options, progress
         self._receipt = Receipt()
         self._batches: dict[str, list[tuple[str, Record]]] = {}
+        self._later: list[tuple[ImportFile, Later]] = []
         self._count = self._waiting = self._chars = 0
         self._committed_at = time.monotonic()
 
@@ -84,22 +86,26 @@ class Importer:
             entries = self._entries()
             for found in walk(path, self._options.settings, avoid):
                 if isinstance(found, ImportFile):
-                    self._import(found)
+                    self._import(found, self._items(found))
                 else:
                     self._report("", found)
             self._commit()
             if self._entries() == entries:
                 self._report(str(path), Skipped("", "it holds nothing to import"))
+        for file, later in self._later:
+            self._import(file, later.items())
+        self._commit()
         return self._receipt
 
     def _entries(self) -> int:
-        return len(self._receipt.stored) + len(self._receipt.skipped) + len(self._receipt.failed)
+        receipt = self._receipt
+        return sum(map(len, (receipt.stored, receipt.skipped, receipt.failed, self._later)))
 
-    def _import(self, file: ImportFile) -> None:
+    def _import(self, file: ImportFile, items: Iterator[Item]) -> None:
         most = min(_BATCH_RECORDS, self._options.settings.max_batch)
         if self._progress:
             self._progress(file.label, self._count)
-        for user_id, record in self._records(file):
+        for user_id, record in self._records(file, items):
             self._batches.setdefault(user_id, []).append((file.label, record))
             self._count, self._waiting = self._count + 1, self._waiting + 1
             self._chars += len(record.get("text", ""))
@@ -109,9 +115,13 @@ class Importer:
                 if self._progress:
                     self._progress(file.label, self._count)
 
-    def _records(self, file: ImportFile) -> Iterator[tuple[str, Record]]:
+    def _records(self, file: ImportFile, items: Iterator[Item]) -> Iterator[tuple[str, Record]]:
         ids, options, number = RecordIds(), self._options, 0
-        for item in self._items(file):
+        for item in self._guarded(items):
+            if isinstance(item, Later):
+                # A copy, without the bytes that the file has cached.
+                self._later.append((ImportFile(file.label, file.open), item))
+                continue
             if isinstance(item, Problem | Skipped):
                 self._report(file.label, item)
                 continue
@@ -136,15 +146,18 @@ class Importer:
                 yield user_id, fields
 
     def _items(self, file: ImportFile) -> Iterator[Item]:
+        if not file.head:
+            yield Skipped("", "an empty file")
+        elif reader := reader_for(file):
+            yield from reader.read(file, self._options)
+        elif file.was_named:
+            yield Problem("", f"Its format is not known. Memorist reads {KNOWN}.")
+        else:
+            yield Skipped("", f"not a format that is read ({file.suffix or 'no suffix'})")
+
+    def _guarded(self, items: Iterator[Item]) -> Iterator[Item]:
         try:
-            if not file.head:
-                yield Skipped("", "an empty file")
-            elif reader := reader_for(file):
-                yield from reader.read(file, self._options)
-            elif file.was_named:
-                yield Problem("", f"Its format is not known. Memorist reads {KNOWN}.")
-            else:
-                yield Skipped("", f"not a format that is read ({file.suffix or 'no suffix'})")
+            yield from items
         except (StoreError, EmbedderError):
             raise
         except MemoristError as error:

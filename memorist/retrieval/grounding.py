@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from memorist.domain.notes import Quote
-from memorist.domain.sources import Source
+from memorist.domain.sources import PARTICIPANT, Source
 from memorist.retrieval.claims import inventions
 from memorist.retrieval.claims.claim import (
     Claim,
@@ -89,7 +89,9 @@ def ground(
         return Ungrounded("the messages it cites do not say it")
     if fault := _invention(claim, support, said, window, languages, topic):
         return Ungrounded(fault)
-    if topic and not any(may_speak_for(s, claim) or s.source.role != "assistant" for s in support):
+    if topic and not any(
+        may_speak_for(s, claim) or s.source.role not in ("assistant", PARTICIPANT) for s in support
+    ):
         return Ungrounded(_MISATTRIBUTED)
     if pair := inventions.stand_in(claim.words, _words(support)):
         ours, theirs = embed([word.folded for word in pair])

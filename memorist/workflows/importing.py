@@ -7,11 +7,13 @@ from functools import partial
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.results import Receipt
+from memorist.domain.sources import Source
 from memorist.importers.base import Record
 from memorist.importers.driver import Importer, Progress, read_options, read_paths
 from memorist.stores import tables
 from memorist.stores.opening import store_folder
 from memorist.stores.tombstones import buried_ids
+from memorist.workflows.describing import with_describer
 from memorist.workflows.running import Runner
 from memorist.workflows.services import Services
 
@@ -32,9 +34,15 @@ def import_files(
         settings = services.settings
         checks.read_optional_id(namespace, "namespace", settings)
         options = read_options(settings, user_id, timezone, date_order, me)
+        spent = Receipt()
         if user_id is not None:
             owner = checks.read_owner(user_id, namespace, settings)
-            options = replace(options, known=partial(_is_known, services, owner))
+            options = replace(
+                options,
+                known=partial(_is_known, services, owner),
+                session=partial(_session, services, owner),
+            )
+            options = with_describer(options, services, owner, spent)
         queued: dict[Owner, list[str]] = defaultdict(list)
 
         def add(user: str, records: list[Record]) -> Receipt:
@@ -47,11 +55,18 @@ def import_files(
         receipt = Importer(add, options, progress).run(
             read_paths(paths), [folder] if folder else []
         )
+        receipt.extend(spent)
         if wait:
             receipt.pending = []
             for owner, ids in queued.items():
                 receipt.extend(runner.distil(owner, ids) if ids else Receipt())
         return receipt
+
+
+def _session(services: Services, owner: Owner, session_id: str) -> list[Source]:
+    with services.store.rows(owner) as ledger:
+        rows = ledger.rows_in(tables.sources, "id", "session_id", [session_id])
+        return list(ledger.sources(row.id for row in rows).values())
 
 
 def _is_known(services: Services, owner: Owner, id: str) -> bool:

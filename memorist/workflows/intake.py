@@ -8,6 +8,7 @@ from memorist.domain.messages import Incoming
 from memorist.domain.results import Entry, Receipt
 from memorist.domain.sources import Source
 from memorist.retrieval.indexing import source_passages
+from memorist.retrieval.places import place_name
 from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger, source_row
 from memorist.stores.passages import Passage
@@ -40,6 +41,17 @@ def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[
         else:
             kept.append(Incoming(result, item.timed))
     return kept, receipt
+
+
+def located(incoming: Sequence[Incoming]) -> list[Incoming]:
+    """Coordinates get a place's name. It follows `redact`, which may remove them."""
+
+    def named(source: Source) -> Source:
+        if source.place or source.lat is None or source.lon is None:
+            return source
+        return source.model_copy(update={"place": place_name(source.lat, source.lon)})
+
+    return [Incoming(named(item.source), item.timed) for item in incoming]
 
 
 def accept(

@@ -16,7 +16,7 @@ from memorist.stores.ledger import Ledger
 from memorist.workflows import candidates
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.coverage import second_reading
-from memorist.workflows.intake import accept, redacted
+from memorist.workflows.intake import accept, located, redacted
 from memorist.workflows.remember_state import RememberState, reported, same_sources
 from memorist.workflows.services import Services
 from memorist.workflows.windows import (
@@ -45,7 +45,7 @@ def commit_sources(state: RememberState, services: Services) -> Json:
         kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)
         queue = [source for source in trial if source.kind in kinds]
     elif incoming:
-        receipt += accept(services, owner, incoming, attended=state.get("wait", True))
+        receipt += accept(services, owner, located(incoming), attended=state.get("wait", True))
     ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
     relink = []
     if ids and state.get("wait", True):

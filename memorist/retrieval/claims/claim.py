@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from memorist.domain.sources import Source
+from memorist.domain.sources import PARTICIPANT, Source
 from memorist.retrieval.dates import Period, find_periods
 
 from . import grammar
@@ -67,6 +67,9 @@ def may_speak_for(sentence: Sentence, claim: Claim) -> bool:
     if source.role == "assistant":
         credited = any(word.folded in grammar.ASSISTANT for word in claim.words)
         return credited or claim.about == source.author.lower()
+    if source.role == PARTICIPANT and claim.about == "user":
+        # Their "I" is not the user, and their "you" may be anyone in the chat.
+        return False
     if claim.about not in ("user", source.author.lower()):
         # Of another speaker, one can say "you" or their name, but not "I".
         named = {word.folded for word in sentence.words} & grammar.SECOND_PERSON

@@ -33,6 +33,10 @@ class Agent(ABC, Generic[Task, Reply]):
     def bounds(self, task: Task) -> dict[str, int]:
         """The size of each numbered list that the reply's schema refers to."""
 
+    def pictures(self, task: Task) -> list[str]:
+        """Data URLs of what the model is shown beside the prompt."""
+        return []
+
     def check(self, task: Task, reply: Reply) -> None:
         """Raise `BadReplyError` if a well-formed reply still cannot be used."""
 
@@ -74,7 +78,8 @@ def attempt(
     bounds = agent.bounds(task)
     schema = strict_schema(agent.reply_type, bounds)
     traced = {**(metadata or {}), **agent.trace(task)}
-    completion = chat.complete(Request(agent.name, messages, schema, traced, on_text))
+    request = Request(agent.name, messages, schema, traced, on_text, agent.pictures(task))
+    completion = chat.complete(request)
     outcome: Reply | Rejection
     try:
         outcome = read_reply(completion, agent.reply_type, bounds)

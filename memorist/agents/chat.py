@@ -26,6 +26,8 @@ class Request:
     metadata: Mapping[str, object]
     # Given all of the reply so far, each time that it grows.
     on_text: Callable[[str], None] | None = None
+    # Data URLs, which go with the first user message.
+    pictures: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Chat:
             role, content = messages[0]
             schema = json.dumps(request.schema, separators=(",", ":"))
             messages[0] = (role, f"{content}\n\nThe reply must match this JSON schema: {schema}")
+        sent = _with_pictures(messages, request.pictures)
         options = {"extra_body": self._body(request, rejected)} if self._is_openai else {}
         config = {
             "run_name": request.agent,
@@ -130,11 +133,11 @@ class Chat:
         if request.on_text is None:
             # A host's streaming handler would otherwise turn this call into a stream.
             whole = {"stream": False} if self._is_openai else {}
-            return _completion(self._model.invoke(messages, config, **options, **whole), messages)
+            return _completion(self._model.invoke(sent, config, **options, **whole), messages)
         counted = self._is_openai and "stream_options" not in rejected
         usage = {"stream_usage": counted} if self._is_openai else {}
         message = None
-        for chunk in self._model.stream(messages, config, **options, **usage):
+        for chunk in self._model.stream(sent, config, **options, **usage):
             message = chunk if message is None else message + chunk
             request.on_text(str(message.text))
         return _completion(message, messages)
@@ -162,6 +165,17 @@ class Chat:
             elif "max_completion_tokens" not in rejected:
                 body["max_completion_tokens"] = limit * _REASONING_ALLOWANCE
         return body | (getattr(self._given, "extra_body", None) or {})
+
+
+def _with_pictures(
+    messages: list[tuple[str, Any]], pictures: Sequence[str]
+) -> list[tuple[str, Any]]:
+    if not pictures:
+        return messages
+    first = [role for role, _ in messages].index("user")
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in pictures]
+    parts = [*images, {"type": "text", "text": messages[first][1]}]
+    return [*messages[:first], ("user", parts), *messages[first + 1 :]]
 
 
 def _completion(message: Any, sent: Sequence[tuple[str, Any]]) -> Completion:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from memorist.workflows.answer import build_answer
 from memorist.workflows.consolidate import build_consolidate
+from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
 from memorist.workflows.wiring import GetServices, Graph
@@ -30,3 +31,7 @@ class Graphs:
     @cached_property
     def consolidate(self) -> Graph:
         return build_consolidate(self._services)
+
+    @cached_property
+    def describe(self) -> Graph:
+        return build_describe(self._services)

@@ -9,6 +9,7 @@ from platformdirs import user_data_path
 from memorist.domain.settings import load_settings
 from memorist.workflows.answer import build_answer
 from memorist.workflows.consolidate import build_consolidate
+from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
 from memorist.workflows.services import Services
@@ -32,3 +33,4 @@ remember = build_remember(_services, studio=True)
 recall = build_recall(_services, studio=True)
 answer = build_answer(_services, studio=True)
 consolidate = build_consolidate(_services, studio=True)
+describe = build_describe(_services, studio=True)

@@ -1,0 +1,68 @@
+"""The describe graph: pictures in; a caption, entities and tags out. It stores nothing."""
+
+from langgraph.graph import END, START
+from pydantic import ValidationError
+from typing_extensions import TypedDict
+
+from memorist.agents.describer import Describer, Viewing
+from memorist.domain.errors import InvalidInputError, explain
+from memorist.domain.results import Usage
+from memorist.workflows.agent_steps import (
+    AgentState,
+    Fault,
+    Json,
+    add_agent,
+    assign,
+    prompt_context,
+)
+from memorist.workflows.services import Services
+from memorist.workflows.wiring import GetServices, Graph, Wiring
+
+
+class DescribeInput(TypedDict, total=False):
+    user_id: str
+    namespace: str | None
+    kind: str | None
+    pictures: list[str] | None
+
+
+class DescribeOutput(TypedDict, total=False):
+    description: Json | None
+    fault: Fault | None
+    usage: Json
+
+
+class DescribeState(DescribeInput, AgentState, total=False):
+    description: Json | None
+
+
+def build_describe(services: GetServices, *, studio: bool = False) -> Graph:
+    context = prompt_context("describer")
+    wiring = Wiring(
+        services, DescribeState, takes=DescribeInput, gives=DescribeOutput, context=context
+    )
+    wiring.nodes(read_pictures, report)
+    add_agent(wiring, Describer(), then="report", keep_state=report)
+    wiring.edges(START, "read_pictures", "describer")
+    wiring.edges("report", END)
+    wiring.edges("describer_keep_state", END)
+    return wiring.compile("describe", studio=studio)
+
+
+def read_pictures(state: DescribeState, services: Services) -> Json:
+    services.owner(state)
+    if "describer" not in services.chats:
+        raise InvalidInputError(
+            "No model is named for pictures. Set vision_model (MEMORIST_VISION_MODEL)."
+        )
+    given = {"kind": state.get("kind") or "photo", "pictures": state.get("pictures")}
+    try:
+        task = Viewing.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInputError(f"Cannot read the input ({explain(error)}). Correct it.") from None
+    # A Studio thread keeps its state, and the next run must not read this one's input.
+    return assign(task) | {"kind": None, "pictures": None, "usage": Usage().model_dump()}
+
+
+def report(state: DescribeState, services: Services) -> Json:
+    return {"description": state["reply"], "task": None}

@@ -30,13 +30,13 @@ class Weights(BaseModel):
     session_best: Weight = 0.05
     like_best: Weight = 0.15
     person: Weight = 2.5
-    people: Weight = 1.0
+    people: Weight = 1.5
     role: Weight = 1.0
     entity: Weight = 1.0
     period: Weight = 5.0
     place: Weight = 4.0
     kind: Weight = 5.0
-    event: Weight = 0.7
+    event: Weight = 0.8
     when: Weight = 1.0
     opens: Weight = 0.7
     asks: Weight = 0.3
@@ -71,6 +71,9 @@ class Policy(Weights):
     recency_half_life_days: Annotated[float, _clamp(1, 3_650)] = 30.0
     answer_style: Literal["concise", "detailed"] = "concise"
     answer_depth: Annotated[int, _clamp(1, 100)] = 12
+    list_depth: Annotated[int, _clamp(1, 200)] = 40
+    reference_searches: Annotated[int, _clamp(0, 5)] = 2
+    planner_queries: Annotated[int, _clamp(0, 3)] = 3
     synthesis_notes: Annotated[int, _clamp(0, 100)] = 5
 
     @classmethod

@@ -14,9 +14,17 @@ _PLEASANTRIES = frozenset(
     ["hi", "hey", "hello", "ok", "okay", "so", "thanks", "thank", "you", "please", "sorry", "again"]
 )
 _LONGEST_CHARS = 1_000
-# With no more content words of its own than this, a question tells nothing.
+# "I'm vegan, what should I cook?" and "Did I mention that...?" tell something.
+_TELLS = re.compile(
+    r"(?:^|[,;:(—] ?|\b(?:since|because|now that|given that) )(?:i|my|we|our)\b"
+    r"(?! (?:wonder|forg[eo]t|was wondering|mean)\b)"
+    r"|\b(?:mention(?:ed)?|t(?:ell|old) you|know|remember|note|believe) (?:that|i|we)\b"
+    r"|^我[^，]{3,}，",
+    re.IGNORECASE,
+)
+# How many statements go ahead of a question with no content words of its own, a few, or more.
 _FEW_WORDS = 3
-_STATEMENTS_AHEAD = 10
+_AHEAD_OF_BARE, _AHEAD_OF_BRIEF, _AHEAD_OF_DETAILED = 10, 3, 1
 _MARGIN = 0.01
 
 
@@ -24,25 +32,36 @@ def only_asks(text: str) -> bool:
     if len(text) > _LONGEST_CHARS:
         return False
     sentences = [s.strip() for s in _SENTENCE.findall(text) if set(tokens(s)) - _PLEASANTRIES]
-    return bool(sentences) and all("?" in s or "？" in s or opens_as_question(s) for s in sentences)
+    return bool(sentences) and all(
+        ("?" in s or "？" in s or opens_as_question(s)) and not _TELLS.search(s) for s in sentences
+    )
 
 
 def echo_drops(search: Search, pool: Ints, scores: Floats) -> Floats:
     """How far each message that only asks must fall to be behind the statements.
 
-    A bare question goes behind many. One with details of its own may be the only record of them,
-    so it goes behind the best alone, and only when the query is a question too.
+    One with words that the query lacks may be the only record of them, so it falls less, and only
+    if the query is a question too.
     """
-    units, question = search.catalog.units, search.question
-    asking = units["only_asks"][pool] > 0
-    statements = np.sort(scores[~asking & search.reach.eligible[pool]])[::-1][:_STATEMENTS_AHEAD]
+    question, asking = search.question, search.catalog.units["only_asks"][pool] > 0
+    statements = np.sort(scores[~asking & search.reach.eligible[pool]])[::-1]
     if question.about_asking or not asking.any() or not len(statements):
         return np.zeros(len(pool))
-    shared = np.zeros(units.size)
-    for term in question.terms:
-        shared[search.catalog.passages["unit"][search.catalog.keywords.occurrences(term)]] += 1
-    is_bare = units["size"][pool] - shared[pool] <= (_FEW_WORDS if question.is_question else 0)
-    ceilings = np.where(is_bare, statements[-1], statements[0] if question.is_question else np.inf)
-    over = np.maximum(scores - ceilings, 0) * asking
+    own = _own_words(search, pool)
+    ahead = np.select(
+        [own < 1, own <= _FEW_WORDS], [_AHEAD_OF_BARE, _AHEAD_OF_BRIEF], _AHEAD_OF_DETAILED
+    )
+    over = scores - statements[np.minimum(ahead, len(statements)) - 1]
+    falls = asking & (over >= 0) & (question.is_question | (own < 1))
     # Those that fall keep their order.
-    return np.where(over > 0, over + _MARGIN * (1 + 1 / (1 + over)), 0)
+    return np.where(falls, over + _MARGIN * (1 + 1 / (1 + np.abs(over))), 0)
+
+
+def _own_words(search: Search, pool: Ints) -> Floats:
+    """About how many of each unit's content words are not in the query."""
+    catalog = search.catalog
+    holders = catalog.passages["unit"][catalog.keywords.any_of(search.question.terms)]
+    shared = np.bincount(holders, minlength=catalog.units.size)[pool]
+    unshared = 1 - shared / np.maximum(catalog.units["length"][pool], 1)
+    own: Floats = (catalog.units["size"][pool] * unshared).round()
+    return own

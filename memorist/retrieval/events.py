@@ -41,13 +41,13 @@ def events_around(search: Search, pool: Ints, scores: Floats) -> dict[int, Ints]
     return events
 
 
-def event_lifts(events: dict[int, Ints], pool: Ints, scores: Floats) -> Floats:
-    """How far each unit is behind the best seed of its event."""
+def event_lifts(search: Search, events: dict[int, Ints], pool: Ints, scores: Floats) -> Floats:
+    """How far each unit is behind its event's best seed. Half that, if of no kind asked for."""
     lifts = np.zeros(len(pool))
     for seed, mates in events.items():
         rows = pool.searchsorted(mates)
         lifts[rows] = np.maximum(lifts[rows], scores[pool.searchsorted(seed)] - scores[rows])
-    return lifts
+    return np.where(search.of_kind[pool] == 1, lifts, lifts / 2)
 
 
 def _beside(search: Search, seed: int, names: list[str]) -> Mask:

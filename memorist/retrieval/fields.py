@@ -14,6 +14,7 @@ from memorist.stores.passages import Floats, Mask
 
 # A booking has no place of its own, and must not sink under the photos taken there.
 _BY_TEXT = 0.8
+_USUALLY_LOCATED = 0.25
 _LEAST_TOWN_KM = 3
 _BY_FIRST_NAME = 0.5
 
@@ -22,7 +23,8 @@ def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Flo
     """1 for what fits the most of the places named. A place counts only if a source is there."""
     catalog = reach.catalog
     fit = np.zeros(catalog.units.size)
-    if not (reach.visible & catalog.having([facets.LOCATED])).any():
+    located = reach.visible & catalog.having([facets.LOCATED])
+    if not located.any():
         return fit
     there = {name: mask for name in question.proper_names if (mask := _there(reach, name)).any()}
     for name in longest(list(there)):
@@ -31,7 +33,17 @@ def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Flo
             by_text *= np.isnan(catalog.units["lat"])
         fit += np.maximum(there[name], by_text)
     scaled: Floats = fit / max(fit[reach.visible].max(), 1)
-    return scaled
+    if any(name.within_km is not None for name in there):
+        return scaled
+    return scaled * _coverage(reach, question, located)
+
+
+def _coverage(reach: Reach, question: Question, located: Mask) -> float:
+    """Where few sources have a place, lacking it says little. Unless their kind is asked for."""
+    asked = reach.visible_sources & (kind_fit(reach.catalog, question) == 1)
+    if (asked & located).any():
+        return 1.0
+    return min(float(located[reach.visible_sources].mean()) / _USUALLY_LOCATED, 1.0)
 
 
 def people_fit(reach: Reach, question: Question) -> Floats:

@@ -29,7 +29,7 @@ def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
         pool = np.unique(np.concatenate([candidates.units, *events.values()]))
         if len(pool) > len(candidates.units):
             candidates = _measured(search, pool, succession)
-        candidates["event"][:] = event_lifts(events, pool, _matched(search, candidates))
+        candidates["event"][:] = event_lifts(search, events, pool, _matched(search, candidates))
     totals = shares(candidates.values, search.policy).sum(axis=1)
     candidates["echo"][:] = -echo_drops(search, candidates.units, totals)
     return candidates

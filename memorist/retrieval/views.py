@@ -42,11 +42,9 @@ def by_structure(search: Search) -> Ints:
     if len(groups) > 1:
         fields_met = np.sum(groups, axis=0)
         groups.insert(0, fields_met == fields_met.max())
-    if (placed := sources & (search.of_place == 1)).any() and (
-        search.of_place[groups[0]] < 1
-    ).any():
+    if groups and np.ptp(fits := search.of_place[groups[0]]):
         # What is there, ahead of what only names the place.
-        groups.insert(0, placed & groups[0])
+        groups.insert(0, groups[0] & (search.of_place == fits.max()))
     share = -(-depth // max(len(groups), 1))
     return _distinct(np.concatenate([_NOTHING, *(_best_of(search, g, share) for g in groups)]))
 

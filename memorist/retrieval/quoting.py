@@ -4,7 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from memorist.domain.results import Hit
+from memorist.domain.text import estimate_tokens, passages, sentences
+from memorist.retrieval.context import piece_scores
 from memorist.retrieval.outdating import Mark, Marks, words_beyond
+from memorist.retrieval.wants import amount_weight, read_wants
+
+_QUOTE_TOKENS, _SENTENCE_TOKENS = 100, 60
 
 
 class Quoted(NamedTuple):
@@ -25,6 +30,27 @@ def best_quote(
         if hit.id in marks and (quoted := _current(hit, marks[hit.id], weigh, languages)):
             return quoted
     return Quoted(relevant[0].text, relevant[0])
+
+
+def short_quote(text: str, question: str, languages: Sequence[str]) -> str:
+    """One unbroken stretch of a long text: its best sentence, and those next to it that fit."""
+    if estimate_tokens(text) <= _QUOTE_TOKENS:
+        return text
+    pieces = [piece for whole in sentences(text) for piece in passages(whole, _SENTENCE_TOKENS)]
+    # A receipt may have "Total" on one line and the sum on the next.
+    pairs = [before + piece for before, piece in zip(["", *pieces], pieces, strict=False)]
+    own, joint = (piece_scores(texts, question, languages) for texts in (pieces, pairs))
+    priced = read_wants(question).amount
+    best = max(
+        range(len(pieces)),
+        key=lambda n: (priced and amount_weight(pieces[n]) > 0, own[n] + joint[n], priced * n),
+    )
+    start, end = best, best + 1
+    for wider in ((max(0, best - 1), end), (start, best + 2)):
+        span = min(start, wider[0]), max(end, wider[1])
+        if estimate_tokens("".join(pieces[slice(*span)])) <= _QUOTE_TOKENS:
+            start, end = span
+    return "".join(pieces[start:end]).strip()
 
 
 def _is_of_the_time_asked(hit: Hit, others: Sequence[Hit]) -> bool:

@@ -1,7 +1,10 @@
-"""The answer graph: recall, condense what is linked, reply with checked citations or abstain."""
+"""The answer graph: recall, reply with checked citations or abstain, perhaps search again."""
+
+from collections.abc import Sequence
 
 from langgraph.graph import END, START
 
+from memorist.agents.planner import Gap, Planner
 from memorist.agents.responder import Question, Responder, Response, upheld_citations
 from memorist.agents.synthesizer import Synthesizer
 from memorist.domain import checks
@@ -9,9 +12,10 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Answer, Hit, Usage
 from memorist.retrieval.context import excerpt
 from memorist.retrieval.follow_ups import searches
-from memorist.retrieval.quoting import best_quote
-from memorist.retrieval.support import ANSWERS, RELEVANT, only_asks
-from memorist.workflows.agent_steps import Json, add_agent, prompt_context
+from memorist.retrieval.labels import place_of
+from memorist.retrieval.quoting import best_quote, short_quote
+from memorist.retrieval.wants import read_wants
+from memorist.workflows.agent_steps import Json, add_agent, assign, prompt_context
 from memorist.workflows.answer_evidence import (
     brief_responder,
     marks_in,
@@ -19,44 +23,42 @@ from memorist.workflows.answer_evidence import (
     use_synthesis,
     weigh_evidence,
 )
-from memorist.workflows.answer_state import AnswerInput, AnswerOutput, AnswerState
+from memorist.workflows.answer_search import Searches
+from memorist.workflows.answer_state import AnswerInput, AnswerOutput, AnswerState, choice_in
 from memorist.workflows.recall import build_recall
-from memorist.workflows.searching import read_history, search
+from memorist.workflows.searching import read_history
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import GetServices, Graph, Wiring
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
-_FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
+_PLANNER_LINES = 12
 
 
 def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
-    recall_graph = build_recall(services)
-
-    def recall(state: AnswerState, services: Services) -> Json:
-        owner = services.owner(state)
-        k = services.policy(owner).answer_depth if state.get("k") is None else state["k"]
-        arguments = {name: state.get(name) for name in _FILTERS} | owner._asdict() | {"k": k}
-        hits = search(recall_graph, state["searches"], arguments)
-        return {"hits": [hit.model_dump(mode="json") for hit in hits]}
-
+    searcher = Searches(build_recall(services))
     wiring = Wiring(
         services,
         AnswerState,
         takes=AnswerInput,
         gives=AnswerOutput,
-        context=prompt_context("synthesizer", "responder"),
+        context=prompt_context("synthesizer", "responder", "planner"),
     )
-    wiring.nodes(read_question, recall, weigh_evidence, use_synthesis, brief_responder)
-    wiring.nodes(quote_evidence, cite)
+    wiring.nodes(read_question, searcher.resolve_references, searcher.recall, weigh_evidence)
+    wiring.nodes(use_synthesis, brief_responder, quote_evidence, cite)
+    wiring.nodes(brief_planner, searcher.search_again, keep_answer)
     add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
     add_agent(wiring, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False)
-    wiring.edges(START, "read_question", "recall", "weigh_evidence")
+    add_agent(wiring, Planner(), then="search_again", keep_state=keep_evidence)
+    wiring.edges(START, "read_question", "resolve_references", "recall", "weigh_evidence")
     wiring.branch("weigh_evidence", who_answers, "synthesizer", "brief_responder", "quote_evidence")
     wiring.edges("use_synthesis", "brief_responder", "responder")
     wiring.edges("synthesizer_keep_state", "brief_responder")
     wiring.edges("responder_keep_state", "quote_evidence", END)
-    wiring.edges("cite", END)
+    wiring.branch("cite", anything_missing, "brief_planner", END)
+    wiring.edges("brief_planner", "planner")
+    wiring.branch("search_again", anything_new, "weigh_evidence", "keep_answer")
+    wiring.edges("planner_keep_state", "keep_answer", END)
     return wiring.compile("answer", studio=studio)
 
 
@@ -74,6 +76,7 @@ def read_question(state: AnswerState, services: Services) -> Json:
             for role, text in turns
         ],
         "searches": searches(question, [text for _, text in turns], services.languages),
+        "first_answer": None,
         "usage": Usage().model_dump(),
     }
 
@@ -85,25 +88,39 @@ def who_answers(state: AnswerState, services: Services) -> str:
 
 
 def keep_evidence(state: AnswerState, services: Services) -> Json:
-    """Either agent's keep-state: the evidence stands as it is."""
+    """Each agent's keep-state: the evidence stands as it is."""
     return {}
 
 
 def quote_evidence(state: AnswerState, services: Services) -> Json:
-    """The best hit verbatim, if any seems to answer; for an old value, the current one."""
-    hits = map(Hit.model_validate, state["hits"])
-    weighed = [pair for pair in zip(hits, state["supports"], strict=True) if not only_asks(pair[0])]
-    if all(weight < ANSWERS for _, weight in weighed):
+    """What code alone can answer: a list's matches, a place, or the best hit's own words."""
+    choice, question, languages = choice_in(state, services), state["question"], services.languages
+    matches = choice.matches() if choice.wants.many else []
+    if matches:
+        quotes = dict.fromkeys(short_quote(hit.text, question, languages) for hit in matches)
+        text = _ids(matches) if choice.wants.ids else "\n".join(quotes)
+        return _answered(state, Answer(text=text, citations=matches))
+    candidates = choice.candidates(
+        state["supports"], lambda text, query: supports([text], [query], services)[0]
+    )
+    if choice.wants.ids or not candidates:
         return _answered(state, Answer(text=DO_NOT_KNOW, abstained=True))
     best = best_quote(
-        [hit for hit, weight in weighed if weight >= RELEVANT],
+        candidates,
         marks_in(state),
-        lambda texts: supports(texts, state["searches"][0], services),
-        services.languages,
+        lambda texts: supports(texts, state["readings"], services),
+        languages,
     )
     # As a hit of this search it has its score.
-    cited = next((hit for hit, _ in weighed if hit.id == best.hit.id), best.hit)
-    return _answered(state, Answer(text=best.text, citations=[cited]))
+    cited = next((hit for hit in choice.hits if hit.id == best.hit.id), best.hit)
+    text, place = short_quote(best.text, question, languages), place_of(cited, choice.fields)
+    if place and (not text or (choice.wants.place and cited.kind in ("photo", "video"))):
+        text = place
+    elif place and choice.wants.place and place not in text:
+        text = f"{text} ({place})"
+    meant = choice.meant_in(cited) if cited in choice.hits else []
+    explaining = [h for h in choice.hits if h != cited and any(r.hit_id == h.id for r in meant)]
+    return _answered(state, Answer(text=text or cited.id, citations=[cited, *explaining]))
 
 
 def cite(state: AnswerState, services: Services) -> Json:
@@ -111,11 +128,47 @@ def cite(state: AnswerState, services: Services) -> Json:
     lines = [state["lines"][number - 1] for number in upheld_citations(task, reply)]
     cited = {hit["id"]: hit for line in lines for hit in line["hits"]}
     citations = [Hit.model_validate(hit) for hit in cited.values()]
+    text = _ids(citations) if read_wants(task.question).ids else reply.answer.strip()
     # Words that cite nothing could be an invention, so they are not passed on.
-    text = reply.answer.strip() if citations else DO_NOT_KNOW
+    text = text if citations else DO_NOT_KNOW
     answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
     return _answered(state, answer)
 
 
+def anything_missing(state: AnswerState, services: Services) -> str:
+    wanted = state["answer"]["abstained"] or Response.model_validate(state["reply"]).wants_more
+    allowed = "planner" in services.chats and services.policy(services.owner(state)).planner_queries
+    return "brief_planner" if wanted and allowed and not state["first_answer"] else END
+
+
+def brief_planner(state: AnswerState, services: Services) -> Json:
+    reply = Response.model_validate(state["reply"])
+    numbers = dict.fromkeys([*reply.citations, *range(1, len(state["lines"]) + 1)])
+    task = Gap(
+        question=state["searches"][0],
+        memories=[state["lines"][number - 1]["text"] for number in numbers][:_PLANNER_LINES],
+        missing=reply.missing if reply.wants_more else "",
+        searched=state["searches"],
+        most=services.policy(services.owner(state)).planner_queries,
+    )
+    return assign(task) | {"first_answer": state["answer"]}
+
+
+def anything_new(state: AnswerState, services: Services) -> str:
+    return "weigh_evidence" if state["found_more"] else "keep_answer"
+
+
+def keep_answer(state: AnswerState, services: Services) -> Json:
+    return _answered(state, Answer.model_validate(state["answer"]))
+
+
+def _ids(hits: Sequence[Hit]) -> str:
+    return ", ".join(hit.id for hit in hits)
+
+
 def _answered(state: AnswerState, answer: Answer) -> Json:
+    """A second try that comes to nothing, or to a mere quote, leaves a partial answer standing."""
+    first = state["first_answer"]
+    if first and not first["abstained"] and (answer.abstained or not answer.generated):
+        answer = Answer.model_validate(first)
     return {"answer": answer.model_dump(mode="json") | {"usage": state["usage"]}}

@@ -6,29 +6,36 @@ from memorist.agents.responder import Evidence, Question
 from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit
 from memorist.domain.text import estimate_tokens
-from memorist.domain.times import now, read_optional_time
-from memorist.retrieval.context import excerpt, fit_lines
+from memorist.retrieval.anchors import lacking
+from memorist.retrieval.context import Writing, excerpt, fit_lines, write_line
+from memorist.retrieval.labels import FieldsById, clocks, everything
 from memorist.retrieval.outdating import Mark, Marks
 from memorist.retrieval.support import ANSWERS, RELEVANT, support
+from memorist.retrieval.wants import read_wants
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
-from memorist.workflows.answer_state import AnswerState
-from memorist.workflows.searching import mark_outdated, reaching
+from memorist.workflows.answer_state import AnswerState, choice_in, hits_in, today_in
+from memorist.workflows.searching import mark_outdated, reaching, read_fields
 from memorist.workflows.services import Services
 from memorist.workflows.synthesizing import Line, condensed, linked_notes, synthesis_task
 
-_TOKENS_FOR_A_HIT = 200
+_TOKENS_FOR_A_HIT, _TOKENS_FOR_AN_ITEM = 200, 80
 
 
 def weigh_evidence(state: AnswerState, services: Services) -> Json:
-    query, languages = state["searches"][0], services.languages
-    found = [Hit.model_validate(hit) for hit in state["hits"]]
-    marks = mark_outdated(services, found, state)
-    lines = fit_lines(found, query, _TOKENS_FOR_A_HIT * max(4, len(found)), languages, marks)
+    found, query = hits_in(state), " ".join(state["readings"])
+    marks, fields = mark_outdated(services, found, state), read_fields(services, found, state)
+    writing = Writing(query, services.languages, marks, fields, clocks(found))
+    if read_wants(state["question"]).many:
+        # Two photos may read alike, and both belong in a list.
+        lines = [(hit, write_line(hit, _TOKENS_FOR_AN_ITEM, writing)) for hit in found]
+    else:
+        lines = fit_lines(found, _TOKENS_FOR_A_HIT * max(4, len(found)), writing)
     hits = [hit for hit, _ in lines]
     return {
         "hits": [hit.model_dump(mode="json") for hit in hits],
-        "supports": supports([_weighed_text(h, query, services) for h in hits], query, services),
+        "supports": weigh_hits(hits, state["readings"], fields, services),
         "marks": {id: mark.model_dump(mode="json") for id, mark in marks.items()},
+        "fields": {id: own.model_dump() for id, own in fields.items()},
         "lines": [Line(text=line, hits=[hit]).model_dump(mode="json") for hit, line in lines],
     } | _for_synthesizer(hits, state, services)
 
@@ -41,9 +48,13 @@ def use_synthesis(state: AnswerState, services: Services) -> Json:
     used = {hit.id for piece in pieces for hit in piece.hits}
     plain = [Line.model_validate(line) for line in state["lines"]]
     shown = {note.id for note in notes}
+    weights = state["supports"]
+    if state["referents"]:
+        # With "Rita" for "my sister", all that is said of Rita would seem to answer.
+        weights = weigh_hits(hits_in(state), state["readings"][:1], {}, services)
     kept = [
         line
-        for line, hit, weight in zip(plain, state["hits"], state["supports"], strict=True)
+        for line, hit, weight in zip(plain, state["hits"], weights, strict=True)
         if hit["id"] not in used and (hit["id"] not in shown or weight >= ANSWERS)
     ]
     if not pieces or _size([*pieces, *kept]) >= _size(plain):
@@ -52,32 +63,60 @@ def use_synthesis(state: AnswerState, services: Services) -> Json:
 
 
 def brief_responder(state: AnswerState, services: Services) -> Json:
-    zone = services.zone(state.get("timezone"))
-    as_of = read_optional_time(state.get("as_of"), zone, "as_of", end_of_day=True)
-    weighed = zip(state["hits"], state["supports"], strict=True)
-    relevant = {hit["id"] for hit, weight in weighed if weight >= RELEVANT}
+    choice = choice_in(state, services)
+    weighed = zip(choice.hits, state["supports"], strict=True)
+    relevant = {hit.id for hit, weight in weighed if weight >= RELEVANT}
+    relevant |= {referent.hit_id for referent in choice.referents}
+    if choice.wants.many:
+        relevant |= {hit.id for hit in choice.matches()}
+
+    def evidence(line: Line) -> Evidence:
+        whole = [choice.witnesses[hit.id] for hit in line.hits if hit.id in choice.witnesses]
+        others = list(choice.witnesses.values())
+        had = [
+            name.text
+            for name in choice.anchors.names
+            if any(name not in lacking(choice.anchors, witness, others) for witness in whole)
+        ]
+        # Outside a list, the memory that explains a reference is cited beside this one.
+        listed = [hit for hit in line.hits if choice.wants.many]
+        meant = [referent.phrase for hit in listed for referent in choice.meant_in(hit)]
+        return Evidence(
+            line=line.text,
+            relevant=any(hit.id in relevant for hit in line.hits),
+            names=[*had, *meant],
+            listable=all(map(choice.is_listable, line.hits)),
+        )
+
     task = Question(
         question=state["question"],
-        memories=[
-            Evidence(line=line.text, relevant=any(hit.id in relevant for hit in line.hits))
-            for line in map(Line.model_validate, state["lines"])
-        ],
+        asker=state["user_id"],
+        memories=[evidence(Line.model_validate(line)) for line in state["lines"]],
         history=[(role, text) for role, text in state["turns"]],
-        today=(as_of or now().astimezone(zone)).date(),
+        today=today_in(state, services),
         style=services.policy(services.owner(state)).answer_style,
         languages=list(services.languages),
     )
     return assign(task)
 
 
-def supports(texts: Sequence[str], query: str, services: Services) -> list[float]:
-    """How far each text bears on the query."""
+def weigh_hits(
+    hits: Sequence[Hit], readings: Sequence[str], fields: FieldsById, services: Services
+) -> list[float]:
+    """How far each hit bears on the reading of the question that suits it best."""
+    query, size = " ".join(readings), _TOKENS_FOR_A_HIT // 2
+    texts = [everything(h, fields, excerpt(h.text, query, size, services.languages)) for h in hits]
+    return supports(texts, readings, services)
+
+
+def supports(texts: Sequence[str], queries: Sequence[str], services: Services) -> list[float]:
+    """How far each text bears on any of the queries."""
     if not texts:
         return []
-    cosines = services.vectors(texts) @ services.query_vector(query)
+    asked = [(query, services.query_vector(query)) for query in queries]
     return [
-        round(support(query, text, float(cosine), services.languages), 4)
-        for text, cosine in zip(texts, cosines, strict=True)
+        round(max(support(q, text, float(vector @ v), services.languages) for q, v in asked), 4)
+        for text, vector in zip(texts, services.vectors(texts), strict=True)
     ]
 
 
@@ -88,6 +127,11 @@ def marks_in(state: AnswerState) -> Marks:
 def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services) -> Json:
     least = services.policy(services.owner(state)).synthesis_notes
     has_models = services.chats.keys() >= {"synthesizer", "responder"}
+    # A list needs each of its items, and a second search adds to what was condensed or not.
+    if state["first_answer"] or read_wants(state["question"]).many:
+        return NO_TASK
+    # The synthesizer's pieces are dated by their notes.
+    hits = [hit for hit in hits if hit.time_known]
     if not has_models or not 0 < least <= sum(hit.layer == "note" for hit in hits):
         return NO_TASK
     with reaching(services, state) as (view, reach):
@@ -96,12 +140,6 @@ def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services
         return NO_TASK
     task = synthesis_task(state["searches"][0], notes, links, services.languages)
     return assign(task) | {"subgraph": [note.model_dump(mode="json") for note in notes]}
-
-
-def _weighed_text(hit: Hit, query: str, services: Services) -> str:
-    about = [hit.title, hit.place, None if hit.speaker in ("user", "assistant") else hit.speaker]
-    text = excerpt(hit.text, query, _TOKENS_FOR_A_HIT // 2, services.languages)
-    return ": ".join(filter(None, [*about, text]))
 
 
 def _size(lines: Sequence[Line]) -> int:

@@ -1,11 +1,20 @@
 """What the answer graph takes, keeps and gives."""
 
+from datetime import date
 from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from memorist.domain.results import Hit
+from memorist.domain.times import now, read_optional_time
+from memorist.retrieval.anchors import read_anchors
+from memorist.retrieval.choosing import Choice
+from memorist.retrieval.labels import Fields
+from memorist.retrieval.references import Referent
+from memorist.retrieval.wants import read_wants, subject_terms
 from memorist.workflows.agent_steps import AgentState, Json
 from memorist.workflows.remember_state import Message
+from memorist.workflows.services import Services
 
 
 class AnswerInput(TypedDict):
@@ -31,12 +40,46 @@ class AnswerOutput(TypedDict, total=False):
 class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
     turns: list[list[str]]
     searches: list[str]
+    # What a hit is weighed against: the question, it with names put in, the planner's queries.
+    readings: list[str]
+    # Who or what its personal references mean.
+    referents: list[Json]
+    # The answer before the second search; None until the planner is asked.
+    first_answer: Json | None
+    found_more: bool
     hits: list[Json]
     # How far each hit bears on the question.
     supports: list[float]
+    # The people, tags and coordinates of the hits that have any.
+    fields: dict[str, Json]
     # What is out of date in each superseded hit.
     marks: dict[str, Json]
     # The notes that the synthesizer is shown, in its order.
     subgraph: list[Json]
     # The lines that the responder is shown, in its order.
     lines: list[Json]
+
+
+def hits_in(state: AnswerState) -> list[Hit]:
+    return [Hit.model_validate(hit) for hit in state["hits"]]
+
+
+def today_in(state: AnswerState, services: Services) -> date:
+    zone = services.zone(state.get("timezone"))
+    as_of = read_optional_time(state.get("as_of"), zone, "as_of", end_of_day=True)
+    return (as_of or now().astimezone(zone)).date()
+
+
+def choice_in(state: AnswerState, services: Services) -> Choice:
+    question, today, languages = state["question"], today_in(state, services), services.languages
+    wants = read_wants(question)
+    return Choice(
+        question=question,
+        wants=wants,
+        anchors=read_anchors(question, today, languages, state["user_id"], ahead=wants.many),
+        subject=subject_terms(question, today, languages),
+        referents=[Referent.model_validate(referent) for referent in state["referents"]],
+        hits=hits_in(state),
+        fields={id: Fields.model_validate(own) for id, own in state["fields"].items()},
+        languages=languages,
+    )

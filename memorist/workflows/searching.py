@@ -11,6 +11,7 @@ from memorist.domain.settings import Settings
 from memorist.retrieval.context import build_context
 from memorist.retrieval.filters import Reach, read_filters
 from memorist.retrieval.follow_ups import interleaved, searches
+from memorist.retrieval.labels import Fields, FieldsById
 from memorist.retrieval.outdating import Marks, marks_of
 from memorist.stores.view import View
 from memorist.workflows.services import Services
@@ -45,6 +46,18 @@ def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[st
         return marks_of(view, reach, hits, services.languages)
 
 
+def read_fields(
+    services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]
+) -> FieldsById:
+    """The people, tags and coordinates of the sources that have any."""
+    ids = [hit.id for hit in hits if hit.layer == "source"]
+    if not ids:
+        return {}
+    with services.store.read(services.owner(arguments)) as view:
+        found = {id: Fields.of(source) for id, source in view.ledger.sources(ids).items()}
+    return {id: fields for id, fields in found.items() if fields != Fields()}
+
+
 def gather_context(
     services: Services,
     recall: Graph,
@@ -62,4 +75,5 @@ def gather_context(
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
     hits = search(recall, queries, {**arguments, "k": k})
     marks = mark_outdated(services, hits, arguments)
-    return build_context(hits, queries[0], room, languages, marks)
+    fields = read_fields(services, hits, arguments)
+    return build_context(hits, queries[0], room, languages, marks, fields)

@@ -1,0 +1,118 @@
+"""The answer graph's searches. Each obeys the call's filters and `as_of`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from memorist.agents.planner import Gap, Plan, new_queries
+from memorist.domain import checks
+from memorist.domain.results import Hit
+from memorist.retrieval.references import references, resolve, with_names, wordings
+from memorist.retrieval.support import RELEVANT
+from memorist.retrieval.wants import read_wants
+from memorist.workflows.agent_steps import Json
+from memorist.workflows.answer_evidence import weigh_hits
+from memorist.workflows.answer_state import AnswerState, choice_in, hits_in
+from memorist.workflows.searching import read_fields, search
+from memorist.workflows.services import Services
+from memorist.workflows.wiring import Graph
+
+_FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
+_REFERENCE_DEPTH = 20
+_DEEPER = 4
+# More lines than this would crowd a model's context.
+_MOST_FOR_A_MODEL = 200
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Its methods are nodes."""
+
+    recall_graph: Graph
+
+    def resolve_references(self, state: AnswerState, services: Services) -> Json:
+        """Where memory says who "my mum" is, that name is searched for too."""
+        question, searches = state["question"], state["searches"]
+        most = services.policy(services.owner(state)).reference_searches
+        referents, defining = [], {}
+        for reference in references(question)[:most]:
+            queries = [wordings(reference), *([] if reference.owner else searches)]
+            depth = min(_REFERENCE_DEPTH, services.settings.max_k)
+            hits = self._find(queries, depth, state, services)
+            if found := resolve(reference, hits, searches[0], state["user_id"], services.languages):
+                referents.append(found)
+                defining |= {hit.id: hit for hit in hits if hit.id == found.hit_id}
+        named = [with_names(question, referents)] if referents else []
+        return {
+            "searches": [*searches, *named],
+            "readings": [searches[0], *named],
+            "referents": [referent.model_dump() for referent in referents],
+            "hits": _dumped(list(defining.values())),
+            "fields": {},
+        }
+
+    def recall(self, state: AnswerState, services: Services) -> Json:
+        k, defining = state.get("k"), hits_in(state)
+        if read_wants(state["question"]).many:
+            hits = self._list(state, services)
+        else:
+            hits = self._find(state["searches"], _depth(state, services), state, services)
+        known = {hit.id for hit in hits}
+        extra = [hit for hit in defining if hit.id not in known]
+        if k is not None:
+            extra = extra[: k - 1]
+            hits = hits[: k - len(extra)]
+        return {"hits": _dumped([*hits, *extra])}
+
+    def search_again(self, state: AnswerState, services: Services) -> Json:
+        """Only a hit that is new, and bears on one of the planner's queries, counts as found."""
+        task, plan = Gap.model_validate(state["task"]), Plan.model_validate(state["reply"])
+        queries, depth = new_queries(task, plan), _depth(state, services)
+        known = {hit["id"] for hit in state["hits"]}
+        wider = min(depth * (1 + len(queries)), services.settings.max_k)
+        new = [hit for hit in self._find(queries, wider, state, services) if hit.id not in known]
+        weights = weigh_hits(new, queries, read_fields(services, new, state), services)
+        new = [hit for hit, weight in zip(new, weights, strict=True) if weight >= RELEVANT]
+        return {
+            "found_more": bool(new),
+            "hits": [*state["hits"], *_dumped(new[:depth])],
+            "readings": [*state["readings"], *queries],
+        }
+
+    def _list(self, state: AnswerState, services: Services) -> list[Hit]:
+        """Deeper and deeper while matches keep coming. They lead, and a model judges the rest."""
+        choice, given = choice_in(state, services), state.get("k")
+        modelled, settings = "responder" in services.chats, services.settings
+        most = min(_MOST_FOR_A_MODEL if modelled else settings.max_k, settings.max_k)
+        first = min(services.policy(services.owner(state)).list_depth, most)
+        depth, most = (first, most) if given is None else (given, given)
+        kinds = list(choice.wants.kinds) or None
+        if state.get("kinds") is not None:
+            allowed = checks.read_ids(state["kinds"], "kinds", settings)
+            kinds = [kind for kind in allowed if kinds is None or kind in kinds] or allowed
+        while True:
+            hits = self._find(state["searches"], depth, {**state, "kinds": kinds}, services)
+            matches = replace(
+                choice, hits=hits, fields=read_fields(services, hits, state)
+            ).matches()
+            matching = {hit.id for hit in matches}
+            if depth >= most or matching.isdisjoint(hit.id for hit in hits[depth // 2 :]):
+                break
+            depth = min(depth * _DEEPER, most)
+        others = [hit for hit in hits if hit.id not in matching]
+        return [*matches, *others[: max(first - len(matches), first // _DEEPER)]]
+
+    def _find(
+        self, queries: Sequence[str], k: int, state: AnswerState, services: Services
+    ) -> list[Hit]:
+        filters = {name: state.get(name) for name in _FILTERS}
+        arguments = filters | services.owner(state)._asdict() | {"k": k}
+        return search(self.recall_graph, queries, arguments)
+
+
+def _depth(state: AnswerState, services: Services) -> int:
+    k = state.get("k")
+    return services.policy(services.owner(state)).answer_depth if k is None else k
+
+
+def _dumped(hits: Sequence[Hit]) -> list[Json]:
+    return [hit.model_dump(mode="json") for hit in hits]

@@ -166,3 +166,10 @@ def test_samples_match_their_published_reading():
         rows = fields(items(path.read_bytes(), path.name), "at", "speaker", "text")
         found = [(f"{at:%Y-%m-%dT%H:%M:%S}", who, " ".join(text.split())) for at, who, text in rows]
         assert found == wanted[::-1]
+
+
+def test_respacing_and_decomposed_accents_change_no_id():
+    clean = ids("25/03/2024, 14:30 - Zoë: un café", "noir")
+    assert (
+        ids("25/03/2024,\xa014:30\xa0-\xa0Zoe\u0308:\xa0un\xa0cafe\u0301  ", "noir ") == clean != []
+    )

@@ -11,9 +11,6 @@ from memorist.domain.sources import MESSAGE
 from memorist.importers.base import ImportFile, Item, Options, Problem, Record, Skipped
 from memorist.importers.spelled_times import is_blank, read_times, without_marks
 
-# The role of anyone in a chat among people who is not known to be the user.
-PARTICIPANT = "participant"
-
 Json = Mapping[str, Any]
 # Why parts of a file were left out, and how many for each reason.
 LeftOut = Counter[str]
@@ -105,7 +102,8 @@ def with_title(items: Iterable[Item], title: object) -> Iterator[Item]:
 
 def person(name: str) -> str:
     """A name without direction marks, or the tilde of someone who is not a contact."""
-    return " ".join(without_marks(name).split()).removeprefix("~").strip() or name
+    plain = unicodedata.normalize("NFC", without_marks(name))
+    return " ".join(plain.split()).removeprefix("~").strip() or name
 
 
 def is_me(name: str | None, options: Options) -> bool:

@@ -83,7 +83,7 @@ def _possible_orders(
         return [given]
     # Nearly any date with a two-digit year could start with the year, and few do. Those that do
     # lie years apart when read otherwise.
-    others = [order for order in fitting if order != "ymd"]
+    others: list[DateOrder] = [order for order in fitting if order != "ymd"]
     if others and others != fitting:
         is_closest = in_sequence and all(_span(column, "ymd") < _span(column, o) for o in others)
         fitting = fitting if is_closest else others

@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from memorist.domain.checks import digest
+from memorist.domain.sources import PARTICIPANT
 from memorist.importers import chats
 from memorist.importers.base import ImportFile, Item, Options, Record, Skipped
-from memorist.importers.chats import PARTICIPANT, Json, LeftOut
+from memorist.importers.chats import Json, LeftOut
 
 _LISTS = ("chats", "left_chats")
 _WITH_ONE_OTHER = ("personal_chat", "bot_chat")
@@ -42,7 +43,7 @@ def _chats(export: Json) -> list[Any]:
 
 
 def read(file: ImportFile, options: Options) -> Iterator[Item]:
-    own_id = _peer((file.json.get("personal_information") or {}).get("user_id"))
+    own_id = _plain_id((file.json.get("personal_information") or {}).get("user_id"))
     listed, speakers, has_user = _chats(file.json), set(), False
     for item in chats.read_each(listed, lambda chat, left: _messages(chat, left, own_id, options)):
         if isinstance(item, dict):
@@ -56,7 +57,9 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
 
 
 def _messages(chat: Json, left_out: LeftOut, own_id: str, options: Options) -> Iterator[Item]:
-    session_id = f"telegram-{chat.get('id') or digest(chat.get('name'), chat['messages'][:1])}"
+    session_id = (
+        f"telegram-{_plain_id(chat.get('id')) or digest(chat.get('name'), chat['messages'][:1])}"
+    )
     own_id = own_id or _user_in(chat)
     seen: Counter[object] = Counter()
     for said in chat["messages"]:
@@ -68,7 +71,7 @@ def _messages(chat: Json, left_out: LeftOut, own_id: str, options: Options) -> I
             left_out["media with no caption"] += 1
             continue
         written = said.get("date_unixtime") or said.get("date")
-        id = said.get("id") or digest(written, fields)
+        id = _plain_id(said.get("id")) or digest(written, fields)
         seen[id] += 1
         id = id if seen[id] == 1 else f"{id}-{seen[id]}"
         fields |= _voice(said, chat, own_id, options)
@@ -90,7 +93,7 @@ def _voice(said: Json, chat: Json, own_id: str, options: Options) -> Record:
 
 def _is_from_user(said: Json, chat: Json, own_id: str, options: Options) -> bool:
     """Ids outrank `me`, since two people may share a name."""
-    sender = _peer(said.get("from_id"))
+    sender = _plain_id(said.get("from_id"))
     if sender and own_id:
         return sender == own_id
     if chat.get("type") == "saved_messages" and not sender:
@@ -100,8 +103,8 @@ def _is_from_user(said: Json, chat: Json, own_id: str, options: Options) -> bool
 
 def _user_in(chat: Json) -> str:
     """Saved Messages has the user's id, and a chat with one other has the other's."""
-    senders = {_peer(said.get("from_id")) for said in chats.dicts(chat["messages"])} - {""}
-    chat_id = _peer(chat.get("id"))
+    senders = {_plain_id(said.get("from_id")) for said in chats.dicts(chat["messages"])} - {""}
+    chat_id = _plain_id(chat.get("id"))
     # Old exports number chats and people apart.
     if chat_id not in senders:
         return ""
@@ -110,8 +113,8 @@ def _user_in(chat: Json) -> str:
     return chat_id if chat.get("type") == "saved_messages" else ""
 
 
-def _peer(id: object) -> str:
-    return str(id or "").removeprefix("user")
+def _plain_id(id: object) -> str:
+    return str(id or "").removeprefix("user").removesuffix(".0")
 
 
 def _text(said: Json) -> str:

@@ -1,16 +1,17 @@
 """WhatsApp's "Export chat" text, from iOS or Android."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from memorist.domain.checks import digest
+from memorist.domain.sources import PARTICIPANT
 from memorist.domain.times import CONVERSATION_GAP
 from memorist.importers import chats
 from memorist.importers.base import ImportFile, Item, Options, Skipped
-from memorist.importers.chats import PARTICIPANT
 from memorist.importers.spelled_times import read_times
 from memorist.importers.whatsapp_lines import entries, point, words
 
@@ -32,7 +33,8 @@ class _Said(NamedTuple):
     @property
     def key(self) -> str:
         """Without zone or speaker, so that another zone or a renamed contact is an edit."""
-        return digest(self.at and self.at.replace(tzinfo=None), self.text, size=8)
+        text = unicodedata.normalize("NFC", self.text).split()
+        return digest(self.at and self.at.replace(tzinfo=None), text, size=8)
 
 
 def matches(file: ImportFile) -> bool:

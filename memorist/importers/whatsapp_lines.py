@@ -15,7 +15,7 @@ _IOS = re.compile(rf"\s*\[{_STAMP}\]\s")
 _ANDROID = re.compile(rf"\s*{_STAMP}\s[-–]\s")
 _OLD_IOS = re.compile(rf"\s*{_STAMP}:\s")
 _LAYOUTS = (_IOS, _ANDROID, _OLD_IOS)
-_SPEAKER = re.compile(r"(.{1,100}?)(?::(?: |$)|：)")
+_SPEAKER = re.compile(r"(.{1,100}?)(?::(?:\s|$)|：)")
 _QUOTE = re.compile('["“”„«»「」]')
 
 # iOS sets this mark before its own words, in every language.
@@ -93,7 +93,7 @@ def _split(rest: str, keeps_marks: bool) -> tuple[str | None, str]:
 
 def words(entry: Entry) -> str:
     """What its speaker wrote, and the name of a document sent with it."""
-    first, *rest = entry.lines
+    first, *rest = map(str.rstrip, entry.lines)
     text = without_marks("\n".join(entry.lines))
     names = [found["name"] for pattern in _FILES if (found := pattern.search(text))]
     is_poll = any(line.startswith(_APP_MARK) for line in rest)

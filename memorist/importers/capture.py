@@ -33,6 +33,8 @@ class Capture:
     keywords: list[str] = field(default_factory=list)
     people: list[str] = field(default_factory=list)
     metadata: dict[str, Any] = field(default_factory=dict)
+    # As EXIF numbers it.
+    orientation: int = 1
 
 
 def read_point(lat: Any, lon: Any) -> Point | None:

@@ -70,7 +70,8 @@ def brand(file: ImportFile) -> bytes:
 
 
 def damaged(kind: str, cause: object) -> InvalidInputError:
-    return InvalidInputError(f"The {kind} is damaged ({cause}). Copy or export it again.")
+    said = " ".join(str(cause).split())
+    return InvalidInputError(f"The {kind} is damaged ({said}). Copy or export it again.")
 
 
 def _id(file: ImportFile, kind: str) -> str:

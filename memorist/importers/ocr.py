@@ -11,7 +11,7 @@ from PIL.Image import Image
 from memorist.domain.errors import MissingExtraError
 from memorist.domain.text import is_wide
 
-_LEAST_SCORE = 0.8
+_LEAST_SCORE = 0.7
 # Windows, leaves and railings are read as a character or two, and seldom with confidence.
 _SURE_SCORE, _SURE_CHARS = 0.9, 3
 _SHORTEST_SIDE, _LONGEST_SIDE = 16, 4000

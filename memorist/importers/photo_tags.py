@@ -1,7 +1,7 @@
 """Reading a photo's EXIF, XMP and IPTC tags."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -21,10 +21,23 @@ _BOILERPLATE = re.compile(
 )
 
 
-def read_tags(image: ImageFile) -> Capture:
-    main = image.getexif()
-    exif, gps = main.get_ifd(IFD.Exif), main.get_ifd(IFD.GPSInfo)
-    xmp, iptc = image.getxmp(), IptcImagePlugin.getiptcinfo(image) or {}
+def read_tags(image: ImageFile) -> tuple[Capture, list[str]]:
+    """Also the names of the blocks of tags that are damaged."""
+    lost = []
+
+    def block(name: str, read: Callable[[], Mapping[Any, Any] | None]) -> Mapping[Any, Any]:
+        try:
+            return dict(read() or {})
+        # Pillow raises all kinds of error on damaged tags, and the other blocks may be whole.
+        except Exception:
+            lost.append(name)
+            return {}
+
+    main = block("EXIF", image.getexif)
+    exif = block("EXIF", lambda: image.getexif().get_ifd(IFD.Exif))
+    gps = block("GPS", lambda: image.getexif().get_ifd(IFD.GPSInfo))
+    xmp = block("XMP", image.getxmp)
+    iptc = block("IPTC", lambda: IptcImagePlugin.getiptcinfo(image))
     clocks = [
         (exif.get(Base.DateTimeOriginal), exif.get(Base.OffsetTimeOriginal)),
         *((text, "") for text in _xmp_texts(xmp, "DateTimeOriginal", "DateCreated")),
@@ -43,7 +56,7 @@ def read_tags(image: ImageFile) -> Capture:
         *map(_text, _listed(iptc.get(_IPTC_KEYWORDS))),
     ]
     camera = _text(main.get(Base.Model))
-    return Capture(
+    capture = Capture(
         clock=next(filter(None, (read_clock(_text(t), _text(o)) for t, o in clocks)), None),
         instant=_fix_time(gps),
         point=read_point(
@@ -55,7 +68,9 @@ def read_tags(image: ImageFile) -> Capture:
         keywords=keywords,
         people=list(_xmp_texts(xmp, "PersonInImage")),
         metadata={"camera": camera} if camera else {},
+        orientation=main.get(Base.Orientation, 1),
     )
+    return capture, list(dict.fromkeys(lost))
 
 
 def _fix_time(gps: Mapping[int, Any]) -> datetime | None:

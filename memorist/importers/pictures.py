@@ -6,6 +6,15 @@ from PIL import Image
 
 # By area, so that a long receipt or screenshot stays legible.
 _READ_PIXELS, _SHOWN_PIXELS = 2_000_000, 800_000
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def readable_size(size: tuple[int, int]) -> tuple[int, int]:
@@ -24,6 +33,11 @@ def readable(image: Image.Image) -> Image.Image:
     # Neither black nor white, since the text on a clear ground may be either.
     ground = Image.new("RGBA", image.size, "darkgray")
     return Image.alpha_composite(ground, image).convert("RGB")
+
+
+def upright(picture: Image.Image, orientation: int) -> Image.Image:
+    """`ImageOps.exif_transpose` also rewrites the tags, which fails for damaged ones."""
+    return picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
 
 
 def shown(picture: Image.Image) -> bytes:

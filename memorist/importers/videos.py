@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import TYPE_CHECKING
 
+from memorist.domain.settings import Settings
 from memorist.importers.base import ImportFile, Item, Options
 from memorist.importers.capture import Capture, read_clock, read_point
 from memorist.importers.media import Decoded, brand, damaged, read_media
 
 if TYPE_CHECKING:
     from av.container import InputContainer
-    from av.video import VideoStream
+    from av.video import VideoFrame, VideoStream
     from PIL.Image import Image
 
 _BRANDS = (b"qt", b"iso", b"mp4", b"avc1", b"M4V", b"3g", b"MSNV", b"XAVC")
@@ -22,6 +23,8 @@ _ISO_6709 = re.compile(r"([+-]\d{1,2}(?:\.\d+)?)([+-]\d{1,3}(?:\.\d+)?)(?![\d.])
 _MOST_FRAMES, _SECONDS_FOR_A_FRAME = 4, 2
 # How far a seek decodes on from a key frame.
 _MOST_DECODED = 300
+_PADDING_PIXELS = 1_000_000
+_FRAME_SIZE = "A frame's number of pixels"
 
 
 def matches(file: ImportFile) -> bool:
@@ -56,20 +59,10 @@ def _decode(file: ImportFile, options: Options) -> Decoded:
             capture = _read_tags(container.metadata, seconds)
             if not container.streams.video:
                 return Decoded(capture, [])
-            track, frames = container.streams.video[0], []
-            cause = "its frames are missing or in an unknown format"
-            if track.codec_context:
-                pixels = track.width * track.height
-                options.settings.enforce("max_image_pixels", pixels, "A frame's number of pixels")
-                # A later frame may be larger than the header says.
-                limit = min(options.settings.max_image_pixels * 2, 2**31 - 1)
-                track.codec_context.options = {"max_pixels": str(limit)}
-                moments = _moments(seconds)
-                frames = [frame for at in moments if (frame := _frame(container, track, at))]
-                if len(frames) == len(moments):
-                    return Decoded(capture, frames)
-            loss = f"It is stored, but some of {cause}. Copy or export it again."
-            return Decoded(capture, frames, loss)
+            track, moments = container.streams.video[0], _moments(seconds)
+            frames = list(_frames(container, track, moments, options.settings))
+    loss = "It is stored, but frames are missing or in an unknown format. Export it again."
+    return Decoded(capture, frames, loss if len(frames) < len(moments) else None)
 
 
 def _read_tags(tags: Mapping[str, str], seconds: float) -> Capture:
@@ -80,7 +73,7 @@ def _read_tags(tags: Mapping[str, str], seconds: float) -> Capture:
     header = read_clock(tags.get("creation_time", ""))
     clock = next(filter(None, map(read_clock, texts("creationdate", "date"))), None)
     place = next(filter(None, map(_ISO_6709.match, texts("location.ISO6709", "location"))), None)
-    camera = {"camera": model for model in texts("model")}
+    camera = {"camera": models[0]} if (models := texts("model")) else {}
     return Capture(
         clock=clock,
         instant=header.replace(tzinfo=UTC) if header and not clock else None,
@@ -97,10 +90,28 @@ def _moments(seconds: float) -> list[float]:
     return [seconds * (part + 0.5) / count for part in range(count)]
 
 
-def _frame(container: "InputContainer", track: "VideoStream", second: float) -> "Image | None":
-    import av
-
+def _frames(
+    container: "InputContainer", track: "VideoStream", moments: list[float], settings: Settings
+) -> "Iterator[Image]":
     from memorist.importers.pictures import readable
+
+    if not track.codec_context:
+        return
+    settings.enforce("max_image_pixels", track.width * track.height, _FRAME_SIZE)
+    # Some headers give no size, so the decoder has a limit too, with room for its padding.
+    limit = min(settings.max_image_pixels + _PADDING_PIXELS, 2**31 - 1)
+    track.codec_context.options = {"max_pixels": str(limit)}
+    for second in moments:
+        if frame := _frame_at(container, track, second):
+            settings.enforce("max_image_pixels", frame.width * frame.height, _FRAME_SIZE)
+            picture = readable(frame.to_image())  # type: ignore[no-untyped-call]
+            yield picture.rotate(frame.rotation, expand=True)
+
+
+def _frame_at(
+    container: "InputContainer", track: "VideoStream", second: float
+) -> "VideoFrame | None":
+    import av
 
     frame = None
     try:
@@ -110,7 +121,4 @@ def _frame(container: "InputContainer", track: "VideoStream", second: float) -> 
                 break
     except (av.FFmpegError, OSError):
         return None
-    if frame is None:
-        return None
-    picture = readable(frame.to_image())  # type: ignore[no-untyped-call]
-    return picture.rotate(frame.rotation, expand=True)
+    return frame

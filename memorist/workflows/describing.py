@@ -13,7 +13,6 @@ from memorist.domain.results import Receipt, Usage
 from memorist.domain.times import now
 from memorist.importers.base import Describe, Description, Options, Record
 from memorist.importers.media import CAPTIONED
-from memorist.retrieval.places import place_name
 from memorist.workflows.describe import build_describe
 from memorist.workflows.intake import redacted
 from memorist.workflows.services import Services
@@ -75,7 +74,5 @@ def _uncaptioned(services: Services, owner: Owner, id: str) -> Record | None:
 def _may_show(services: Services, record: Record) -> bool:
     """Not if the hook drops it, nor if it changes the text that the picture itself shows."""
     source = read_record(record, "It", services.zone(), services.settings, now())
-    if source.lat is not None and source.lon is not None:
-        source.place = source.place or place_name(source.lat, source.lon)
     kept, _ = redacted([Incoming(source, timed=True)], services.redact)
     return bool(kept) and (kept[0].source.ocr or "") == (source.ocr or "")

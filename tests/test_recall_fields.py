@@ -190,6 +190,14 @@ def test_a_stored_question_is_behind_its_answer(shelf, crowded, query):
     assert shelf.ids("What did I ask about where I live?")[0] in asked
 
 
+def test_earlier_replies_to_the_same_question_do_not_bury_the_fact(shelf):
+    (fact,) = shelf.say("I moved to Porto in March.", session_id="a")
+    for number in range(1, 13):
+        shelf.say("Where do I live?", session_id="a", at=day(number))
+        shelf.say("I don't know where you live.", role="assistant", session_id="a", at=day(number))
+    assert shelf.ids("Where do I live?")[0] == fact
+
+
 def test_a_stored_question_in_chinese_is_behind_its_answer(shelf):
     fact, _ = shelf.say("我住在杭州。", "我住在哪里？")
     assert shelf.ids("我住在哪里？")[0] == fact

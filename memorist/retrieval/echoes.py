@@ -7,7 +7,8 @@ import numpy as np
 from memorist.retrieval.question import opens_as_question
 from memorist.retrieval.search import Search
 from memorist.retrieval.terms import tokens
-from memorist.stores.passages import Floats, Ints
+from memorist.stores.catalog import NONE
+from memorist.stores.passages import Floats, Ints, Mask
 
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
 _PLEASANTRIES = frozenset(
@@ -44,17 +45,30 @@ def echo_drops(search: Search, pool: Ints, scores: Floats) -> Floats:
     if the query is a question too.
     """
     question, asking = search.question, search.catalog.units["only_asks"][pool] > 0
-    statements = np.sort(scores[~asking & search.reach.eligible[pool]])[::-1]
-    if question.about_asking or not asking.any() or not len(statements):
+    replies = _replies_to_echoes(search, pool)
+    statements = np.sort(scores[~asking & ~replies & search.reach.eligible[pool]])[::-1]
+    if question.about_asking or not (asking | replies).any() or not len(statements):
         return np.zeros(len(pool))
     own = _own_words(search, pool)
     ahead = np.select(
         [own < 1, own <= _FEW_WORDS], [_AHEAD_OF_BARE, _AHEAD_OF_BRIEF], _AHEAD_OF_DETAILED
     )
+    ahead[replies & ~asking] = 1
     over = scores - statements[np.minimum(ahead, len(statements)) - 1]
-    falls = asking & (over >= 0) & (question.is_question | (own < 1))
+    falls = (over >= 0) & (replies | asking & (question.is_question | (own < 1)))
     # Those that fall keep their order.
     return np.where(falls, over + _MARGIN * (1 + 1 / (1 + np.abs(over))), 0)
+
+
+def _replies_to_echoes(search: Search, pool: Ints) -> Mask:
+    """What the assistant replied when asked this about the user. It may be "I don't know"."""
+    catalog, before = search.catalog, search.reach.beside(pool, "previous")
+    if search.question.role != "user" or not search.question.is_question:
+        return np.zeros(len(pool), np.bool_)
+    by_assistant = catalog.units["role"][pool] == catalog.roles.get("assistant", NONE - 1)
+    echoed = (catalog.units["only_asks"][before] > 0) & (_own_words(search, before) < 1)
+    replies: Mask = by_assistant & (before != NONE) & echoed
+    return replies
 
 
 def _own_words(search: Search, pool: Ints) -> Floats:

@@ -56,8 +56,9 @@ def _beside(search: Search, seed: int, names: list[str]) -> Mask:
     close = distance_km(lats[seed], lons[seed], lats, lons) <= _CLOSE_KM
     unmeasured = np.isnan(lats) | np.isnan(lats[seed])
     close |= unmeasured & search.catalog.having(facets.PLACE + name for name in names[:1])
-    soon: Mask = np.abs(units["time"] - units["time"][seed]) <= _CLOSE_TIME
-    return close & soon & ~np.isnan(units["day"])
+    soon = np.abs(units["time"] - units["time"][seed]) <= _CLOSE_TIME
+    beside: Mask = close & soon & ~np.isnan(units["day"])
+    return beside
 
 
 def _announced_by(search: Search, source: Source) -> Mask:

@@ -58,7 +58,8 @@ def people_fit(reach: Reach, question: Question) -> Floats:
         taken = set()
     words = {word for name in question.proper_names for word in tokens(name.spelling)[:1]}
     by_first_name = catalog.having(facets.FIRST_NAME + word for word in words - taken)
-    return np.maximum(in_full, _BY_FIRST_NAME * by_first_name)
+    fit: Floats = np.maximum(in_full, _BY_FIRST_NAME * by_first_name)
+    return fit
 
 
 def kind_fit(catalog: Catalog, question: Question) -> Floats:
@@ -87,7 +88,7 @@ def _there(reach: Reach, name: Name) -> Mask:
     if not name.placed or (name.within_km is None and labelled.any()):
         return labelled
     lats, lons = units["lat"], units["lon"]
-    has_point = reach.visible & ~np.isnan(lats)
+    has_point: Mask = reach.visible & ~np.isnan(lats)
     is_proper = name.spelling[0].isupper() or name.within_km is not None
     if not is_proper or not has_point.any() or (labelled.any() and places.is_area(name.plain)):
         return labelled
@@ -99,7 +100,7 @@ def _there(reach: Reach, name: Name) -> Mask:
         circles = [(lats[u], lons[u], 0) for u in np.flatnonzero(labelled & has_point)[:1]]
     for lat, lon, own_radius in circles:
         radius = own_radius if name.within_km is None else name.within_km
-        inside = has_point & (places.distance_km(lat, lon, lats, lons) <= radius)
+        inside: Mask = has_point & (places.distance_km(lat, lon, lats, lons) <= radius)
         if inside.any():
             return inside | (labelled & ~has_point)
     return labelled & ~has_point

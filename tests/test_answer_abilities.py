@@ -5,8 +5,9 @@ from datetime import date
 import pytest
 
 from memorist import Memory
+from memorist.retrieval.wants import read_wants
 from tests.archive import PORTO, RECORDS, record
-from tests.scripted import MODEL, citing
+from tests.scripted import MODEL, citing, fact, facts
 
 COST = "What did the hotel in Porto finally cost?"
 
@@ -123,6 +124,15 @@ def test_an_unknown_time_is_not_the_import_date(archive, plain, ask, server):
     ).abstained
 
 
+def test_a_note_from_an_undated_message_is_undated(modelled, server):
+    server.queue("extractor", facts(fact("The user keeps bees.")))
+    modelled.add_records(
+        [record("bees", "message", None, "I keep bees.", role="user")], user_id="ana"
+    )
+    modelled.answer("What do I keep?", user_id="ana")
+    assert line_with(server, "The user keeps") == "[date unknown] The user keeps bees."
+
+
 @pytest.mark.parametrize(
     ("question", "matching"),
     [
@@ -139,6 +149,19 @@ def test_a_list_has_every_match_and_no_other(plain, question, matching):
     answer = plain(question)
     assert (set(ids(answer)), answer.abstained) == (matching, not matching)
     assert answer.abstained or answer.text == ", ".join(ids(answer))
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What type of videos does Rui like?",
+        "Which videos does Rui watch?",
+        "Which city are the photos from?",
+        "How many photos show a dog?",
+    ],
+)
+def test_a_question_that_only_speaks_of_records_gets_no_ids(question):
+    assert not read_wants(question).ids
 
 
 def test_a_long_list_is_searched_to_its_end(memory, modelled, server):
@@ -171,6 +194,7 @@ def test_a_list_of_things_keeps_the_words_of_the_model(ask, server):
         ("What is Wen allergic to?", ["penicillin", "Fiat"], "Penicillin"),
         ("What is Bruno allergic to?", ["penicillin"], "Penicillin"),
         ("What did the hotel in Madrid cost?", ["€360"], "€360"),
+        ("Does Wen drive a Lancia in Madrid?", ["Fiat"], "Yes"),
         ("What did the dentist do in July 2022?", ["filling"], "A filling"),
     ],
 )

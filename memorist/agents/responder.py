@@ -26,7 +26,7 @@ _UNKNOWN = re.compile(r"(unknown|i (do not|don.t) know)\.?", re.IGNORECASE)
 _NOTHING = re.compile(r"\W*(|none|no|nothing|null|n/a|false)\W*", re.IGNORECASE)
 _DAY = re.compile(r"\[(\d{4}-\d\d-\d\d)")
 _SUPPOSES = re.compile(r"\W*(would|could|might|will|should)\b", re.IGNORECASE)
-# People tell of things some days afterwards.
+# People tell of things some days before and after.
 _SLACK_DAYS = 7
 _STYLES = {
     "concise": "as few words as answer the question",
@@ -42,11 +42,13 @@ class Evidence(BaseModel):
     names: list[str] = []
     # Whether it is of a kind that a list question asks for.
     listable: bool = True
+    has_place: bool = False
 
     def witness(self) -> Witness:
         dated = _DAY.match(self.line)
         text = ". ".join([self.line.partition("] ")[2] or self.line, *self.names])
-        return Witness(text, date.fromisoformat(dated[1]) if dated else None)
+        day = date.fromisoformat(dated[1]) if dated else None
+        return Witness(text, day, has_place=self.has_place)
 
 
 class Question(BaseModel):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 from pydantic import BaseModel
@@ -26,6 +26,7 @@ _CAPITALISES_NOUNS = re.compile(r"\b(?:ist|ich|mein\w*|der|das|und|habe|wann|wie
 _LASTING = re.compile(r"\b(?:liv(?:e|ing)|work(?:ing)?|own|study(?:ing)?|address|employer|job)\b")
 _PRONOUN = re.compile(r"\b(?:he|she|they|his|her|their|him|them|it)\b", re.IGNORECASE)
 _OTHER_PLACE = re.compile(r"\b(?:in|In) [A-ZÀ-Þ][a-zß-ÿ]")
+_SPOKEN_OF = re.compile(r"(?<=[a-z] )(?<!Hey )(?<!Hi )(?<!Thanks )[A-ZÀ-Þ][a-zß-ÿ]+")
 _CODE = re.compile(r"\b(?=[A-Z-]{0,12}\d)(?:[A-Z][A-Z\d-]{4,}|\d+[A-Z][A-Z\d]{3,}|\d{6,})\b")
 _LONG_NAME = re.compile(r"\b[A-ZÀ-Þ][a-zß-ÿ]+(?: (?:d[aeio]s? )?[A-ZÀ-Þ][a-zß-ÿ]+)+")
 _FORMULA = re.compile(
@@ -82,7 +83,9 @@ def read_anchors(
     for start, end in (period.span for period in reversed(periods)):
         rest = f"{rest[:start]}then{rest[end:]}"
     return Anchors(
-        names=[name for name in _names(rest) if tokens(name.text) != tokens(asker)],
+        names=[
+            name for name in _names(rest) if "".join(tokens(name.text)) != "".join(tokens(asker))
+        ],
         periods=[p for p in periods if ahead or not (p.relative and p.end >= today)],
         lasting=bool(_LASTING.search(question.lower())),
     )
@@ -93,20 +96,27 @@ def lacking(anchors: Anchors, witness: Witness, others: Sequence[Witness] = ()) 
     if is_wide(witness.text):
         # The name may be there, in another script.
         return []
-    return [
+    absent = [
         name
         for name in anchors.names
         if not witness.has(name)
         and not any(other.has(name) and _lends(other, witness, name) for other in others)
     ]
+    subject = next((name for name in anchors.names if not name.is_place), None)
+    if subject is None or subject in absent:
+        return absent
+    # It is about the right person, so a further name counts only if another stands in its place.
+    asked = {word for name in anchors.names for word in tokens(name.text)}
+    rivals = {word.casefold() for word in _SPOKEN_OF.findall(witness.text[:_READ_CHARS])} - asked
+    return [name for name in absent if rivals or (name.is_place and witness.has_place)]
 
 
 def in_period(anchors: Anchors, witness: Witness, languages: Sequence[str], slack: int = 0) -> bool:
-    """Whether it dates from a period asked about, or `slack` days after, or speaks of one."""
+    """Whether it dates from a period asked about, give or take `slack` days, or speaks of one."""
     if not anchors.periods:
         return True
     day = witness.day
-    spans = [(day - timedelta(min(slack, day.toordinal() - 1)), day)] if day else []
+    spans = [(_moved(day, -slack), _moved(day, slack))] if day else []
     if day and anchors.lasting:
         spans.append((day, date.max))
     spoken = find_periods(witness.text[:_READ_CHARS], day or anchors.periods[0].end, languages)
@@ -135,6 +145,7 @@ def _names(question: str) -> list[Name]:
             placed = re.search(r"\b(?:in|at|near|around|(?:trip|flight|train) to)$", before)
             attribute = re.search(r"\b(?:the|my|our|that)$", before)
             found.append(Name(text=name, is_place=bool(placed or attribute)))
+    found.sort(key=lambda name: question.find(name.text))
     return [name for name in found if not _GENERIC.issuperset(tokens(name.text))]
 
 
@@ -146,6 +157,10 @@ def _lends(other: Witness, witness: Witness, name: Name) -> bool:
     if witness.has_place or _OTHER_PLACE.search(witness.text[:_READ_CHARS]):
         return False
     return same_talk or bool(witness.marks & other.marks)
+
+
+def _moved(day: date, days: int) -> date:
+    return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
 
 
 def _overlaps(period: Period, first: date, last: date) -> bool:

@@ -54,7 +54,7 @@ class Choice:
 
     def matches(self) -> list[Hit]:
         """Those of the kind and period that have every word asked for, or the name meant."""
-        if not (self.subject or self.anchors.periods or self.wants.ids):
+        if not (self.subject or self.anchors.periods or self.wants.ids or self.wants.kinds):
             return []
         return [
             hit
@@ -68,7 +68,7 @@ class Choice:
 
     def is_listable(self, hit: Hit) -> bool:
         kinds = self.wants.kinds
-        return not self.wants.ids or (hit.layer == "source" and (not kinds or hit.kind in kinds))
+        return hit.kind in kinds if kinds else hit.layer == "source" or not self.wants.ids
 
     def candidates(self, supports: Sequence[float], weigh: WeighPairs) -> list[Hit]:
         """The hits that could be quoted, best first; none if none seems to answer."""

@@ -50,7 +50,7 @@ def clocks(hits: Sequence[Hit]) -> dict[str, str]:
     days: dict[date | None, list[Hit]] = defaultdict(list)
     for hit in hits:
         days[day_of(hit)].append(hit)
-    shown = {}
+    shown: dict[str, str] = {}
     for day, group in days.items():
         moments = {hit.at.replace(microsecond=0) for hit in group}
         if day and len(moments) > 1:

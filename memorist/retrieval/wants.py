@@ -24,16 +24,24 @@ _ASKING = (
 )
 _FILLER = r"(?:me|us|all|of|the|my|our|are|were|every|any)"
 # "Which beach photos…" asks for photos; "Which city are the photos from?" does not.
-_WORD = r"(?!(?:is|are|was|were|do|does|did|in|on|at|for|from|to|with|the|i|about|who|what)\b)\S+"
+_WORD = (
+    r"(?!(?:is|are|was|were|do|does|did|in|on|at|for|from|to|with|the|i|about|of|who|what)\b)\S+"
+)
 _WANTS_RECORDS = re.compile(
     rf"^\W*(?:{_ASKING} (?:{_FILLER} )*(?:{_WORD} ){{0,2}}?|(?:my |our )?)"
     rf"(?P<records>(?:{_RECORD.pattern})(?:(?:,| and| or| of the) (?:{_RECORD.pattern}))*)"
     rf"|(?:哪些|所有的?|哪几[张封个条])(?P<wide>{_RECORD.pattern})"
 )
+_COUNTS = re.compile(rf"\bhow many (?:\w+ )?(?P<records>{_RECORD.pattern})")
+# "Which videos does Rui watch?" is about videos in the world, not those in the archive.
+_IN_THE_WORLD = re.compile(
+    r" (?:do|does|did|should|will|would) (?!.*\b(?:take|shoot|film|record|capture|send|receive|get"
+    r"|write|have|save|make|show|mention|appear|exchange)\b)"
+)
 _WANTS_ALL = re.compile(
     r"^\W*(?:(?:please|can you|could you) )*(?:list|enumerate)\b"
     r"|\b(?:name|show|find|give|tell|what are|what were)(?: me)? (?:all|every)\b"
-    rf"|\bhow many (?:times|(?:\w+ )?(?:{_RECORD.pattern}))|哪些|列出"
+    r"|\bhow many times|哪些|列出"
 )
 _WHERE = re.compile(
     r"\bwhere\b|\b(?:which|what) (?:city|town|country|region|place|location)\b"
@@ -78,8 +86,11 @@ class Wants:
 def read_wants(question: str) -> Wants:
     text = " ".join(question.lower().split())
     records = _WANTS_RECORDS.search(text)
-    named = (records["records"] or records["wide"]) if records else ""
-    many = bool(records or _WANTS_ALL.search(text))
+    if records and _IN_THE_WORLD.match(text, records.end()):
+        records = None
+    listed = records or _COUNTS.search(text)
+    named = (listed["records"] or listed["wide"]) if listed else ""
+    many = bool(listed or _WANTS_ALL.search(text))
     return Wants(
         many=many,
         ids=bool(records),
@@ -98,9 +109,12 @@ def read_wants(question: str) -> Wants:
 
 def subject_terms(question: str, today: date, languages: Sequence[str]) -> set[str]:
     """The question's terms, less its dates and the words that only frame it."""
+    wants = read_wants(question)
     for period in reversed(find_periods(question, today, languages)):
         question = f"{question[: period.span[0]]} {question[period.span[1] :]}"
-    rest = _RECORD.sub(" ", _WIDE_FRAME.sub(" ", question.lower()))
+    rest = _WIDE_FRAME.sub(" ", question.lower())
+    if wants.ids or wants.kinds:
+        rest = _RECORD.sub(" ", rest)
     return set(terms(rest, languages)) - set(terms(_FRAME, languages))
 
 

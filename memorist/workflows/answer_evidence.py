@@ -85,6 +85,7 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
             line=line.text,
             relevant=any(hit.id in relevant for hit in line.hits),
             names=[*had, *meant],
+            has_place=any(hit.place for hit in line.hits),
             listable=all(map(choice.is_listable, line.hits)),
         )
 

@@ -12,7 +12,7 @@ from memorist.retrieval.wants import read_wants
 from memorist.workflows.agent_steps import Json
 from memorist.workflows.answer_evidence import weigh_hits
 from memorist.workflows.answer_state import AnswerState, choice_in, hits_in
-from memorist.workflows.searching import read_fields, search
+from memorist.workflows.searching import mark_undated, read_fields, search
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import Graph
 
@@ -33,7 +33,8 @@ class Searches:
         """Where memory says who "my mum" is, that name is searched for too."""
         question, searches = state["question"], state["searches"]
         most = services.policy(services.owner(state)).reference_searches
-        referents, defining = [], {}
+        referents = []
+        defining: dict[str, Hit] = {}
         for reference in references(question)[:most]:
             queries = [wordings(reference), *([] if reference.owner else searches)]
             depth = min(_REFERENCE_DEPTH, services.settings.max_k)
@@ -106,7 +107,7 @@ class Searches:
     ) -> list[Hit]:
         filters = {name: state.get(name) for name in _FILTERS}
         arguments = filters | services.owner(state)._asdict() | {"k": k}
-        return search(self.recall_graph, queries, arguments)
+        return mark_undated(services, search(self.recall_graph, queries, arguments), state)
 
 
 def _depth(state: AnswerState, services: Services) -> int:

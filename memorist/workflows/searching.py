@@ -46,6 +46,23 @@ def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[st
         return marks_of(view, reach, hits, services.languages)
 
 
+def mark_undated(
+    services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]
+) -> list[Hit]:
+    """A note made only from sources of unknown time has no known time either."""
+    ids = {id for hit in hits if hit.layer == "note" for id in hit.source_ids}
+    if not ids:
+        return list(hits)
+    with services.store.read(services.owner(arguments)) as view:
+        undated = {id for id, source in view.ledger.sources(ids).items() if source.at is None}
+    return [
+        hit.model_copy(update={"time_known": False})
+        if hit.source_ids and undated.issuperset(hit.source_ids)
+        else hit
+        for hit in hits
+    ]
+
+
 def read_fields(
     services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]
 ) -> FieldsById:
@@ -73,7 +90,7 @@ def gather_context(
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
-    hits = search(recall, queries, {**arguments, "k": k})
+    hits = mark_undated(services, search(recall, queries, {**arguments, "k": k}), arguments)
     marks = mark_outdated(services, hits, arguments)
     fields = read_fields(services, hits, arguments)
     return build_context(hits, queries[0], room, languages, marks, fields)

@@ -71,9 +71,11 @@ def test_columns_become_fields_and_the_rest_metadata():
         f" Id , Created At ,CONTENT,Lat,Lng,Tags,totalPaid\n{BODY}",
         CLEAN.replace("2024-05-07 14:30", "45419.604166667"),
         CLEAN.replace("2024-05-07 14:30", "1715092200"),
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("\n1,", "\n1.0,"),
         f"{CLEAN}{CLEAN.splitlines()[0]}\n",
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved):
     assert read(saved) == read(CLEAN)
@@ -97,6 +99,17 @@ def test_a_table_with_no_text_column_is_searchable_by_its_cells():
     [row] = read("Receipts\nDate,Shop,Amount,Role,Time\n2024-05-07,Lidl,9.99,buyer,45\n")
     assert row["text"] == "shop: Lidl\namount: 9.99\nrole: buyer\ntime: 45"
     assert (row["kind"], row["at"].day, row["metadata"]["shop"]) == ("document", 7, "Lidl")
+
+
+def test_units_and_totals_are_not_records():
+    units_row, totals, row = read("date,shop,amount\n,,EUR\n2024-05-07,Lidl,9.99\nTotal,,9.99\n")
+    assert {units_row.where, totals.where} == {"line 2", "line 4"}
+    assert row["metadata"] == {"shop": "Lidl", "amount": "9.99"}
+
+
+def test_a_record_that_holds_a_list_is_not_unwrapped():
+    [row] = read('{"text": "Receipt", "items": [{"name": "Tea"}], "history": [{"a": 1}]}', "a.json")
+    assert (row["text"], list(row["metadata"])) == ("Receipt", ["items", "history"])
 
 
 def test_one_column_keeps_its_commas():

@@ -21,7 +21,8 @@ _DEGREES = re.compile(
     rf"(?:(?<=[°º\s])(?P<minutes>{_NUMBER})\s*['\u2032]\s*)?"
     rf"(?:(?P<seconds>{_NUMBER})\s*(?:\"|''|\u2033)\s*)?(?P<after>[NSEW]?)"
 )
-_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+)(?:,(\d+))?")
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")
+_DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:[.\s]\d{3})+)(?:,(\d+))?")
 
 
 def is_clock(value: object) -> bool:
@@ -53,7 +54,7 @@ def has_a_time(values: Sequence[object], options: Options) -> bool:
 
 def degrees(value: object) -> float | None:
     """From a number, a decimal comma, or degrees and minutes with a compass letter."""
-    text = cell_text(value).strip().upper().replace("\u2212", "-")
+    text = cell_text(value).strip().upper().translate(_PLAIN_SIGNS)
     if is_blank(text):
         return None
     if not (found := _DEGREES.fullmatch(text)):
@@ -90,4 +91,4 @@ def has_decimal_commas(values: Sequence[object]) -> bool:
 
 
 def with_decimal_point(text: str) -> str:
-    return text.replace(".", "").replace(",", ".")
+    return re.sub(r"[.\s]", "", text).replace(",", ".")

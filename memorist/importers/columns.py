@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from memorist.importers.base import Problem
+from memorist.importers.base import Problem, Skipped
 
 # Each field's column names, the likeliest first.
 Synonyms = Mapping[str, Sequence[str]]
@@ -27,6 +27,7 @@ class Row(NamedTuple):
 class Table:
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     @property
     def columns(self) -> list[str]:
@@ -74,6 +75,13 @@ def map_columns(
             mapped[name] = column
             del free[column]
     return mapped
+
+
+def without_fence(text: str) -> str:
+    """Less the Markdown fence around a table copied from a chat. Lines keep their numbers."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        return text.rstrip()[text.index("\n") : -3]
+    return text
 
 
 def cell_text(value: object) -> str:

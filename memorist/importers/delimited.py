@@ -8,8 +8,16 @@ from statistics import median_low
 from typing import NamedTuple
 
 from memorist.domain.errors import InvalidInputError
-from memorist.importers.base import Problem
-from memorist.importers.columns import Row, Synonyms, Table, column_names, known_spellings, spelling
+from memorist.importers.base import Problem, Skipped
+from memorist.importers.columns import (
+    Row,
+    Synonyms,
+    Table,
+    column_names,
+    known_spellings,
+    spelling,
+    without_fence,
+)
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
@@ -18,6 +26,8 @@ _SAMPLE_ROWS = 60
 _LONGEST_HEADING = 80
 # A date or a decimal number, which no heading is.
 _DATA = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b.*|-?\d+[.,]\d+")
+_NUMBER = re.compile(r"\W{0,2}\d[\d.,\s]*\W?")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt", "合计", "总计")
 # How a spreadsheet is told to keep leading zeros.
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 
@@ -62,7 +72,27 @@ def read_table(text: str, synonyms: Synonyms) -> Table:
             table.problems.append(Problem(where, f"{cause} {remedy}"))
         elif cells != layout.names:
             table.rows.append(Row(where, {n: c for n, c in zip(names, cells, strict=False) if c}))
+    _leave_out_margins(table)
     return table
+
+
+def _leave_out_margins(table: Table) -> None:
+    """A row of units under the header, and a row of totals at the end."""
+
+    def is_number(cell: str) -> bool:
+        return bool(_NUMBER.fullmatch(cell))
+
+    if len(table.rows) < 2:
+        return
+    label, *sums = table.rows[-1].cells.values()
+    if sums and spelling(label) in _TOTALS and all(map(is_number, sums)):
+        table.skipped.append(Skipped(table.rows.pop().where, "a row of totals"))
+    first, *rest = table.rows
+    if rest and all(
+        not any(map(str.isdigit, cell)) and is_number(rest[0].cells.get(name, ""))
+        for name, cell in first.cells.items()
+    ):
+        table.skipped.append(Skipped(table.rows.pop(0).where, "a row of units"))
 
 
 def find_layout(text: str, synonyms: Synonyms) -> Layout | None:
@@ -82,7 +112,7 @@ def find_layout(text: str, synonyms: Synonyms) -> Layout | None:
 
 def _layout(lines: Sequence[str], start: int, delimiter: str, known: set[str]) -> Layout | None:
     sample = [row for row in islice(_rows(lines, delimiter, start), _SAMPLE_ROWS) if row.cells]
-    found = []
+    found: list[Layout] = []
     for index, (number, cells, width) in enumerate(sample):
         if cells is None or (filled := sum(map(bool, cells))) < 2:
             continue
@@ -111,7 +141,7 @@ def _familiar(cells: Collection[str], known: set[str]) -> int:
 
 
 def _lines(text: str) -> list[str]:
-    return [f"{line}\n" for line in text.removeprefix("\ufeff").split("\n")]
+    return [f"{line}\n" for line in without_fence(text.removeprefix("\ufeff")).split("\n")]
 
 
 def _rows(lines: Sequence[str], delimiter: str, start: int) -> Iterator[_Line]:

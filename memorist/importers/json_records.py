@@ -15,8 +15,21 @@ from memorist.importers.row_fields import SYNONYMS, field_columns
 from memorist.importers.row_records import row_records
 
 _LINES = (".jsonl", ".ndjson", ".jsonlines")
-_WRAPPERS = ("records", "sources", "items", "data", "rows", "entries", "results", "notes")
+_WRAPPERS = (
+    "records",
+    "sources",
+    "items",
+    "data",
+    "rows",
+    "entries",
+    "results",
+    "notes",
+    "documents",
+    "events",
+    "emails",
+)
 _TURNS = ("messages", "conversation", "conversations", "turns", "history")
+_SAID = frozenset(("text", "content", "body", "message", "value"))
 _SESSION_NAMES = (*SYNONYMS["session_id"], "id", "uuid")
 # What a conversation says of all its messages.
 _INHERITED = frozenset(map(spelling, (*SYNONYMS["at"], "user_id")))
@@ -59,7 +72,7 @@ def _table(values: list[tuple[str, Any] | Problem], was_named: bool) -> Table:
             continue
         where, value = found
         cells = json_cells(value) if isinstance(value, dict) else {}
-        if turns := next((cells[name] for name in _TURNS if dicts(cells.get(name))), None):
+        if turns := next((cells[name] for name in _TURNS if _are_turns(cells.get(name))), None):
             shared = _shared(cells, turns, openings)
             for number, turn in enumerate(turns, 1):
                 add_row(table, f"{where}, message {number}", _message(turn, shared))
@@ -68,6 +81,10 @@ def _table(values: list[tuple[str, Any] | Problem], was_named: bool) -> Table:
         elif value is not None:
             add_row(table, where, _flattened(cells) if isinstance(value, dict) else value)
     return table
+
+
+def _are_turns(value: object) -> bool:
+    return any(json_cells(turn).keys() & _SAID for turn in dicts(value))
 
 
 def _shared(chat: dict[str, Any], turns: list[Any], openings: Counter[str]) -> dict[str, Any]:

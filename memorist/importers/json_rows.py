@@ -1,15 +1,16 @@
 """JSON and JSON Lines as a table."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from memorist.importers.base import Problem
-from memorist.importers.columns import Row, Table, column_names
+from memorist.importers.columns import Row, Table, column_names, without_fence
 
 
 def json_values(text: str, wrappers: Sequence[str]) -> Iterator[tuple[str, Any] | Problem]:
     """Each item and where it is, of a list, a list under one of `wrappers`, or JSON Lines."""
+    text = without_fence(text)
     try:
         whole = json.loads(text)
     except (ValueError, RecursionError):
@@ -19,7 +20,8 @@ def json_values(text: str, wrappers: Sequence[str]) -> Iterator[tuple[str, Any] 
 
 
 def listed(whole: Any, wrappers: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    if isinstance(whole, dict):
+    """An object with a text of its own, such as a receipt with its items, wraps nothing."""
+    if isinstance(whole, dict) and "text" not in whole:
         lists = {key.lower(): value for key, value in whole.items() if isinstance(value, list)}
         whole = next((lists[name] for name in wrappers if name in lists), whole)
     items = whole if isinstance(whole, list) else [whole]
@@ -33,7 +35,7 @@ def add_row(table: Table, where: str, value: Any) -> None:
         table.rows.append(Row(where, cells))
 
 
-def json_cells(value: dict[str, Any]) -> dict[str, Any]:
+def json_cells(value: Mapping[str, Any]) -> dict[str, Any]:
     named = zip(column_names(value), value.values(), strict=True)
     trimmed = ((name, cell.strip() if isinstance(cell, str) else cell) for name, cell in named)
     return {name: cell for name, cell in trimmed if cell not in (None, "", [], {})}

@@ -1,6 +1,8 @@
 """A table's rows as records or messages."""
 
 import json
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
@@ -18,6 +20,7 @@ from memorist.importers.row_fields import ROLES, field_columns
 from memorist.importers.spelled_times import is_blank, read_times
 
 _OPENING_MESSAGES = 3
+_KEYS = ("id", "user_id", "session_id")
 
 
 def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
@@ -27,7 +30,7 @@ def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
     # Other users' dates help to settle the order of day and month.
     written = [fields.time_text(row) for row in table.rows]
     times = dict(zip(written, read_times(written, options.zone, options.date_order), strict=True))
-    yield from table.problems
+    yield from (*table.problems, *table.skipped)
     if others := len(table.rows) - len(rows):
         yield Skipped(f"{others} row{'s' * (others > 1)}", "not this user's, by the user_id column")
     found: list[tuple[Row, Record]] = []
@@ -64,7 +67,9 @@ class _Fields:
         return row.cells.get(self._columns.get(field, ""))
 
     def text(self, row: Row, field: str) -> str:
-        return cell_text(self.value(row, field))
+        text = cell_text(self.value(row, field))
+        # Spreadsheets and data frames write a column of whole numbers as 1.0, 2.0.
+        return text[:-2] if field in _KEYS and re.fullmatch(r"\d+\.0", text) else text
 
     def time_text(self, row: Row) -> str:
         return cells.time_text(self.value(row, "at"), self.value(row, "clock"))
@@ -165,4 +170,6 @@ def _name(owned: list[tuple[str, Record]]) -> None:
 def _content(record: Record) -> str:
     """Less what the options decide, so that importing with the right zone or `me` is an edit."""
     face = record["at"].replace(tzinfo=None) if record["at"] else None
-    return digest(record | {"at": face, "role": None if record["speaker"] else record["role"]})
+    said = record | {"at": face, "role": None if record["speaker"] else record["role"]}
+    written = json.dumps(said, default=str, sort_keys=True, ensure_ascii=False)
+    return digest(unicodedata.normalize("NFC", written).replace("\xa0", " "))

@@ -176,3 +176,9 @@ def test_telegram_ids_are_per_chat_and_keep_repeats():
     )
     assert longer[:2] == first
     assert len({*longer, *other}) == 5
+
+
+def test_claude_reports_a_sender_that_it_does_not_know():
+    found = read({"uuid": "c", "chat_messages": [turn("a", "Human", "Hi"), turn("b", "bot", "Ho")]})
+    assert fields(found, "role") == ["user"]
+    assert reports(found, Problem)[0].startswith("b: Its sender 'bot'")

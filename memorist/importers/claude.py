@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from memorist.domain.checks import digest
 from memorist.domain.records import DOCUMENT
 from memorist.importers import chats
-from memorist.importers.base import ImportFile, Item, Options, Skipped
+from memorist.importers.base import ImportFile, Item, Options, Problem, Skipped
 from memorist.importers.chats import Json, LeftOut
 
 _OTHER_FILES = {
@@ -47,7 +47,11 @@ def _messages(chat: Json, left_out: LeftOut, options: Options) -> Iterator[Item]
     left_out["not on the active branch"] += len(turns) - len(path)
     for id in path:
         said = turns[id]
-        role, text = _ROLES.get(said.get("sender")), _text(said)
+        sender = str(said.get("sender")).strip().lower()
+        role, text = _ROLES.get(sender), _text(said)
+        if text and not role and sender not in ("system", "tool"):
+            yield Problem(id, f"Its sender {sender!r} is not 'human' or 'assistant'. Correct it.")
+            continue
         if not role or not text:
             left_out["only thinking, tool or system content, or no text"] += 1
             continue

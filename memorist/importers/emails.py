@@ -9,7 +9,7 @@ from email.utils import parsedate_to_datetime
 from typing import IO
 
 from memorist.domain.checks import digest, encodable
-from memorist.domain.errors import InvalidInputError
+from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.importers.base import ImportFile, Item, Later, Options, Problem, Record, Skipped
 from memorist.importers.mail_contents import (
     Contents,
@@ -25,7 +25,7 @@ from memorist.importers.sections import ALREADY_STORED, section_records
 from memorist.importers.spelled_times import is_blank, read_times
 
 EMAIL = "email"
-_SUFFIXES = {".eml", ".mbox", ".mbx"}
+_MAILBOXES = {".mbox", ".mbx"}
 _HEADERS = re.compile(rb"(?:From [^\n]*\n)?(?:[!-9;-~]+:[^\n]*\n(?:[ \t][^\n]*\n)*)+")
 _SENDER = re.compile(rb"^from:.*@", re.IGNORECASE | re.MULTILINE)
 _OF_MAIL_ALONE = re.compile(
@@ -44,7 +44,7 @@ _MOST_PEOPLE, _LONGEST_NAME, _LONGEST_TITLE = 100, 200, 1000
 
 
 def matches(file: ImportFile) -> bool:
-    if file.suffix in _SUFFIXES:
+    if file.suffix in {".eml", *_MAILBOXES}:
         return True
     headers = _HEADERS.match(opening(file.head))
     return bool(headers and _SENDER.search(headers[0]) and _OF_MAIL_ALONE.search(headers[0]))
@@ -54,9 +54,9 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
     if __name__ not in options.shared:
         options.shared[__name__] = Threads()
     reader = _Reader(file.name, options, options.shared[__name__])
-    is_mbox = opening(file.head).startswith(b"From ")
+    is_mbox = file.suffix in _MAILBOXES or opening(file.head).startswith(b"From ")
     with file.open() as stream:
-        for number, message in enumerate(messages(stream, file.head), 1):
+        for number, message in enumerate(messages(stream, file.head, is_mbox), 1):
             yield from reader.items(message, f"message {number}" if is_mbox else "")
     if reader.unwanted:
         count = f"{reader.unwanted:,} message{'s' if reader.unwanted > 1 else ''}"
@@ -78,7 +78,9 @@ class _Reader:
                 yield item
         except InvalidInputError as error:
             yield Problem(where, str(error))
-        except (ValueError, LookupError, TypeError, RecursionError, csv.Error) as error:
+        except (MemoristError, OSError):
+            raise
+        except Exception as error:  # Parsers raise all kinds of error on damaged input.
             yield Problem(where, f"It seems damaged ({str(error)[:200]}). Export it again.")
 
     def _items(self, message: Part, depth: int) -> Iterator[Item]:

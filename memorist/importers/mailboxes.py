@@ -25,17 +25,16 @@ def spool() -> IO[bytes]:
 
 def opening(head: bytes) -> bytes:
     """A file's first bytes, as `messages` will see them."""
-    whole_lines = b"".join(_blocks(io.BytesIO(head), head))
-    return whole_lines.lstrip()
+    return b"".join(_blocks(io.BytesIO(head), head)).lstrip()
 
 
-def messages(stream: IO[bytes], head: bytes) -> Iterator[IO[bytes]]:
+def messages(stream: IO[bytes], head: bytes, is_mbox: bool) -> Iterator[IO[bytes]]:
     """Each is valid until the next is asked for. A file that is no mbox is one message."""
-    is_mbox = opening(head).startswith(b"From ")
     with spool() as message:
         for number, block in enumerate(_blocks(stream, head)):
             if number == 0:
-                block = block.lstrip().partition(b"\n")[2] if is_mbox else block.lstrip()
+                block = block.lstrip()
+                block = block.partition(b"\n")[2] if block.startswith(b"From ") else block
             if not is_mbox:
                 message.write(block)
                 continue

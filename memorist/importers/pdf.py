@@ -110,13 +110,15 @@ def _opened(stream: IO[bytes]) -> "tuple[PdfReader, int]":
 
 
 def _stated(reader: "PdfReader", field: str) -> str:
-    value = getattr(reader.metadata, field, None)
+    value = None
+    with suppress(Exception):  # Damaged metadata does not spoil the pages.
+        value = getattr(reader.metadata, field)
     text = " ".join(value.replace("\0", "").split()) if isinstance(value, str) else ""
     return "" if _NO_TITLE.fullmatch(text) else text[:300]
 
 
 def _created(reader: "PdfReader", zone: tzinfo) -> datetime | None:
-    with suppress(ValueError, TypeError, AttributeError):
+    with suppress(Exception):
         if reader.metadata and (at := reader.metadata.creation_date) and 1970 < at.year < 9999:
             return at if at.tzinfo else at.replace(tzinfo=zone)
     return None

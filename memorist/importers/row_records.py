@@ -30,7 +30,8 @@ def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
     # Other users' dates help to settle the order of day and month.
     written = [fields.time_text(row) for row in table.rows]
     times = dict(zip(written, read_times(written, options.zone, options.date_order), strict=True))
-    yield from (*table.problems, *table.skipped)
+    yield from table.problems
+    yield from table.skipped
     if others := len(table.rows) - len(rows):
         yield Skipped(f"{others} row{'s' * (others > 1)}", "not this user's, by the user_id column")
     found: list[tuple[Row, Record]] = []

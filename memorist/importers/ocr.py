@@ -61,7 +61,11 @@ def _box(text: str, score: float, corners: Any) -> Box:
 
 @cache
 def _engine() -> Any:
-    import rapidocr
+    try:
+        import rapidocr.main
+    # Such as a desktop build of OpenCV in place of the headless one, with no libGL.
+    except ImportError as error:
+        raise MissingExtraError(f"Reading the text in pictures ({error})", "media") from error
 
     params: dict[str, object] = {"Global.log_level": "error", "Global.max_side_len": _LONGEST_SIDE}
     # With no path, the engine would download a model that it does not find.

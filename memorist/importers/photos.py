@@ -56,7 +56,7 @@ def _open(file: ImportFile, stream: IO[bytes]) -> "ImageFile":
     if file.head.startswith(_PNG):
         return PngImagePlugin.PngImageFile(stream)
     if brand(file):
-        return HeifImageFile(stream)
+        return HeifImageFile(stream)  # type: ignore[no-untyped-call]
     # Browsers save WebP under the name that the page gave.
     if file.head[8:12] == b"WEBP":
         return WebPImagePlugin.WebPImageFile(stream)

@@ -77,4 +77,6 @@ def test_a_changed_file_supersedes_itself_and_not_its_namesake(memory, tmp_path,
     assert save("home", "Code 2") == [("Code 1", True), ("Code 2", False), ("Desk 7", False)]
     assert save("home", "Code 1") == [("Code 1", False), ("Code 2", True), ("Desk 7", False)]
     current = memory.recall("code", user_id="ana", where={"superseded": False})
-    assert "Code 2" not in " ".join(hit.text for hit in current)
+    assert {hit.text[-6:] for hit in current} == {"Code 1", "Desk 7"}
+    memory.forget(where={"superseded": True}, user_id="ana")
+    assert save("home", "Code 1") == [("Code 1", False), ("Desk 7", False)]

@@ -124,8 +124,9 @@ def test_a_bad_message_does_not_stop_its_mailbox(tmp_path):
     assert [entry.id[-9:] for entry in receipt.failed] == ["message 2", "message 3"]
 
 
-def test_a_mailbox_that_lacks_its_first_envelope_is_still_cut(tmp_path):
-    records, _ = read_files(tmp_path, {"a.mbox": mail("One") + b"\n" + mbox(mail("Two"))})
+@pytest.mark.parametrize("top", [b"", b"Saved mail\n"])
+def test_a_mailbox_that_lacks_its_first_envelope_is_still_cut(tmp_path, top):
+    records, _ = read_files(tmp_path, {"a.mbox": top + mail("One") + b"\n" + mbox(mail("Two"))})
     assert [record["text"] for record in records] == ["One", "Two"]
 
 

@@ -114,7 +114,8 @@ def read_part(file: IO[bytes], start: int, end: int) -> Part:
             break
         elif fields and (line[:1] in b" \t" or _more_fields_follow(file, limit)):
             fields[-1].append(line)
-        elif fields or not line.startswith((b"From ", b">From ")):
+        # A message may open with one stray line, such as an mbox's envelope.
+        elif offset or not _more_fields_follow(file, limit):
             break
         offset += len(line)
     # Raw 8-bit headers are most likely in the charset of the body.

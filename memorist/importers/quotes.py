@@ -115,8 +115,8 @@ def _roles(lines: list[str], depths: list[int]) -> Iterator[Role]:
     for index, line in enumerate(lines):
         after = lines[index + 1 : index + 5]
         is_short = len(line) <= _LONGEST_INTRODUCTION
-        opens = is_short and _BANNER.fullmatch(line)
-        opens = opens or (_SENDER.match(line) and sum(bool(_FIELD.match(a)) for a in after) > 1)
+        is_sender = _SENDER.match(line) and sum(bool(_FIELD.match(each)) for each in after) > 1
+        opens = is_sender or (is_short and _BANNER.fullmatch(line))
         is_rule = line.startswith("_____") and not line.strip("_") and _SENDER.match("".join(after))
         is_in_header = bool(opens or is_rule or (is_in_header and _FIELD.match(line)))
         is_wrapped = is_short and _WROTE_OPENING.match(line) and "".join(after[:1]).endswith(":")

@@ -143,3 +143,17 @@ def test_a_text_past_the_limit_is_stored_in_parts(open_memory, tmp_path):
     (tmp_path / "long.json").write_text(json.dumps([{"id": "1", "memory": text}]))
     memory.import_files(tmp_path / "long.json", **ANA)
     assert "".join(texts(memory.sources(**ANA))) == text
+
+
+def test_rows_keep_their_own_ids_and_never_overwrite(open_memory, tmp_path):
+    memory = open_memory(redact=lambda s: s.model_copy(update={"text": s.text.upper()}))
+    files = {"a.csv": "id,text\n1,tea\n2,jam\n", "b.csv": "id,text\n1,figs\n3,oil\n3,rye\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    paths = [tmp_path / name for name in files]
+    memory.import_files(paths, **ANA)
+    stored = {source.text: source.id for source in memory.sources(**ANA)}
+    assert [stored[text] for text in ("TEA", "JAM", "OIL")] == ["1", "2", "3"]
+    assert len(set(stored.values())) == 5
+    for again in (paths, paths[::-1], paths[1]):
+        assert memory.import_files(again, **ANA).stored == []

@@ -70,6 +70,8 @@ class Options:
     me: str | None = None
     # Whether a record with this id is stored or was forgotten, so that it need not be read.
     known: Callable[[str], bool] = lambda id: False
+    # Whether this user's row can go under the id that its file gave it, overwriting nothing.
+    may_rename: Callable[[str, Source, str], bool] = lambda user_id, source, id: False
     describe: Describe | None = None
     # The stored photo or video with this id, if it has no caption yet.
     uncaptioned: Callable[[str], Record | None] = lambda id: None
@@ -118,6 +120,9 @@ class ImportFile:
         try:
             return json.loads(self.text)
         except (ValueError, RecursionError) as error:
+            if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
+                # JSON Lines under another name.
+                return None
             raise InvalidInputError(f"It is not valid JSON ({error}). Export it again.") from None
 
 

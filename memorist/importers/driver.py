@@ -13,9 +13,11 @@ from memorist.domain.errors import (
     MemoristError,
     StoreError,
 )
+from memorist.domain.messages import read_source_id
 from memorist.domain.records import RecordIds, read_record
 from memorist.domain.results import Entry, Receipt
 from memorist.domain.settings import Settings
+from memorist.domain.sources import Source
 from memorist.domain.text import passages
 from memorist.domain.times import now, read_zone
 from memorist.importers.base import (
@@ -39,6 +41,7 @@ Progress = Callable[[str, int], None]
 _BATCH_RECORDS, _BATCH_CHARS = 200, 400_000
 # Slow readers, such as OCR, must not lose much to an interruption.
 _BATCH_SECONDS = 10
+_MAY_NAME_USERS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
 
 
 def read_paths(paths: object) -> list[Path]:
@@ -78,6 +81,7 @@ class Importer:
         self._receipt = Receipt()
         self._batches: dict[str, list[tuple[str, Record]]] = {}
         self._later: list[tuple[ImportFile, Later]] = []
+        self._renamed: dict[tuple[str, str], str] = {}
         self._count = self._waiting = self._chars = 0
         self._committed_at = time.monotonic()
 
@@ -117,6 +121,7 @@ class Importer:
 
     def _records(self, file: ImportFile, items: Iterator[Item]) -> Iterator[tuple[str, Record]]:
         ids, options, number = RecordIds(), self._options, 0
+        lacks_user = False
         for item in self._guarded(items):
             if isinstance(item, Later):
                 # A copy, without the bytes that the file has cached.
@@ -128,8 +133,11 @@ class Importer:
             number += 1
             user_id, record = item if isinstance(item, Owned) else (options.user_id, item)
             if user_id is None:
-                self._report(file.label, Problem("", "It names no user. Give user_id (--user)."))
-                if file.suffix != ".json":
+                if not lacks_user:
+                    reason = "Some or all of it names no user. Give user_id (--user)."
+                    self._report(file.label, Problem("", reason))
+                lacks_user = True
+                if file.suffix not in _MAY_NAME_USERS:
                     return
                 continue
             try:
@@ -142,8 +150,23 @@ class Importer:
                 continue
             for source in sources:
                 source.id = source.id or ids.name(source)
+                source.id = self._own_id(user_id, source) or source.id
                 fields = source.model_dump(mode="json", exclude={"recorded_at"}, exclude_none=True)
                 yield user_id, fields
+
+    def _own_id(self, user_id: str, source: Source) -> str | None:
+        """A row keeps its own id unless another has it, as when two files count from 1."""
+        own = source.metadata.get("id") if source.id.startswith("row-") else None
+        try:
+            own = read_source_id(own, "id", self._options.settings)
+        except InvalidInputError:
+            return None
+        if not own or self._renamed.get((user_id, own), source.id) != source.id:
+            return None
+        if not self._options.may_rename(user_id, source, own):
+            return None
+        self._renamed[user_id, own] = source.id
+        return own
 
     def _items(self, file: ImportFile) -> Iterator[Item]:
         if not file.head:

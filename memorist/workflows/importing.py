@@ -6,6 +6,8 @@ from functools import partial
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
+from memorist.domain.messages import Incoming
+from memorist.domain.records import RecordIds
 from memorist.domain.results import Receipt
 from memorist.domain.sources import Source
 from memorist.importers.base import Record
@@ -14,6 +16,7 @@ from memorist.stores import tables
 from memorist.stores.opening import store_folder
 from memorist.stores.tombstones import buried_ids
 from memorist.workflows.describing import with_describer
+from memorist.workflows.intake import located, redacted
 from memorist.workflows.running import Runner
 from memorist.workflows.services import Services
 
@@ -34,6 +37,7 @@ def import_files(
         settings = services.settings
         checks.read_optional_id(namespace, "namespace", settings)
         options = read_options(settings, user_id, timezone, date_order, me)
+        options = replace(options, may_rename=partial(_may_rename, services, namespace))
         spent = Receipt()
         if user_id is not None:
             owner = checks.read_owner(user_id, namespace, settings)
@@ -73,3 +77,19 @@ def _is_known(services: Services, owner: Owner, id: str) -> bool:
     with services.store.rows(owner) as ledger:
         stored = ledger.rows_in(tables.sources, "id", "id", [id])
         return bool(stored or buried_ids(ledger, services.store.secret, [id]))
+
+
+def _may_rename(
+    services: Services, namespace: object, user_id: str, source: Source, id: str
+) -> bool:
+    """If that id is free, or holds this very row; and the row is not stored already."""
+    try:
+        with services.rows(user_id, namespace) as ledger:
+            stored = ledger.sources([source.id, id])
+        if source.id in stored or id not in stored:
+            return not stored
+        kept = located(redacted([Incoming(source)], services.redact)[0])
+    except InvalidInputError:
+        # Storing the row raises it again, and names the row.
+        return False
+    return any(RecordIds().name(item.source) == RecordIds().name(stored[id]) for item in kept)

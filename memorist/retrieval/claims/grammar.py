@@ -21,9 +21,10 @@ FIRST_PERSON = listed(
     je j moi mon ma mes eu meu minha io mio ik mijn я меня мой моя 我 我们 私 僕"""
 )
 USER = listed(
-    """user users nutzer nutzerin benutzer benutzerin usuario usuaria usuário usuária utilisateur
-    utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー 사용자 사용자는
-    kullanıcı użytkownik användaren käyttäjä χρήστης المستخدم המשתמש उपयोगकर्ता ผู้ใช้"""
+    """user users nutzer nutzers nutzerin benutzer benutzers benutzerin usuario usuaria usuário
+    usuária utilisateur utilisatrice utente gebruiker пользователь пользователя 用户 用戶 ユーザー
+    사용자 사용자는 kullanıcı użytkownik användaren käyttäjä χρήστης
+    المستخدم המשתמש उपयोगकर्ता ผู้ใช้"""
 )
 SECOND_PERSON = listed("you your yours yourself ya du dein deine tu tú vous 你 您")
 THIRD_PERSON = listed("he she his her him 他 她")

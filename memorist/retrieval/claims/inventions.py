@@ -1,5 +1,6 @@
 """Details of a note that its sources do not give: names, numbers, dates, negation, script."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +19,13 @@ from .words import Word, keys_of, missing, of_kind, senses
 
 _DENIALS = senses(meanings.DENIALS)
 _STILL = senses(["longer", "anymore", "mehr"])
+_ENDED = re.compile(rf"\b(?:{meanings.ENDED})\b")
+_NO_LONGER = re.compile(rf"\b(?:{meanings.NO_LONGER})\b")
+_NEXT_STATEMENT = re.compile(r" (?:and|for|to|und|nach|für|y|para|por) ")
+_WISH = re.compile(r"\b(?:(?:would|d) (?:love|like)|wants?|hopes?|wanted) to\b")
+_NOT_YET_BUT_WISHED = re.compile(
+    rf"\b(?:ve never|have never|haven't) .* but i (?:ve always |really )?{_WISH.pattern}"
+)
 _MOST_RIVALS = 20
 _VAGUE_NUMBERS = grammar.listed("one first second 一")
 
@@ -36,11 +44,29 @@ def unknown_names(names: Sequence[Word], known: Sequence[Word]) -> list[Word]:
     """Names with no like in `known`. "Mel" vouches for "Melanie", and "Japan" for "Japanese"."""
     proper = [word for word in known if word.is_capitalised]
     initials = "".join(word.folded[0] for word in known if word.is_lexical)
+    spelt_out = _spelt_out(names, known)
     return [
         name
         for name in missing(names, known)
-        if not any(_same_name(name.folded, word.folded) for word in proper)
+        if name not in spelt_out
+        and not any(_same_name(name.folded, word.folded) for word in proper)
         and not (name.text.isupper() and len(name.text) > 2 and name.folded in initials)
+    ]
+
+
+def _spelt_out(names: Sequence[Word], known: Sequence[Word]) -> list[Word]:
+    """Names whose initials are a known word: "New York City" for "NYC", "JavaScript" for "JS"."""
+    short = {
+        word.folded
+        for word in known
+        if word.is_lexical and len(word.text) > 1 and (word.text.isupper() or len(word.text) == 2)
+    }
+    runs = (names[start : start + size] for start in range(len(names)) for size in range(1, 5))
+    return [
+        name
+        for run in runs
+        if "".join(filter(str.isupper, "".join(word.text for word in run))).lower() in short
+        for name in run
     ]
 
 
@@ -136,6 +162,8 @@ def flipped(claim: Sequence[Word], said: Sequence[Word]) -> bool:
 
 def _denies_only(words: Sequence[Word], others: Sequence[Word]) -> bool:
     """Whether `words` deny something that `others` state, and state it nowhere themselves."""
+    if _says_it_ended(words, others) or _still_wished(words, others):
+        return False
     denied, affirmed = _polarity(words)
     _, stated = _polarity(others)
     implied = keys_of(others) & _DENIALS - keys_of(words)
@@ -146,6 +174,35 @@ def _denies_only(words: Sequence[Word], others: Sequence[Word]) -> bool:
     shared = [word for word in stated if not missing([word], words) and word.key not in LIGHT]
     all_denied = bool(shared) and len(missing(shared, affirmed)) == len(shared)
     return all_denied and not implied and "not" not in keys_of(others)
+
+
+def _says_it_ended(denial: Sequence[Word], others: Sequence[Word]) -> bool:
+    """Whether all that is denied has ended by `others`: "no longer at Acme", "I left Acme"."""
+    endings = [word for clause in clauses(others) for word in _ending(clause)]
+    denying = [clause for clause in clauses(denial) if of_kind(clause, "negation")]
+    return bool(denying) and all(
+        _NO_LONGER.search(_spaced(clause))
+        and any(word.is_lexical and not missing([word], endings) for word in clause)
+        for clause in denying
+    )
+
+
+def _still_wished(said: Sequence[Word], claim: Sequence[Word]) -> bool:
+    """ "I've never been to Japan, but I'd love to go" does not deny a wish to visit Japan."""
+    return bool(_NOT_YET_BUT_WISHED.search(_spaced(said)) and _WISH.search(_spaced(claim)))
+
+
+def _ending(clause: Sequence[Word]) -> Sequence[Word]:
+    """The words of a clause that tell of an end, without what came next."""
+    text = _spaced(clause)
+    if of_kind(clause, "negation") or not (ended := _ENDED.search(text)):
+        return []
+    following = _NEXT_STATEMENT.search(text, ended.end())
+    return clause[: text.count(" ", 0, following.start()) + 1] if following else clause
+
+
+def _spaced(words: Sequence[Word]) -> str:
+    return " ".join(word.folded.replace(" ", "") for word in words)
 
 
 def _polarity(words: Sequence[Word]) -> tuple[list[list[Word]], list[Word]]:

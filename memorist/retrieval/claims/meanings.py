@@ -4,7 +4,7 @@ from .grammar import listed, spellings
 
 SYNONYMS = spellings(
     """like/love/enjoy/adore/fond/fan/passionate/mag/liebt/liebe/gusta/encanta/aime/喜欢/爱
-    dislike/hate/detest/loathe/despise/hasst/odia/déteste/讨厌 call/name
+    dislike/hate/detest/loathe/despise/hasst/hasse/odia/odio/déteste/讨厌 call/name
     live/reside/based/wohnt/wohne/lebt/lebe/住 buy/purchase begin/start/commence finish/complete
     stop/quit/cease child/kid mother/mom/mum father/dad grandmother/grandma grandfather/grandpa
     dog/puppy/pup/doggo cat/kitten/kitty car/automobile/vehicle bike/bicycle film/movie
@@ -28,8 +28,19 @@ OPPOSITES = listed(
 # Words that deny without a negation.
 DENIALS = listed(
     """dislike avoid stop lack unable refuse free fail rarely hardly barely former instead
-    difficult struggle trouble uncertain unsure miss skip impossible allergy lose rather"""
+    difficult struggle trouble uncertain unsure miss skip impossible allergy lose rather
+    intolerant"""
 )
+# Ways to say that something has ended, and ways to deny that it goes on; words are spaced.
+ENDED = (
+    r"left|sold|(?:gave|given|gives?|broke|broken|split) up|(?:broke|broken) off"
+    r"|(?<!am )(?<!\bm )(?<!is )(?<!are )(?<!get )(?<!got )used to|moved (?:out|away|from)"
+    r"|resigned|retired|divorced|cancell?ed|dropped|ditched|died|passed away|graduated|laid off"
+    r"|aufgehört|aufgegeben|gekündigt|verkauft|verlassen|getrennt|ausgezogen|gestorben"
+    r"|dej[éó]|dejado|vend(?:í|ió)|renunci[éó]|romp(?:í|ió|imos)|murió"
+    r"|戒|辞职|离 职|离 开|分 手|离婚|卖"
+)
+NO_LONGER = r"no longer|any ?more|any longer|(?:nicht|kein\w*)(?: \w+){0,3} mehr|ya no|不 再"
 # People and pets whose facts are not their owner's.
 RELATIONS = listed(
     """mother father parent son daughter child baby brother sister sibling wife husband partner
@@ -41,7 +52,7 @@ RELATIONS = listed(
 # Words that announce a new state of affairs.
 CHANGES = listed(
     """now anymore longer again instead stop begin switch change move sell become became reschedule
-    postpone cancel replace resign retire promote divorce upgrade graduate join
+    postpone cancel replace resign retire promote divorce upgrade graduate join aufgehört 跳槽 入职
     leave die migrate transfer drop raise former previously jetzt
     inzwischen umgezogen gezogen ahora mudó maintenant désormais déménagé agora mudou ora теперь
     переехал переехала 现在 不再 改 换 搬 已经 戒 辞职 引っ越"""
@@ -49,14 +60,14 @@ CHANGES = listed(
 # Properties that hold one value at a time, each with the words that speak of it.
 ATTRIBUTES = {
     "home": listed(
-        """live move home address residence city location rent settle
+        """live move home address residence city location rent settle apartment
         wohnt wohne lebt umgezogen gezogen
         vive vivo mudó habite déménagé mora mudou abita живет живёт переехал переехала 搬 引っ越"""
     ),
     "work": listed(
         """work occupation profession career company workplace employment hire resign retire
         promote unemployed fired arbeitet arbeite trabaja travaille trabalha lavora работает 工作
-        辞职 上班"""
+        辞职 上班 跳槽 入职 employer"""
     ),
     "diet": listed("diet vegetarian vegan pescatarian keto eat meat 吃素"),
     "partner": listed(

@@ -15,8 +15,21 @@ _NO_PIVOT = grammar.CONJUNCTIONS | grammar.listed("s is are was has have of in o
 
 
 def _order(words: Sequence[Word]) -> list[str]:
-    kept = (w.key for w in words if w.kind != "function" or w.key not in grammar.ARTICLES)
+    kept = (
+        w.key for w in _owner_first(words) if w.kind != "function" or w.key not in grammar.ARTICLES
+    )
     return [_THIRD_PERSON.get(key, key) for key in kept]
+
+
+def _owner_first(words: Sequence[Word]) -> list[Word]:
+    """ "Die Tochter des Nutzers" has the order of "meine Tochter"."""
+    ordered = list(words)
+    for index in range(3, len(words)):
+        article, thing, of, owner = words[index - 3 : index + 1]
+        genitive = of.folded in ("des", "der") and article.folded in grammar.ARTICLES
+        if genitive and owner.kind == "user":
+            ordered[index - 2], ordered[index] = owner, thing
+    return ordered
 
 
 def swapped(first: Sequence[Word], second: Sequence[Word]) -> bool:

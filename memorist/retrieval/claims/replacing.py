@@ -1,5 +1,6 @@
 """Whether one statement gives a new value for what another speaks of."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from .grammar import listed
@@ -23,6 +24,8 @@ _MANY_VALUED = senses(
         allergic"""
     )
 )
+_AS = listed("as als como comme")
+_IS_A = re.compile(r"is an? |(?:ist|es|est) ")
 _BRIEF = 4
 """Up to this many words said of a subject, a statement is taken to hold one fact."""
 
@@ -65,6 +68,17 @@ def _allows(newer: Words, older: Words, first: Subject, second: Subject) -> bool
         or of_kind([*newer, *older], "negation")
         or keys_of(first.rest[:1]) & keys_of(second.rest[:1])
         or not first.is_person
+        or _two_occupations(first, second)
+        or _two_occupations(second, first)
+    )
+
+
+def _two_occupations(working: Subject, being: Subject) -> bool:
+    """ "Works as a nurse" can replace "is a teacher", though they share no word."""
+    return (
+        "work" in attributes_of(working.rest[:1])
+        and any(word.folded in _AS for word in working.rest[1:2])
+        and _IS_A.match(" ".join(word.folded for word in being.rest)) is not None
     )
 
 

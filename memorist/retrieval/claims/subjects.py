@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from memorist.domain.text import is_wide
@@ -20,6 +20,12 @@ _POSSESSIVES = grammar.listed("s my our mein meine mi mon ma meu minha мой м
 _CHANGE_PHRASES = {"give up", "break up", "use to", "pass away"}
 _NOT_SUBJECTS = NOW | senses(["last", "next", "recently", "week", "month", "year"])
 _COPULAS = grammar.listed("is was are ist es est 是")
+_PRESENT = grammar.listed("new current present")
+_OF_THE = {"des", "der", "del", "de la", "de l", "do", "da", "of the"}
+# After these, German puts the verb before the subject.
+_INVERTING = grammar.listed("seit ab am im")
+_DATING = _INVERTING | grammar.listed("desde en el depuis em")
+_LONGEST_DATE = 7
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,28 @@ class Subject:
 
 def subject_of(words: Sequence[Word]) -> Subject | None:
     """The first thing named, which is the subject in most languages' plain statements."""
+    if dated := _opening_date(words):
+        verb = words[dated : dated + (words[0].folded in _INVERTING)]
+        found = _subject_of(words[dated + len(verb) :])
+        return found and replace(found, rest=(*verb, *found.rest))
+    return _subject_of(words)
+
+
+def _opening_date(words: Sequence[Word]) -> int:
+    """How many words a date takes before the subject: "Seit März 2024", "El 9 de marzo de 2024"."""
+    if len(words) < 2 or words[0].folded not in _DATING:
+        return 0
+    if words[0].folded == "el" and words[1].kind != "number":
+        return 0
+    for count, word in enumerate(words[:_LONGEST_DATE], 1):
+        if word.kind == "user":
+            break
+        if re.fullmatch(r"(?:19|20)\d\d", word.text):
+            return count
+    return 0
+
+
+def _subject_of(words: Sequence[Word]) -> Subject | None:
     openers = (
         index
         for index, word in enumerate(words)
@@ -59,6 +87,8 @@ def subject_of(words: Sequence[Word]) -> Subject | None:
         return None
     head, rest = words[start], list(words[start + 1 :])
     bare = start == 0 or words[start - 1].folded not in grammar.ARTICLES
+    if not bare and (owned := _owned_by_user(head, rest)):
+        return owned
     labels = _take_labels(rest) if head.kind != "user" else []
     is_person = head.kind == "user" or (bare and (head.kind == "name" or head.maybe_name))
     owns = head.folded in _POSSESSIVES
@@ -66,6 +96,8 @@ def subject_of(words: Sequence[Word]) -> Subject | None:
         owns = bool(rest.pop(0))
     part = None
     if rest and rest[0].is_lexical and (owns or (is_wide(head.text) and rest[0].key in RELATIONS)):
+        if len(rest) > 1 and rest[0].folded in _PRESENT and rest[1].is_lexical:
+            rest.pop(0)
         if len(rest) > 1 and rest[1].key in RELATIONS:
             rest.pop(0)
         part = rest.pop(0)
@@ -73,9 +105,20 @@ def subject_of(words: Sequence[Word]) -> Subject | None:
     return Subject(head, is_person, part, tuple(labels), tuple(rest))
 
 
+def _owned_by_user(part: Word, rest: Sequence[Word]) -> Subject | None:
+    """ "La hermana del usuario" and "die Schwester des Nutzers" are "the user's sister"."""
+    for index, word in enumerate(rest[:3]):
+        if word.folded in grammar.USER and " ".join(w.folded for w in rest[:index]) in _OF_THE:
+            said = list(rest[index + 1 :])
+            labels = _take_labels(said)
+            return Subject(word, True, part, tuple(labels), tuple(said))
+    return None
+
+
 def _take_labels(rest: list[Word]) -> list[Word]:
     labels = []
-    while rest and rest[0].kind in ("name", "number"):
+    # Chinese gives an age with no verb before it.
+    while rest and rest[0].kind in ("name", "number") and "岁" not in keys_of(rest[1:2]):
         labels.append(rest.pop(0))
     return labels
 
@@ -89,6 +132,10 @@ def same_subject(a: Sequence[Word], b: Sequence[Word]) -> bool:
     if not alike(first.head, second.head):
         # "Radiohead is the user's favourite band" names its subject last.
         if any(one.part and not missing([one.head, one.part], other) for one, other in sides):
+            return True
+        # "Mia" is "the user's daughter Mia".
+        named = ((first, second), (second, first))
+        if any(x.relation and not y.part and not missing([y.head], x.labels) for x, y in named):
             return True
         if first.is_person and second.is_person:
             return not missing([first.head], b) and not missing([second.head], a)

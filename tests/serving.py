@@ -1,5 +1,8 @@
-"""A real uvicorn on loopback, in a thread."""
+"""A real uvicorn on loopback: in a thread, or started by the command."""
 
+import re
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -24,3 +27,16 @@ def serving(memory, **options):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@contextmanager
+def serve_command(folder, *options):
+    """Yields the process of `memorist serve` and its base URL."""
+    command = [sys.executable, "-m", "memorist", "serve", "--port", "0", "-p", folder, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            found = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())
+            assert found, f"It exited with {process.wait(60)}; its standard error has the cause."
+            yield process, found[0]
+        finally:
+            process.kill()

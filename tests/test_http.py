@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from memorist import Memory
 from memorist.interfaces.http import calls, lanes
 from memorist.interfaces.http.app import create_app
+from memorist.interfaces.http.metrics import Metrics, ModelCounter
 from memorist.memory import AnswerOptions, Filters
 from tests.scripted import INPUT_TOKENS, OUTPUT_TOKENS, Fault, verbatim
 from tests.serving import serving
@@ -23,8 +24,8 @@ PORTO = "I live in Porto, by the Douro."
 
 
 @contextmanager
-def client_of(memory):
-    with serving(memory) as url, httpx.Client(base_url=url, timeout=60) as client:
+def client_of(memory, **options):
+    with serving(memory, **options) as url, httpx.Client(base_url=url, timeout=60) as client:
         yield client
 
 
@@ -36,7 +37,9 @@ def client(memory):
 
 @pytest.fixture
 def with_model(open_modelled):
-    with client_of(open_modelled(settings={"transport_attempts": 1})) as client:
+    metrics = Metrics()
+    memory = open_modelled(settings={"transport_attempts": 1}, callbacks=[ModelCounter(metrics)])
+    with client_of(memory, metrics=metrics) as client:
         yield client
 
 
@@ -161,8 +164,9 @@ def test_answers_stream_and_a_model_that_is_down_is_502(with_model, server):
 def test_metrics_count_background_calls_and_hold_nothing_of_the_callers(open_modelled, server):
     asked = threading.Event()
     server.always("extractor", lambda request: (asked.set(), verbatim(request))[1])
-    memory = open_modelled(settings={"idle_seconds": 0.01})
-    with client_of(memory) as client, client_of(memory) as other:
+    metrics = Metrics()
+    memory = open_modelled(settings={"idle_seconds": 0.01}, callbacks=[ModelCounter(metrics)])
+    with client_of(memory, metrics=metrics) as client, client_of(memory) as other:
         call(client, "remember", messages="I keep zebras.", user_id="zebra", wait=False)
         assert asked.wait(60)
         call(client, "flush")

@@ -5,13 +5,14 @@ import re
 import shutil
 from contextlib import ExitStack, contextmanager
 
+import httpx
 import pytest
 from playwright.sync_api import expect
 
 from memorist import Memory
 from tests.inspector_story import IN_LYON, IN_PORTO, MOVE, USER, chromium, tell_story
-from tests.scripted import MODEL, Fault, ScriptedServer, fact, facts
-from tests.serving import serving
+from tests.scripted import MODEL, Fault, ScriptedServer, fact, facts, verbatim
+from tests.serving import serve_command, serving
 
 MARKUP = '<img src="/pixel" onerror="document.title=1"><script>document.title=1</script><b>hi</b>'
 PATIENCE_MS = 30_000
@@ -95,6 +96,19 @@ def open_tab(page, name):
 def search(page, query):
     page.get_by_role("searchbox").fill(query)
     page.get_by_role("searchbox").press("Enter")
+
+
+def test_the_command_serves_the_page_and_counts_model_calls(visit, folder, server):
+    server.always("extractor", verbatim)
+    with serve_command(folder, "--model", MODEL, "--base-url", server.url) as (_, base):
+        said = {"messages": "I keep bees.", "user_id": "ana"}
+        httpx.post(f"{base}/v1/remember", json=said, timeout=120).raise_for_status()
+        page = visit(base=base)
+        card(page, "I keep bees.").click()
+        expect(page.locator("#detail mark")).to_have_text("I keep bees.")
+        page.wait_for_load_state("networkidle")
+        metrics = httpx.get(f"{base}/metrics", timeout=120).text
+    assert 'memorist_model_calls_total{agent="extractor",outcome="ok"} 1.0' in metrics
 
 
 def test_the_slider_drives_every_view(visit):

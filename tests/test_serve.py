@@ -1,9 +1,7 @@
 """`memorist serve`: its keys, its address, and how it stops."""
 
-import re
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +14,7 @@ from memorist import InvalidInputError
 from memorist.interfaces.cli import app, serve
 from memorist.interfaces.http.keys import VARIABLE, load_keys
 from tests.scripted import MODEL, verbatim
+from tests.serving import serve_command
 
 A, B, C = ("a" * 16, "b" * 15 + "_", "c" * 16 + "==")
 
@@ -84,24 +83,22 @@ def test_stopping_finishes_the_call_under_way_and_closes_the_store(folder, serve
     server.always(
         "extractor", lambda request: (asked.set(), release.wait(60), verbatim(request))[2]
     )
-    command = [sys.executable, "-m", "memorist", "serve", "--port", "0", "-p", str(folder)]
-    command += ["--model", MODEL, "--base-url", server.url]
     with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process,
         ThreadPoolExecutor(1) as pool,
+        serve_command(folder, "--model", MODEL, "--base-url", server.url) as (process, url),
     ):
         try:
-            [url] = re.findall(r"http://127\.0\.0\.1:\d+", process.stdout.readline())
             said = {"url": f"{url}/v1/remember", "json": {"messages": "I row."}, "timeout": 120}
             assert httpx.post(**said).status_code == 401
             reply = pool.submit(httpx.post, **said, headers={"Authorization": f"Bearer {A}"})
             assert asked.wait(120)
+            # As when a supervisor reads the address and no more.
+            process.stdout.close()
             process.send_signal(signal.SIGTERM)
             release.set()
             assert reply.result().json()["added"]
             assert process.wait(60) == 0
         finally:
             release.set()
-            process.kill()
     # SQLite removes its log when the last connection is closed.
     assert any(folder.iterdir()) and not list(folder.glob("*-wal"))

@@ -8,7 +8,7 @@ import typer
 
 from memorist.domain.errors import MissingExtraError
 from memorist.interfaces.cli.options import Setup, open_memory
-from memorist.interfaces.cli.output import say
+from memorist.interfaces.cli.output import print_hint, say
 
 
 def serve(
@@ -36,17 +36,26 @@ def serve(
     from memorist.interfaces.http import running
     from memorist.interfaces.http.app import create_app
     from memorist.interfaces.http.keys import load_keys
+    from memorist.interfaces.http.metrics import Metrics, ModelCounter
 
-    keys = load_keys(keys_file)
+    keys, metrics = load_keys(keys_file), Metrics()
+    background = setup.settings().background
     with (
         running.listen(host, port, has_keys=bool(keys)) as listener,
-        open_memory(setup, background=setup.settings().background) as memory,
+        open_memory(setup, callbacks=[ModelCounter(metrics)], background=background) as memory,
     ):
         url = running.url_of(listener)
         hosts = [host, url.removeprefix("http://"), *(allow_host or ())]
-        app = create_app(memory, keys=keys, allowed_hosts=hosts, allowed_origins=allow_origin or ())
+        app = create_app(
+            memory,
+            keys=keys,
+            allowed_hosts=hosts,
+            allowed_origins=allow_origin or (),
+            metrics=metrics,
+        )
         server = running.make_server(app)
         running.stop_on_signals(server)
         say(f"Serving on {url}, {'with' if keys else 'without'} keys. Ctrl-C stops it.")
         server.run([listener])
-    say("Stopped, and the store is closed.")
+    # Whoever read the address may have closed standard output, and that is no fault.
+    print_hint("Stopped, and the store is closed.")

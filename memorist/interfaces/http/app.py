@@ -1,7 +1,6 @@
 """The FastAPI app over one `Memory`."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -13,7 +12,7 @@ from memorist.interfaces.http.access import Keyring
 from memorist.interfaces.http.errors import DOCUMENTED, handle_errors
 from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, read_origins
 from memorist.interfaces.http.lanes import open_lanes
-from memorist.interfaces.http.metrics import Measured, Metrics, ModelCounter
+from memorist.interfaces.http.metrics import Measured, Metrics
 from memorist.memory import Memory
 
 
@@ -23,8 +22,12 @@ def create_app(
     keys: Mapping[str, str | None] | None = None,
     allowed_hosts: Iterable[str] = (),
     allowed_origins: Iterable[str] = (),
+    metrics: Metrics | None = None,
 ) -> FastAPI:
-    """`keys` maps each key to its only user, or to None for all. The caller closes `memory`."""
+    """`keys` maps each key to its only user, or to None for all. The caller closes `memory`.
+
+    Model calls are counted if `memory` has a `ModelCounter` of `metrics` among its callbacks.
+    """
     hosts, origins = read_hosts(allowed_hosts), read_origins(allowed_origins)
     if "*" in hosts and not keys:
         raise InvalidInputError("Allowing every host needs keys. Set MEMORIST_SERVER_KEYS.")
@@ -37,10 +40,9 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        lifespan=_counting_model_calls,
     )
     app.state.memory, app.state.settings = memory, memory._services.settings
-    app.state.keyring, app.state.metrics = Keyring(keys or {}), Metrics()
+    app.state.keyring, app.state.metrics = Keyring(keys or {}), metrics or Metrics()
     app.state.lanes = open_lanes()
     handle_errors(app)
     app.include_router(status.router)
@@ -58,16 +60,3 @@ def create_app(
     app.add_middleware(SiteGuard, hosts=hosts, origins=origins)
     app.add_middleware(Measured, metrics=app.state.metrics)
     return app
-
-
-@asynccontextmanager
-async def _counting_model_calls(app: FastAPI) -> AsyncIterator[None]:
-    counter = ModelCounter(app.state.metrics)
-    chats = set(app.state.memory._services.chats.values())
-    for chat in chats:
-        chat._callbacks.append(counter)
-    try:
-        yield
-    finally:
-        for chat in chats:
-            chat._callbacks.remove(counter)

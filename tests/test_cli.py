@@ -310,6 +310,13 @@ def test_doctor_passes_a_sound_setup(cli, ask, server, model):
     assert server.calls("doctor") == 1
 
 
+def test_doctor_checks_each_model_that_is_named(ask, server, model, monkeypatch):
+    monkeypatch.setenv("MEMORIST_VISION_MODEL", "seer")
+    monkeypatch.setenv("MEMORIST_AGENT_MODELS", '{"router": "small"}')
+    ask("doctor", *model)
+    assert sorted(request.body["model"] for request in server.requests) == [MODEL, "seer", "small"]
+
+
 @pytest.mark.parametrize("step", [Fault(401), Fault(404), Fault(503), "Hello there"])
 def test_doctor_finds_a_model_fault(ask, server, model, step):
     server.always("*", step)
@@ -327,6 +334,33 @@ def test_doctor_checks_the_rest_when_the_store_is_damaged(cli, ask, folder, mode
 def test_doctor_finds_an_embedder_that_does_not_load(ask, tmp_path):
     (tmp_path / "empty").mkdir()
     assert not verdicts_of(ask("doctor", "--embedder", "./empty", status=1))["embedder"]
+
+
+def test_import_says_what_it_stored_skipped_and_could_not_read(cli, ask, tmp_path):
+    rows = [{"id": user, "memory": f"Is called {user}", "user_id": user} for user in ("ana", "ben")]
+    (tmp_path / "mem0.json").write_text(json.dumps({"results": rows}))
+    (tmp_path / "cut.json").write_text('{"results": [')
+    assert "nothing was imported" in cli("import", "mem0.json", "absent.json", status=2).stderr
+    first = cli("import", "mem0.json", "-u", "ana").stdout.splitlines()
+    assert first == ["Stored 1 record. Notes: 1 added.", "Skipped 1: another user's memory"]
+    again = cli("import", "cut.json", "mem0.json", "--json", status=1)
+    assert [entry["id"] for entry in json.loads(again.stdout)["stored"]] == ["mem0-ben"]
+    assert "cut.json: It is not valid JSON" in again.stderr
+    cli("import", "mem0.json", "-u", "ben", "--namespace", "old")
+    assert texts(ask("notes", "-u", "ben", "--namespace", "old")) == ["Is called ben"]
+
+
+def test_import_counts_the_faults_that_it_does_not_name(cli, tmp_path):
+    rows = [{"memory": "Rows", "user_id": "ana", "created_at": f"day {n}"} for n in range(23)]
+    (tmp_path / "mem0.json").write_text(json.dumps(rows))
+    *named, rest, last = cli("import", "mem0.json", status=1).stderr.splitlines()
+    assert (len(named), rest) == (20, "Not shown: 3 other causes. --json lists all.")
+    assert last == "Error: 23 parts failed; nothing was imported."
+
+
+def test_a_remedy_names_commands_and_options(cli):
+    error = cli("why", "note_0", status=1).stderr
+    assert "--user" in error and "`memorist notes`" in error and "()" not in error
 
 
 def test_the_demo_shows_what_it_claims(ask, tmp_path, monkeypatch):

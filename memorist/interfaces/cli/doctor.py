@@ -93,7 +93,8 @@ def _check_embedder(settings: Settings) -> str:
 
 
 def _model_findings(settings: Settings) -> list[Finding]:
-    named = (settings.agent_models.get(agent, settings.model) for agent in AGENT_NAMES)
+    defaults = dict.fromkeys(AGENT_NAMES, settings.model) | {"describer": settings.vision_model}
+    named = (defaults | settings.agent_models).values()
     models = dict.fromkeys(model for model in named if model is not None)
     findings = [_finding("model", partial(_check_model, model, settings)) for model in models]
     unnamed = "None is named. Search works; notes from messages and written answers need --model."

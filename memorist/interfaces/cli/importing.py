@@ -8,8 +8,21 @@ import typer
 
 from memorist.domain.errors import StoreError
 from memorist.domain.results import Receipt
-from memorist.interfaces.cli.options import JsonOption, Setup, Who, open_memory
-from memorist.interfaces.cli.output import counted, errors, plain, print_error, print_json
+from memorist.interfaces.cli.options import (
+    USER_OPTIONS,
+    USER_VARIABLE,
+    JsonOption,
+    Setup,
+    open_memory,
+)
+from memorist.interfaces.cli.output import (
+    counted,
+    errors,
+    plain,
+    print_error,
+    print_hint,
+    print_json,
+)
 from memorist.interfaces.cli.views import show_receipt
 
 _MOST_NAMED = 20
@@ -17,8 +30,16 @@ _MOST_NAMED = 20
 
 def import_files(
     setup: Setup,
-    who: Who,
     paths: Annotated[list[Path], typer.Argument(help="Files, folders or zip archives.")],
+    user_id: Annotated[
+        str | None,
+        typer.Option(
+            *USER_OPTIONS,
+            envvar=USER_VARIABLE,
+            metavar="ID",
+            help="Whose memory it goes to. Needed unless the file names its users.",
+        ),
+    ] = None,
     namespace: Annotated[
         str | None, typer.Option(metavar="NAME", help="One of the user's separate memories.")
     ] = None,
@@ -38,7 +59,7 @@ def import_files(
 
         receipt = memory.import_files(
             paths,
-            user_id=who.user_id,
+            user_id=user_id,
             namespace=namespace,
             date_order=date_order,
             me=me,
@@ -50,7 +71,10 @@ def import_files(
         show_receipt(receipt, "record")
     if receipt.failed:
         _name_failures(receipt)
-        raise StoreError(f"{counted(len(receipt.failed), 'part')} failed; all else is imported.")
+        rest = (
+            "all else is imported" if receipt.stored or receipt.skipped else "nothing was imported"
+        )
+        raise StoreError(f"{counted(len(receipt.failed), 'part')} failed; {rest}.")
 
 
 def _name_failures(receipt: Receipt) -> None:
@@ -60,3 +84,5 @@ def _name_failures(receipt: Receipt) -> None:
     for reason, count in list(counts.items())[:_MOST_NAMED]:
         more = f" and {count - 1:,} more" if count > 1 else ""
         print_error(f"{first[reason]}{more}: {reason}")
+    if (unnamed := len(counts) - _MOST_NAMED) > 0:
+        print_hint(f"Not shown: {counted(unnamed, 'other cause')}. --json lists all.")

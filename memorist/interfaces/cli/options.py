@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 DEFAULT_USER = "default"
 URL_VARIABLE = "MEMORIST_URL"
+USER_OPTIONS, USER_VARIABLE = ("--user", "--user-id", "-u"), "MEMORIST_USER"
 
 
 def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
@@ -106,7 +107,7 @@ class Setup:
 class Whose:
     user_id: Annotated[
         str,
-        _whose("The user's id.", "--user", "--user-id", "-u", envvar="MEMORIST_USER", metavar="ID"),
+        _whose("The user's id.", *USER_OPTIONS, envvar=USER_VARIABLE, metavar="ID"),
     ] = DEFAULT_USER
     namespace: Annotated[
         str | None, _whose("One of this user's separate memories.", "--namespace", metavar="NAME")
@@ -122,9 +123,7 @@ class Who:
 
     user_id: Annotated[
         str | None,
-        _whose(
-            "Only this user.", "--user", "--user-id", "-u", envvar="MEMORIST_USER", metavar="ID"
-        ),
+        _whose("Only this user.", *USER_OPTIONS, envvar=USER_VARIABLE, metavar="ID"),
     ] = None
 
     def known_user(self, memory: "Memory") -> str | None:

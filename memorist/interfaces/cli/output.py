@@ -14,6 +14,13 @@ from rich.text import Text
 
 # What a terminal would act on: control characters, and the marks that reorder a line.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# The library's remedies name its calls and arguments.
+_AS_COMMANDS = {
+    "user_id, namespace and as_of": "--user, --namespace and --as-of",
+    "`notes()` and `sources()`": "`memorist notes` and `memorist sources`",
+    "flush(parked=True)": "`memorist flush --parked`",
+    "flush()": "`memorist flush`",
+}
 
 console = Console(markup=False, emoji=False, highlight=False)
 errors = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -39,8 +46,14 @@ def print_hint(message: str) -> None:
     errors.print(plain(message, "dim"), soft_wrap=True)
 
 
+def in_command_terms(message: str) -> str:
+    for call, command in _AS_COMMANDS.items():
+        message = message.replace(call, command)
+    return message
+
+
 def print_error(message: object) -> None:
-    line = plain(" ".join(str(message).split()))
+    line = plain(in_command_terms(" ".join(str(message).split())))
     errors.print(Text.assemble(("Error: ", "bold red"), line), soft_wrap=True)
 
 

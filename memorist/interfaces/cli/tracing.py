@@ -10,7 +10,7 @@ from rich.text import Text
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import Pending
 from memorist.domain.sources import MESSAGE, Source
-from memorist.interfaces.cli.output import counted, plain, say
+from memorist.interfaces.cli.output import counted, in_command_terms, plain, say
 from memorist.interfaces.cli.views import show_rows
 
 _EXCERPT_CHARS = 300
@@ -97,7 +97,8 @@ def show_pending(items: Sequence[Pending]) -> None:
     rows = []
     for item in items:
         tried = f" after {counted(item.attempts, 'attempt')}" if item.attempts else ""
-        rows.append((item.id, plain(f"{item.stage}, {item.state}{tried}: {item.reason}")))
+        reason = in_command_terms(item.reason)
+        rows.append((item.id, plain(f"{item.stage}, {item.state}{tried}: {reason}")))
     _show_labelled(rows)
 
 

@@ -8,9 +8,7 @@ from rich.text import Text
 
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Hit, Receipt, Usage
-from memorist.interfaces.cli.output import console, counted, plain, say
-
-_UNPARK = "flush(parked=True)"
+from memorist.interfaces.cli.output import console, counted, in_command_terms, plain, say
 
 
 def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
@@ -85,11 +83,8 @@ def unfinished(receipt: Receipt) -> str | None:
     """What to tell the user if a write left work undone."""
     if not receipt.failed:
         return None
-    reason = receipt.failed[0].reason.rstrip(".")
-    if _UNPARK in reason:
-        advice = reason.replace(_UNPARK, "`memorist flush --parked`")
-    else:
-        advice = f"{reason}. `memorist flush` tries again"
+    reason = in_command_terms(receipt.failed[0].reason.rstrip("."))
+    advice = reason if "`memorist flush" in reason else f"{reason}. `memorist flush` tries again"
     return f"The text is stored and searchable, but the work on it is unfinished: {advice}."
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming
 from memorist.domain.records import RecordIds
 from memorist.domain.results import Receipt

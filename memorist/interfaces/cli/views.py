@@ -90,7 +90,8 @@ def unfinished(receipt: Receipt) -> str | None:
 
 def _hit_text(hit: Hit, why: bool) -> Text:
     author = "note" if hit.layer == "note" else hit.speaker or hit.kind
-    about = ", ".join(filter(None, [author, hit.title != hit.text and hit.title, hit.place]))
+    title = None if hit.title == hit.text else hit.title
+    about = ", ".join(filter(None, [author, title, hit.place]))
     text = Text.assemble(plain(f"{about}: ", "dim"), plain(hit.text))
     if hit.superseded:
         text.append("  (superseded)", "yellow")

@@ -231,3 +231,10 @@ def test_a_sound_inference_stands(ask, server, question, words, said, inference,
     server.queue("responder", citing_all(words, answer=said, inference=inference))
     answer = ask(question)
     assert (answer.text, ids(answer), answer.usage.calls) == (said, cited, 1)
+
+
+def test_where_was_i_on_a_day_gives_that_days_place(memory):
+    photo = {"kind": "photo", "title": "IMG_1.jpg", "at": "2008-10-22", "lat": 43.467, "lon": 11.88}
+    memory.add_records([photo, {"at": "2008-10-22", "text": "Buy milk"}], user_id="ana")
+    assert "Arezzo" in memory.answer("Where was I on 22 October 2008?", user_id="ana").text
+    assert memory.answer("Where was I on 3 May 2011?", user_id="ana").abstained

@@ -86,3 +86,9 @@ def test_a_long_message_is_read_anew_if_its_notes_go_between_its_pieces(open_mod
             memory.forget(earlier, **ANA)
             earlier = None
     assert (texts(memory.notes(**ANA)), memory.pending(**ANA)) == (["The user keeps bees."], [])
+
+
+def test_a_question_is_no_fact(modelled, server):
+    server.always("extractor", verbatim)
+    receipt = modelled.remember("Where do I live?", **ANA)
+    assert (modelled.notes(**ANA), "only asks" in receipt.skipped[0].reason) == ([], True)

@@ -101,6 +101,7 @@ def test_every_change_may_replace(stored, newer):
         ("The user lives in Berlin.", "The user's son lives in Porto."),
         ("The user lives in Berlin.", "Sam moved to Porto."),
         ("The user plays the guitar.", "The user collects stamps."),
+        ("Tom owes Maria 40 euros.", "Maria owes Tom 40 euros."),
         ("Ines speaks French.", "Ines speaks Italian."),
         ("The user likes pizza.", "The user loves sushi."),
         ("The user has a dog called Biscuit.", "The user has a cat called Biscuit."),

@@ -71,7 +71,9 @@ def _last_of_each_id(
         name = index if forgotten[index] else item.source.id or index
         if name in kept:
             _refuse_other_session(item.source, incoming[kept[name]].source)
-            admission.skipped.append(Entry(id=item.source.id, reason="its id comes again later"))
+            same = item.source.content == incoming[kept[name]].source.content
+            reason = "given twice" if same else "its id comes again later, with other content"
+            admission.skipped.append(Entry(id=item.source.id, reason=reason))
         kept[name] = index
     return list(kept.values())
 

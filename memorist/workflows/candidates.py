@@ -40,6 +40,9 @@ def extracted(
         if not any(map(window.is_wanted, item.messages)):
             refused.append(Entry(id=cited[-1].id, reason=f"distilled before: {text!r}"))
             continue
+        if text.endswith(("?", "？")):
+            refused.append(Entry(id=cited[-1].id, reason=f"ungrounded (it only asks): {text!r}"))
+            continue
         verdict = ground(
             text,
             fields.get("subject"),

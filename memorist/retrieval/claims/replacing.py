@@ -46,6 +46,10 @@ def _judged(
     first, second = subject_of(newer), subject_of(older)
     if first is None or second is None:
         return False
+    swapped = first.head.key != second.head.key and keys_of(newer) == keys_of(older)
+    if swapped and first.is_person and second.is_person:
+        # "Tom owes Maria" and "Maria owes Tom" are about two people.
+        return False
     if same_subject(newer, older):
         return rule(newer, older, first, second)
     # "Ana is the team lead" can replace "Eva is the team lead", as there is only one.

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from memorist.domain.checks import digest
+from memorist.domain.errors import InvalidInputError
 from memorist.domain.sources import PARTICIPANT
 from memorist.domain.times import CONVERSATION_GAP
 from memorist.importers import chats
@@ -40,7 +41,11 @@ class _Said(NamedTuple):
 def matches(file: ImportFile) -> bool:
     if file.suffix != ".txt":
         return False
-    lines = [line for line in file.text[:_HEAD_CHARS].split("\n") if line.strip()]
+    try:
+        lines = [line for line in file.text[:_HEAD_CHARS].split("\n") if line.strip()]
+    except InvalidInputError:
+        # The reader of documents knows more encodings, and says why if it fails too.
+        return False
     found = entries(lines)
     if not found or found[0].line > _MOST_LINES_ABOVE + 1:
         return False

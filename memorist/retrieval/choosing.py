@@ -77,10 +77,10 @@ class Choice:
             for hit, weight in zip(self.hits, supports, strict=True)
             if not (hit.text and only_asks(hit)) and self._is_anchored(hit)
         ]
-        if self.wants.place and self.anchors.periods and not self.subject:
+        placed = [hit for hit, _ in weighed if place_of(hit, self.fields)]
+        if placed and self.wants.place and self.anchors.periods and not self.subject:
             # "Where was I that day?" shares no words with the photo that shows it.
-            if placed := [hit for hit, _ in weighed if place_of(hit, self.fields)]:
-                return placed
+            return placed
         weighed = [pair for pair in weighed if self._beyond_names(pair[0], weigh)]
         if all(weight < ANSWERS for _, weight in weighed):
             return []

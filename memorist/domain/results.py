@@ -115,6 +115,16 @@ class Receipt(BaseModel):
         self.usage += other.usage
 
 
+class PolicyVersion(BaseModel):
+    """`values` is None where a rollback went back to the untuned policy."""
+
+    version: int
+    at: AwareDatetime
+    reason: str
+    values: dict[str, Any] | None
+    overrides: dict[str, Any] = Field({}, description="The `policy` setting at that time.")
+
+
 Stage = Literal["extract", "route", "link"]
 WorkState = Literal["queued", "waiting", "parked"]
 

@@ -8,13 +8,15 @@ metadata = sa.MetaData()
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-def _scoped(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+def _scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False) -> sa.Table:
     """Keys only grow, so "every row after this key" is what a cache has missed."""
     return sa.Table(
         name,
         metadata,
         sa.Column("key", _Key, primary_key=True),
-        sa.Column("scope", _Key, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=False),
+        sa.Column(
+            "scope", _Key, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=may_be_global
+        ),
         *parts,
         sa.Index(f"{name}_in_order", "scope", "key"),
         sqlite_autoincrement=True,
@@ -106,6 +108,25 @@ tombstones = _scoped(
     "tombstones",
     sa.Column("digest", sa.Text, nullable=False),
     sa.UniqueConstraint("scope", "digest", name="tombstones_by_digest"),
+)
+
+feedback = _scoped("feedback", sa.Column("body", sa.Text, nullable=False))
+
+rerankers = _scoped(
+    "rerankers",
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("weights", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("scope", name="rerankers_by_scope"),
+)
+
+# In these two, a row with no scope is global.
+policies = _scoped("policies", sa.Column("body", sa.Text, nullable=False), may_be_global=True)
+
+tuning_runs = _scoped(
+    "tuning_runs",
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    may_be_global=True,
 )
 
 # The catalogue that all users share.

@@ -1,7 +1,8 @@
 """What nodes work with. It stays out of graph state, which is plain JSON."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from datetime import tzinfo
 from typing import Any
 
@@ -15,6 +16,7 @@ from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, micros, read_optional_time, read_zone
 from memorist.prompts import load_prompts
 from memorist.retrieval.dates import known_language
+from memorist.stores import policies
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger
 from memorist.stores.opening import open_store, release_store
@@ -23,6 +25,8 @@ from memorist.stores.view import View
 from memorist.workflows.reindex import check_embedder, claim_embedder, settle_languages
 
 Redact = Callable[[Source], Source | None]
+
+_on_trial: ContextVar[Policy | None] = ContextVar("policy_on_trial", default=None)
 
 
 class Services:
@@ -71,8 +75,24 @@ class Services:
     def rows(self, user_id: object, namespace: object) -> AbstractContextManager[Ledger]:
         return self.store.rows(read_owner(user_id, namespace, self.settings))
 
-    def policy(self, owner: Owner) -> Policy:
-        return self._policy
+    def policy(self, owner: Owner | None) -> Policy:
+        """None asks for the global one."""
+        return _on_trial.get() or policies.current(
+            self.store, owner, self._policy, self.settings.policy
+        )
+
+    @contextmanager
+    def trying(self, policy: Policy) -> Iterator[None]:
+        """Within it, this thread's searches use that policy, and no trained reranker."""
+        before = _on_trial.set(policy)
+        try:
+            yield
+        finally:
+            _on_trial.reset(before)
+
+    @property
+    def on_trial(self) -> bool:
+        return _on_trial.get() is not None
 
     def can_do(self, item: Pending) -> bool:
         """Stated facts become notes with no model; other work needs its agent."""

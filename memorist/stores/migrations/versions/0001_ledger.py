@@ -58,6 +58,14 @@ def upgrade() -> None:
         *required(digest=TEXT),
         sa.UniqueConstraint("scope", "digest", name="tombstones_by_digest"),
     )
+    scoped("feedback", *required(body=TEXT))
+    scoped(
+        "rerankers",
+        *required(body=TEXT, weights=BYTES),
+        sa.UniqueConstraint("scope", name="rerankers_by_scope"),
+    )
+    scoped("policies", *required(body=TEXT), may_be_global=True)
+    scoped("tuning_runs", *required(id=TEXT, body=TEXT), may_be_global=True)
     keyed(
         "items",
         *required(id=TEXT, body=TEXT),
@@ -79,6 +87,8 @@ def keyed(name: str, *parts: sa.schema.SchemaItem) -> None:
     op.create_table(name, key, *parts, sqlite_autoincrement=True)
 
 
-def scoped(name: str, *parts: sa.schema.SchemaItem) -> None:
-    scope = sa.Column("scope", KEY, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=False)
+def scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False) -> None:
+    scope = sa.Column(
+        "scope", KEY, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=may_be_global
+    )
     keyed(name, scope, *parts, sa.Index(f"{name}_in_order", "scope", "key"))

@@ -1,80 +1,38 @@
 """Every retrieval setting, as one value. docs/retrieval.md explains the fields."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from memorist.domain.errors import InvalidInputError, explain
+from memorist.domain.levers import RANGES, SIGNALS, Levers, Range, Value, Version, Weights, clamped
+from memorist.domain.rules import MOST_RULES, QuestionType, Rule
+
+__all__ = ["RANGES", "SIGNALS", "Policy", "Range", "Weights", "read_policy"]
 
 
-def _clamp(low: float, high: float) -> AfterValidator:
-    return AfterValidator(lambda value: type(value)(min(max(value, low), high)))
-
-
-Weight = Annotated[float, _clamp(0, 10)]
-Depth = Annotated[int, _clamp(0, 1_000)]
-
-
-class Weights(BaseModel):
-    """What each signal counts for. A penalty is a negative signal, so no weight is below zero."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    words: Weight = 0.15
-    meaning: Weight = 0.6
-    phrase: Weight = 0.2
-    window: Weight = 0.35
-    answers: Weight = 0.3
-    session_words: Weight = 0.4
-    session_best: Weight = 0.05
-    like_best: Weight = 0.15
-    person: Weight = 2.5
-    people: Weight = 1.5
-    role: Weight = 1.0
-    entity: Weight = 1.0
-    period: Weight = 5.0
-    place: Weight = 4.0
-    kind: Weight = 5.0
-    event: Weight = 0.8
-    when: Weight = 1.0
-    opens: Weight = 0.7
-    asks: Weight = 0.3
-    echo: Weight = 1.0
-    substance: Weight = 0.3
-    long: Weight = 0.7
-    recency: Weight = 0.0
-    note: Weight = 0.5
-    links: Weight = 1.0
-    importance: Weight = 0.5
-    reinforcement: Weight = 0.5
-    breadth: Weight = 1.0
-    superseded: Weight = 1.0
-    repeats: Weight = 3.0
-
-
-SIGNALS = tuple(Weights.model_fields)
-
-
-class Policy(Weights):
+class Policy(Levers):
     """Numbers out of range are clamped. A view of depth 0 is off."""
 
-    version: Annotated[int, _clamp(1, 2**31)] = 1
-    fusion: Literal["sum", "weighted", "rrf"] = "weighted"
-    keyword_depth: Depth = 100
-    dense_depth: Depth = 100
-    structured_depth: Depth = 100
-    note_depth: Depth = 50
-    neighbours: Annotated[int, _clamp(0, 5)] = 2
-    link_starts: Annotated[int, _clamp(0, 100)] = 15
-    link_hops: Annotated[int, _clamp(0, 2)] = 2
-    recency_half_life_days: Annotated[float, _clamp(1, 3_650)] = 30.0
-    answer_style: Literal["concise", "detailed"] = "concise"
-    answer_depth: Annotated[int, _clamp(1, 100)] = 12
-    list_depth: Annotated[int, _clamp(1, 200)] = 40
-    reference_searches: Annotated[int, _clamp(0, 5)] = 2
-    planner_queries: Annotated[int, _clamp(0, 3)] = 3
-    synthesis_notes: Annotated[int, _clamp(0, 100)] = 5
+    version: Version = 1
+    overrides: dict[QuestionType, dict[str, Value]] = Field(default_factory=dict)
+    rules: tuple[Rule, ...] = Field((), max_length=MOST_RULES)
+
+    @field_validator("overrides")
+    @classmethod
+    def _in_range(cls, overrides: dict[str, dict[str, Value]]) -> dict[str, dict[str, Value]]:
+        return {type: clamped(overrides[type]) for type in sorted(overrides) if overrides[type]}
+
+    @field_validator("rules")
+    @classmethod
+    def _named_once(cls, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        if len({rule.name for rule in rules}) < len(rules):
+            raise ValueError("two rules have the same name")
+        return rules
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     @classmethod
     def only(cls, **fields: Any) -> Self:
@@ -86,6 +44,28 @@ class Policy(Weights):
         if not fields.get("note"):
             off["note_depth"] = 0
         return cls(**off | fields)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Policy":
+        """A copy. A name such as `time.period` sets `period` for questions of that type only."""
+        fields = self.model_dump()
+        fields |= {name: value for name, value in changes.items() if "." not in name}
+        fields |= clamped({name: value for name, value in changes.items() if name in RANGES})
+        overrides: dict[str, Any] = read_policy(fields).model_dump()["overrides"]
+        for name, value in changes.items():
+            type, dot, lever = name.partition(".")
+            if dot:
+                overrides.setdefault(type, {})[lever] = value
+        return read_policy(fields | {"overrides": overrides})
+
+    def with_rule(self, rule: Rule) -> "Policy":
+        """A copy, in which the rule comes last and replaces any of its name."""
+        others = [other for other in self.rules if other.name != rule.name]
+        if len(others) >= MOST_RULES:
+            raise InvalidInputError(
+                f"A policy holds at most {MOST_RULES} rules. Give this one the name of one to "
+                f"replace: {', '.join(other.name for other in others)}."
+            )
+        return self.model_copy(update={"rules": (*others, rule)})
 
 
 def read_policy(fields: Mapping[str, Any]) -> Policy:

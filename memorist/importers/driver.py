@@ -103,7 +103,7 @@ class Importer:
 
     def _entries(self) -> int:
         receipt = self._receipt
-        return sum(map(len, (receipt.stored, receipt.skipped, receipt.failed, self._later)))
+        return len(receipt.stored) + len(receipt.skipped) + len(receipt.failed) + len(self._later)
 
     def _import(self, file: ImportFile, items: Iterator[Item]) -> None:
         most = min(_BATCH_RECORDS, self._options.settings.max_batch)

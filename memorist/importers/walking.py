@@ -24,7 +24,7 @@ def walk(path: Path, settings: Settings, avoid: Collection[Path] = ()) -> Iterat
     """In order of name. Hidden files, links to folders and the folders to `avoid` are left out."""
     if not path.is_dir():
         beside = partial(_beside, path.parent)
-        file = ImportFile(str(path), partial(path.open, "rb"), beside, was_named=True)
+        file = ImportFile(str(path), _opener(path), beside, was_named=True)
         yield from _opened(file, settings) if path.is_file() else [_not_a_file(path)]
         return
     try:
@@ -34,7 +34,7 @@ def walk(path: Path, settings: Settings, avoid: Collection[Path] = ()) -> Iterat
         return
     for entry in entries:
         if os.path.isfile(entry):  # noqa: PTH113 (Path.is_file raises in an unreadable folder)
-            file = ImportFile(str(entry), partial(entry.open, "rb"), partial(_beside, path))
+            file = ImportFile(str(entry), _opener(entry), partial(_beside, path))
             yield from _opened(file, settings)
         elif not os.path.isdir(entry):  # noqa: PTH112
             yield _not_a_file(entry)
@@ -109,7 +109,7 @@ def _beside(folder: Path, name: str) -> ImportFile | None:
     path = folder / PurePosixPath(name).name
     if not os.path.isfile(path):  # noqa: PTH113
         return None
-    return ImportFile(str(path), partial(path.open, "rb"), partial(_beside, folder))
+    return ImportFile(str(path), _opener(path), partial(_beside, folder))
 
 
 def _is_clutter(name: str) -> bool:
@@ -118,3 +118,7 @@ def _is_clutter(name: str) -> bool:
 
 def _not_a_file(path: Path) -> Problem:
     return Problem(str(path), "It is a pipe, a device or a broken link. Name a file or a folder.")
+
+
+def _opener(path: Path) -> Opener:
+    return lambda: path.open("rb")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from memorist.domain.results import Answer, Context, Hit, Receipt, Reset
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
+    from memorist.domain.tuning import TuningReport
     from memorist.interfaces.remote import RemoteMemory
     from memorist.memory import Memory
 
@@ -40,11 +41,13 @@ __all__ = [
     "Settings",
     "Source",
     "StoreError",
+    "TuningReport",
 ]
 
 _HOMES = (
     "domain.results",
     "domain.erasure",
+    "domain.tuning",
     "domain.notes",
     "domain.sources",
     "domain.settings",

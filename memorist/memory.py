@@ -11,12 +11,15 @@ from memorist.domain import checks
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Link, Note
-from memorist.domain.results import Answer, Context, Hit, Pending, Receipt
+from memorist.domain.results import Answer, Context, Hit, Pending, PolicyVersion, Receipt
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
+from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
+from memorist.stores import policies
 from memorist.workflows import correcting, exporting, forgetting, importing, reading, restoring
 from memorist.workflows.graphs import Graphs
+from memorist.workflows.policy_calls import given_questions, whose_policy
 from memorist.workflows.reindex import Progress, reindex_store
 from memorist.workflows.running import Runner, async_twin
 from memorist.workflows.searching import gather_context
@@ -364,6 +367,78 @@ class Memory:
         """Merge, decay and reinforce one user's notes, or everyone's. It deletes no source."""
         return self._runner.consolidate(user_id, namespace, at, timezone)
 
+    def feedback(
+        self,
+        query: str,
+        *,
+        user_id: str,
+        useful: Iterable[str] = (),
+        useless: Iterable[str] = (),
+        namespace: str | None = None,
+    ) -> None:
+        """Teach this user's reranker which hits, by id, helped with a query."""
+        from memorist.workflows import learning
+
+        with self._runner.call() as services:
+            owner = checks.read_owner(user_id, namespace, services.settings)
+            learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
+
+    def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
+        """Undo all that this user's reranker has learnt."""
+        from memorist.workflows import learning
+
+        with self._runner.call() as services:
+            learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
+
+    def tune(
+        self,
+        questions: PathLike | Iterable[Mapping[str, Any]] | None = None,
+        *,
+        user_id: str | None = None,
+        namespace: str | None = None,
+        rounds: int = DEFAULT_ROUNDS,
+        max_calls: int = 200,
+        progress: Callable[[Round], None] | None = None,
+    ) -> TuningReport:
+        """Search for a better policy for a user, or for all. It is kept only on a held-out win."""
+        from memorist.workflows.tune import tune
+
+        with self._runner.call() as services:
+            owner = whose_policy(services, user_id, namespace)
+            return tune(
+                services,
+                self.graphs,
+                given_questions(services, questions, owner),
+                owner,
+                max_calls=checks.read_count(max_calls, "max_calls", least=0),
+                rounds=checks.read_count(rounds, "rounds"),
+                progress=progress,
+            )
+
+    def policy(self, *, user_id: str | None = None, namespace: str | None = None) -> dict[str, Any]:
+        """The retrieval policy in force. Its fields are data, and may change between releases."""
+        with self._runner.call() as services:
+            return services.policy(whose_policy(services, user_id, namespace)).model_dump(
+                mode="json"
+            )
+
+    def policy_history(
+        self, *, user_id: str | None = None, namespace: str | None = None
+    ) -> list[PolicyVersion]:
+        """The versions of a user's own policy, or of the global one, oldest first."""
+        with self._runner.call() as services:
+            return policies.history(services.store, whose_policy(services, user_id, namespace))
+
+    def rollback_policy(
+        self, to: int | None = None, *, user_id: str | None = None, namespace: str | None = None
+    ) -> PolicyVersion:
+        """Put an earlier version in force, by default the one before. Version 0 is untuned."""
+        with self._runner.call() as services:
+            number = None if to is None else checks.read_count(to, "to", least=0)
+            return policies.rollback(
+                services.store, whose_policy(services, user_id, namespace), number
+            )
+
     def flush(self, *, parked: bool = False) -> Receipt:
         """Distil all pending work now, `parked` work too if asked, and erase forgotten bytes."""
         return self._runner.flush(parked)
@@ -403,6 +478,12 @@ class Memory:
     aexport = async_twin(export)
     arestore = async_twin(restore)
     aconsolidate = async_twin(consolidate)
+    afeedback = async_twin(feedback)
+    areset_reranker = async_twin(reset_reranker)
+    atune = async_twin(tune)
+    apolicy = async_twin(policy)
+    apolicy_history = async_twin(policy_history)
+    arollback_policy = async_twin(rollback_policy)
     aflush = async_twin(flush)
     aclose = async_twin(close)
 

@@ -21,7 +21,15 @@ from memorist.domain.times import read_zone
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 
 AgentName = Literal[
-    "extractor", "router", "linker", "evolver", "planner", "synthesizer", "responder", "describer"
+    "extractor",
+    "router",
+    "linker",
+    "evolver",
+    "planner",
+    "synthesizer",
+    "responder",
+    "describer",
+    "verifier",
 ]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 

@@ -13,10 +13,11 @@ import httpx
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.notes import Link, Note
-from memorist.domain.results import Answer, Context, Hit, Pending, Receipt, Reset
+from memorist.domain.results import Answer, Context, Hit, Pending, PolicyVersion, Receipt, Reset
 from memorist.domain.settings import load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import ZoneLike, read_zone
+from memorist.domain.tuning import TuningReport
 from memorist.interfaces import remote_files, remote_wire
 from memorist.interfaces.remote_wire import KEY_VARIABLE, ServerError
 
@@ -58,6 +59,11 @@ CALLS = {
     "forget_user": Call(Erasure, ("user_id",), takes_timezone=False),
     "consolidate": Call(Receipt),
     "flush": Call(Receipt, takes_timezone=False),
+    "feedback": Call(None, ("query",), takes_timezone=False),
+    "reset_reranker": Call(None, takes_timezone=False),
+    "policy": Call(dict[str, Any], takes_timezone=False),
+    "policy_history": Call(list[PolicyVersion], takes_timezone=False),
+    "rollback_policy": Call(PolicyVersion, ("to",), takes_timezone=False),
 }
 
 
@@ -141,6 +147,18 @@ class RemoteMemory(_Signatures):
         options = read_options(load_settings(None), user_id, zone, date_order, me)
         return Importer(add, options, progress).run(read_paths(paths))
 
+    def tune(
+        self, questions: Any = None, *, progress: object = None, **options: Any
+    ) -> TuningReport:
+        """A file of questions is read here. A server reports no progress."""
+        from memorist.importers.questions import question_rows
+
+        if questions is not None:
+            questions = [row for _, row in question_rows(questions, load_settings(None))]
+        with self._post("tune", remote_wire.encode({"questions": questions} | options)) as response:
+            report: TuningReport = remote_wire.decode(response.read(), TuningReport, self.url)
+        return report
+
     def close(self) -> None:
         """Drop the connections. The server goes on with its pending work."""
         self._client.close()
@@ -206,7 +224,7 @@ def _twin(name: str) -> Callable[..., Any]:
 
 for _name, _call in CALLS.items():
     setattr(RemoteMemory, _name, _method(_name, _call))
-for _name in (*CALLS, "export", "restore", "import_files", "close"):
+for _name in (*CALLS, "export", "restore", "import_files", "tune", "close"):
     setattr(RemoteMemory, f"a{_name}", _twin(_name))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from memorist.domain.checks import Owner
 from memorist.retrieval import terms
+from memorist.stores import policies
 from memorist.stores.ledger import Ledger
 from memorist.stores.passages import Passage, Vectors
 from memorist.workflows.services import Services
@@ -49,4 +50,5 @@ def write_embedded(
 def purge_caches(services: Services, owner: Owner) -> None:
     """Drop what this process holds of text that has left the ledger."""
     services.store.drop_caches(owner)
+    policies.drop_cache(services.store)
     terms.purge_stems()

@@ -26,6 +26,7 @@ from memorist.interfaces.cli import (
     serve,
     studio,
     transfer,
+    tuning,
 )
 from memorist.interfaces.cli.options import URL_VARIABLE, with_option_groups
 from memorist.interfaces.cli.output import print_error, print_hint, say
@@ -53,6 +54,7 @@ COMMANDS: dict[str, list[Any]] = {
         reindex.reindex,
         doctor.doctor,
     ],
+    "Improve": [tuning.feedback, tuning.tune],
     "Serve": [serve.serve, mcp.mcp],
     "Develop": [studio.studio],
 }
@@ -104,6 +106,7 @@ for heading, commands in COMMANDS.items():
         name = _NAMES.get(command.__name__, command.__name__.replace("_", "-"))
         grouped = with_option_groups(command, without=["url"] if name in _LOCAL else [])
         app.command(name, rich_help_panel=heading)(grouped)
+app.add_typer(tuning.policy_app, name="policy", rich_help_panel="Improve")
 app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
 app.add_typer(evaluate.app, name="eval", rich_help_panel="Develop")
 

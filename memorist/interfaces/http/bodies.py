@@ -140,3 +140,24 @@ class Consolidate(ForEveryone):
 
 class Flush(Body):
     parked: bool = Field(False, description="Also retry what kept failing.")
+
+
+class Feedback(ForOwner):
+    query: str
+    useful: list[Id] = []
+    useless: list[Id] = []
+
+
+class OfPolicy(ForEveryone):
+    namespace: Id | None = None
+
+
+class Rollback(OfPolicy):
+    to: int | None = Field(None, ge=0, description="By default, the version before the latest.")
+
+
+class Tune(OfPolicy):
+    # Never a string, which `Memory.tune` would read as a path.
+    questions: list[dict[str, Any]] | None = None
+    rounds: Count = 7
+    max_calls: int = Field(200, ge=0)

@@ -42,6 +42,12 @@ CALLS = [
     # It waits for each user's turn, which a model call may hold.
     Call("consolidate", bodies.Consolidate, "model"),
     Call("flush", bodies.Flush, "model"),
+    Call("feedback", bodies.Feedback, "write"),
+    Call("reset_reranker", bodies.ForOwner, "write"),
+    Call("tune", bodies.Tune, "model"),
+    Call("policy", bodies.OfPolicy, "read"),
+    Call("policy_history", bodies.OfPolicy, "read"),
+    Call("rollback_policy", bodies.Rollback, "write"),
 ]
 
 WITHOUT_ROUTE = {
@@ -76,13 +82,14 @@ def _add_route(call: Call) -> None:
 
     endpoint.__annotations__["body"] = call.body
     described = getattr(Memory, call.name)
+    result = get_type_hints(described)["return"]
     router.add_api_route(
         f"/{call.name}",
         endpoint,
         methods=["POST"],
         name=call.name,
         description=inspect.getdoc(described),
-        response_model=get_type_hints(described)["return"],
+        response_model=None if result is type(None) else result,
     )
 
 

@@ -30,6 +30,9 @@ AgentName = Literal[
     "responder",
     "describer",
     "verifier",
+    "diagnoser",
+    "meta_analyzer",
+    "questioner",
 ]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 

@@ -131,7 +131,7 @@ def _descend(batch: _Batch, weights: Floats, anchor: Floats, pull: float) -> Flo
         gradient += pull * (weights - anchor)
         free = (weights > 0) | (gradient < 0)
         step = np.zeros(len(weights))
-        curvature = hessian[np.ix_(free, free)] + pull * np.eye(np.count_nonzero(free))
+        curvature = hessian[np.ix_(free, free)] + pull * np.eye(int(free.sum()))
         step[free] = np.linalg.solve(curvature, gradient[free])
         for length in 0.5 ** np.arange(8):
             tried = np.maximum(weights - length * step, 0)

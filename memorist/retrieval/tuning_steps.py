@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from memorist.domain.policy import SIGNALS, Policy
+from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.retrieval.tuning_fit import Fit, K
 from memorist.stores.passages import Floats
 
@@ -14,6 +14,7 @@ _DEPTHS = ("keyword_depth", "dense_depth", "structured_depth", "note_depth")
 _LEAST_DEPTH = 8 * K
 _FAINT = 0.001
 _SHAKE = 0.4
+_DIVERSITY_STEP = 0.2
 
 
 class Proposal(NamedTuple):
@@ -34,7 +35,9 @@ def opened(policy: Policy) -> dict[str, Any]:
 
 
 def refitted(policy: Policy, fit: Fit) -> Proposal:
-    weights = dict(zip(SIGNALS, fit.weights.round(3).tolist(), strict=True))
+    # Scaled together if one is out of range: clamping it alone would change the order.
+    excess = max(1, *(w / RANGES[name].high for name, w in zip(SIGNALS, fit.weights, strict=True)))
+    weights = dict(zip(SIGNALS, (fit.weights / excess).round(3).tolist(), strict=True))
     return Proposal(
         _news(policy, opened(policy) | weights),
         f"Weights fitted to the evidence, with every view on. Cross-validation chose a pull of "
@@ -47,12 +50,17 @@ def steps(policy: Policy) -> Iterator[Proposal]:
     moves: list[tuple[str, Any]] = [
         *((name, 2 * getattr(policy, name) or _LEAST_DEPTH) for name in _DEPTHS),
         ("neighbours", policy.neighbours + 1),
-        ("neighbours", max(policy.neighbours - 1, 0)),
-        *(("fusion", mode) for mode in ("weighted", "rrf", "sum")),
+        ("neighbours", policy.neighbours - 1),
+        *(("fusion", mode) for mode in RANGES["fusion"].choices),
+        ("diversity", round(policy.diversity + _DIVERSITY_STEP, 3)),
+        ("diversity", round(policy.diversity - _DIVERSITY_STEP, 3)),
     ]
+    if policy.links:
+        moves += [("link_hops", policy.link_hops + step) for step in (1, -1)]
     if policy.recency:
         moves += [("recency_half_life_days", policy.recency_half_life_days * f) for f in (4, 0.25)]
-    for name, value in moves:
+    for name, wanted in moves:
+        value = getattr(policy.changed({name: wanted}), name)
         if value != getattr(policy, name):
             yield Proposal({name: value}, f"A step in {name}, from {getattr(policy, name)}.")
 

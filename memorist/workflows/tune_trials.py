@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from memorist.domain.policy import SIGNALS, Policy, read_policy
+from memorist.domain.policy import SIGNALS, Policy
 from memorist.domain.questions import Question
 from memorist.domain.results import Hit
 from memorist.retrieval import tuning_steps, views
@@ -67,12 +67,12 @@ class Trials:
         for step in tuning_steps.steps(policy):
             if (key := repr(step.changes)) not in self._stepped:
                 self._stepped.add(key)
-                if self._gains(_changed(policy, step.changes), policy):
+                if self._gains(policy.changed(step.changes), policy):
                     return step
         return None
 
     def _fitted(self, policy: Policy) -> Proposal | None:
-        probe = _changed(policy, tuning_steps.opened(policy))
+        probe = policy.changed(tuning_steps.opened(policy))
         examples = [self._example(self._questions[n], probe) for n in self._sample(_MOST_FITTED)]
         fitted = fit(examples, tuning_steps.weights_of(policy))
         proposal = tuning_steps.refitted(policy, fitted) if fitted else None
@@ -148,7 +148,3 @@ class Trials:
 def _request(question: Question, k: int) -> Any:
     owner = {"user_id": question.user_id, "namespace": question.namespace}
     return {"query": question.question, "k": k, **owner}
-
-
-def _changed(policy: Policy, changes: dict[str, Any]) -> Policy:
-    return read_policy(policy.model_dump() | changes)

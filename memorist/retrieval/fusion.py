@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from memorist.domain.policy import SIGNALS, Policy
-from memorist.stores.passages import Floats, Ints
+from memorist.stores.passages import Floats, Ints, Mask
 
 COLUMN = {name: index for index, name in enumerate(SIGNALS)}
 # The signals that grade a match. The fusion mode is about these; the rest are always weighted.
@@ -31,17 +31,22 @@ class Candidates:
 
 @dataclass
 class Scores:
-    """For each unit, ascending, what each of `SIGNALS` adds to its score."""
+    """For each unit, ascending, what each of `SIGNALS` adds to its score, and its bare value."""
 
     units: Ints
     parts: Floats
+    signals: Floats
 
     def including(self, more: list[int]) -> "Scores":
         """A copy, with a row of zeros for each unit that is new."""
         units = np.union1d(self.units, np.array(more, np.int64))
-        parts = np.zeros((len(units), len(SIGNALS)))
-        parts[units.searchsorted(self.units)] = self.parts
-        return Scores(units, parts)
+        parts, signals = np.zeros((2, len(units), len(SIGNALS)))
+        rows = units.searchsorted(self.units)
+        parts[rows], signals[rows] = self.parts, self.signals
+        return Scores(units, parts, signals)
+
+    def among(self, rows: Mask) -> "Scores":
+        return Scores(self.units[rows], self.parts[rows], self.signals[rows])
 
 
 def shares(values: Floats, policy: Policy) -> Floats:

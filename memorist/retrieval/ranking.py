@@ -8,17 +8,22 @@ import numpy as np
 from memorist.domain.policy import SIGNALS
 from memorist.domain.results import Hit
 from memorist.domain.sources import STATED_FACT
+from memorist.retrieval.diversity import DIVERSIFIED, diversified
 from memorist.retrieval.echoes import echo_drops
 from memorist.retrieval.events import event_lifts, events_around
 from memorist.retrieval.fusion import COLUMN, Candidates, Scores, shares
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.lending import lend
 from memorist.retrieval.pool import gather
+from memorist.retrieval.reranker import Reranker
+from memorist.retrieval.reranking import learnt_shares
 from memorist.retrieval.search import Search
 from memorist.retrieval.signals import match_of, measure
 from memorist.retrieval.succession import Succession
 from memorist.stores.catalog import NONE
 from memorist.stores.passages import Floats, Ints
+
+_SHARES = (*SIGNALS, "reranker")
 
 
 def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
@@ -55,23 +60,29 @@ def _measured(search: Search, pool: Ints, succession: Succession) -> Candidates:
 def score(search: Search, nominated: Sequence[Ints]) -> Scores:
     """Every share but that of links."""
     if not any(map(len, nominated)):
-        return Scores(np.empty(0, np.int64), np.empty((0, len(SIGNALS))))
+        return Scores(np.empty(0, np.int64), *np.empty((2, 0, len(SIGNALS))))
     candidates = candidates_of(search, nominated)
     parts = shares(candidates.values, search.policy)
     _lift_successors(search, candidates, parts)
-    return Scores(candidates.units, parts)
+    return Scores(candidates.units, parts, candidates.values)
 
 
-def rank(search: Search, scores: Scores) -> list[Hit]:
+def rank(search: Search, scores: Scores, reranker: Reranker | None = None) -> list[Hit]:
     units, pool, parts = search.catalog.units, scores.units, scores.parts
+    if reranker and len(pool):
+        parts = np.column_stack([parts, learnt_shares(search, scores, reranker)])
+    totals = parts.sum(axis=1)
     is_stated = ~units["is_note"][pool] & (
         units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)
     )
     # Among equals: what was said, then notes, then the stated facts behind them; newest first.
     precedence = units["is_note"][pool] + 2 * is_stated
-    order = np.lexsort((-units["time"][pool], precedence, -parts.sum(axis=1).round(5)))
+    order = np.lexsort((-units["time"][pool], precedence, -totals.round(5)))
     order = order[search.reach.eligible[pool[order]]]
-    return list(islice(_without_echoes(_hits(search, scores, order)), search.k))
+    if search.policy.diversity and len(head := order[:DIVERSIFIED]):
+        vectors, places = search.closest_vectors(pool[head]), np.arange(len(order))
+        order = order[diversified(places, totals[head], vectors, search.policy.diversity)]
+    return list(islice(_without_echoes(_hits(search, pool, parts, order)), search.k))
 
 
 def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> None:
@@ -95,21 +106,19 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
                 parts[new, column] += max(unpenalised - parts[new].sum(), 0)
 
 
-def _hits(search: Search, scores: Scores, order: Ints) -> Iterator[Hit]:
+def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hit]:
     """Read from the ledger `k` at a time."""
     catalog, view = search.catalog, search.view
     successors = Succession.of(search.reach).successors
     for start in range(0, len(order), search.k):
         rows = order[start : start + search.k]
-        units = scores.units[rows]
+        units = pool[rows]
         is_note = catalog.units["is_note"][units]
         sources = view.ledger.sources(search.ids(units[~is_note]))
         notes = iter(view.records(units[is_note].tolist()))
         for row, id, noted in zip(rows, search.ids(units), is_note, strict=True):
-            why = {
-                name: s for name, s in zip(SIGNALS, scores.parts[row].tolist(), strict=True) if s
-            }
-            total, outdated = sum(why.values()), int(scores.units[row]) in successors
+            why = {name: s for name, s in zip(_SHARES, parts[row].tolist(), strict=False) if s}
+            total, outdated = sum(why.values()), int(pool[row]) in successors
             if noted:
                 yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
             else:

@@ -74,6 +74,16 @@ class Search:
         labels = [facets.ENTITY + name for name in self.question.names]
         return self.catalog.having([*labels, *map(facets.mention_facet, self.question.speakers)])
 
+    def closest_vectors(self, units: Ints) -> Vectors:
+        """For each unit, the vector of its passage that is nearest the question."""
+        passages, starts = self.catalog.passages_of(units)
+        vectors = self.view.vectors(passages)
+        if len(passages) == len(units):
+            return vectors
+        rows = np.repeat(np.arange(len(units)), np.diff(starts, append=len(passages)))
+        closest: Vectors = vectors[np.lexsort((-(vectors @ self.vector), rows))[starts]]
+        return closest
+
     def ids(self, units: Ints) -> list[str]:
         return [self.catalog.ids[unit] for unit in units.tolist()]
 

@@ -1,8 +1,8 @@
 """recall: read the question, let three views nominate candidates, fuse them, follow links."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Required
+from typing import Any, Required, cast
 
 from langgraph.graph import END, START
 from typing_extensions import TypedDict
@@ -13,7 +13,9 @@ from memorist.retrieval import question, views
 from memorist.retrieval.filters import LATEST, Filters, Reach, read_filters
 from memorist.retrieval.following import follow, starting_notes
 from memorist.retrieval.fusion import Scores
+from memorist.retrieval.question_types import policy_for
 from memorist.retrieval.ranking import rank, score
+from memorist.retrieval.reranking import trusted_reranker
 from memorist.retrieval.search import Search
 from memorist.stores.passages import Ints
 from memorist.workflows.services import Services
@@ -59,12 +61,10 @@ def read_question(state: RecallState, services: Services) -> dict[str, Any]:
     zone = services.zone(state.get("timezone"))
     filters = read_filters(state, zone, settings)
     clock = now() if filters.as_of == LATEST else from_micros(filters.as_of)
+    policy = policy_for(services.policy(owner), text, services.languages)
     with services.store.read(owner) as view:
         reach = Reach.of(view.catalog, filters)
-        speakers, kinds = (
-            reach.speakers if services.policy(owner).person else [],
-            reach.record_kinds,
-        )
+        speakers, kinds = reach.speakers if policy.person else [], reach.record_kinds
         has_sources = view.catalog.units.size > 0
     if text and has_sources:
         # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
@@ -91,7 +91,8 @@ def fuse(state: RecallState, services: Services) -> dict[str, Any]:
     with _search(state, services) as search:
         scores = _scores(state, search)
         starts = [search.catalog.ids[note] for note in starting_notes(search, scores)]
-        return {"start_ids": starts, "hits": [] if starts else _hits(search, scores)}
+        hits = [] if starts else _hits(search, scores, state, services)
+        return {"start_ids": starts, "hits": hits}
 
 
 def any_links(state: RecallState, services: Services) -> str:
@@ -100,7 +101,7 @@ def any_links(state: RecallState, services: Services) -> str:
 
 def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
     with _search(state, services) as search:
-        return {"hits": _hits(search, follow(search, _scores(state, search)))}
+        return {"hits": _hits(search, follow(search, _scores(state, search)), state, services)}
 
 
 def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
@@ -111,6 +112,18 @@ def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
     wiring.branch("fuse", any_links, "follow_links", END)
     wiring.edges("follow_links", END)
     return wiring.compile("recall", studio=studio)
+
+
+@contextmanager
+def scored(arguments: Mapping[str, Any], services: Services) -> Iterator[tuple[Search, Scores]]:
+    """The graph's steps short of the reranker, for learning from its candidates."""
+    state = cast(
+        RecallState, {**arguments, **read_question(cast(RecallState, arguments), services)}
+    )
+    with _search(state, services) as search:
+        every = (views.by_keywords, views.by_meaning, views.by_structure)
+        scores = score(search, [view(search) for view in every if search.question.text])
+        yield search, follow(search, scores) if starting_notes(search, scores) else scores
 
 
 def _nominate(view: Callable[[Search], Ints], state: RecallState, services: Services) -> list[str]:
@@ -129,14 +142,19 @@ def _scores(state: RecallState, search: Search) -> Scores:
     )
 
 
-def _hits(search: Search, scores: Scores) -> list[dict[str, Any]]:
-    return [hit.model_dump(mode="json") for hit in rank(search, scores)]
+def _hits(
+    search: Search, scores: Scores, state: RecallState, services: Services
+) -> list[dict[str, Any]]:
+    policy = services.policy(services.owner(state))
+    reranker = None if services.on_trial else trusted_reranker(search.view, policy)
+    return [hit.model_dump(mode="json") for hit in rank(search, scores, reranker)]
 
 
 @contextmanager
 def _search(state: RecallState, services: Services) -> Iterator[Search]:
     owner = services.owner(state)
     reading, filters = question.Question(**state["reading"]), Filters(**state["filters"])
-    policy, k = services.policy(owner), state["k"] or DEFAULT_K
+    policy = policy_for(services.policy(owner), state["query"], services.languages)
+    k = state["k"] or DEFAULT_K
     with services.store.read(owner) as view:
         yield Search(view, reading, filters, policy, k, services.query_vector, services.languages)

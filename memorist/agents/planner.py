@@ -18,6 +18,8 @@ class Gap(BaseModel):
     memories: list[str] = []
     missing: str = ""
     searched: list[str] = []
+    # How the policy's rules want such a question reworded.
+    rewrites: list[str] = []
     most: int = Field(3, ge=1)
 
 
@@ -34,7 +36,8 @@ class Planner(Agent[Gap, Plan]):
         return {
             "memories": numbered(task.memories) or "(nothing)",
             "searched": ", ".join(map(quoted, task.searched)) or "(nothing)",
-            "missing": quoted(task.missing) if task.missing else "(not stated)",
+            "missing": (quoted(task.missing) if task.missing else "(not stated)")
+            + "".join(f"\nWord the queries like this: {quoted(how)}" for how in task.rewrites),
             "most": str(task.most),
             "question": quoted(task.question),
         }

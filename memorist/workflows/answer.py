@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from langgraph.graph import END, START
 
-from memorist.agents.planner import Gap, Planner
+from memorist.agents.planner import Planner
 from memorist.agents.responder import Question, Responder, Response, upheld_citations
 from memorist.agents.synthesizer import Synthesizer
+from memorist.agents.verifier import Verifier
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Answer, Hit, Usage
@@ -15,7 +16,15 @@ from memorist.retrieval.follow_ups import searches
 from memorist.retrieval.labels import place_of
 from memorist.retrieval.quoting import best_quote, short_quote
 from memorist.retrieval.wants import read_wants
-from memorist.workflows.agent_steps import Json, add_agent, assign, prompt_context
+from memorist.workflows.agent_steps import Json, add_agent, prompt_context
+from memorist.workflows.answer_ending import (
+    DO_NOT_KNOW,
+    any_doubt,
+    brief_verifier,
+    grounds_of,
+    heed_verifier,
+    learn,
+)
 from memorist.workflows.answer_evidence import (
     brief_responder,
     marks_in,
@@ -23,16 +32,28 @@ from memorist.workflows.answer_evidence import (
     use_synthesis,
     weigh_evidence,
 )
+from memorist.workflows.answer_planning import (
+    brief_planner,
+    plans_first,
+    read_plan,
+    split_question,
+    which_search,
+    without_a_plan,
+)
 from memorist.workflows.answer_search import Searches
-from memorist.workflows.answer_state import AnswerInput, AnswerOutput, AnswerState, choice_in
+from memorist.workflows.answer_state import (
+    AnswerInput,
+    AnswerOutput,
+    AnswerState,
+    choice_in,
+    policy_in,
+)
 from memorist.workflows.recall import build_recall
 from memorist.workflows.searching import read_history
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import GetServices, Graph, Wiring
 
-DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
-_PLANNER_LINES = 12
 
 
 def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
@@ -42,23 +63,34 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
         AnswerState,
         takes=AnswerInput,
         gives=AnswerOutput,
-        context=prompt_context("synthesizer", "responder", "planner"),
+        context=prompt_context("synthesizer", "responder", "planner", "verifier"),
     )
     wiring.nodes(read_question, searcher.resolve_references, searcher.recall, weigh_evidence)
     wiring.nodes(use_synthesis, brief_responder, quote_evidence, cite)
-    wiring.nodes(brief_planner, searcher.search_again, keep_answer)
+    wiring.nodes(split_question, brief_planner, read_plan, searcher.search_again, keep_answer)
+    wiring.nodes(brief_verifier, heed_verifier, learn)
     add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
     add_agent(wiring, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False)
-    add_agent(wiring, Planner(), then="search_again", keep_state=keep_evidence)
-    wiring.edges(START, "read_question", "resolve_references", "recall", "weigh_evidence")
+    add_agent(wiring, Planner(), then="read_plan", keep_state=keep_evidence)
+    add_agent(wiring, Verifier(), then="heed_verifier", keep_state=keep_evidence)
+    wiring.edges(START, "read_question", "resolve_references")
+    wiring.branch("resolve_references", plans_first, "split_question", "recall")
+    wiring.edges("split_question", "planner")
+    wiring.edges("recall", "weigh_evidence")
     wiring.branch("weigh_evidence", who_answers, "synthesizer", "brief_responder", "quote_evidence")
     wiring.edges("use_synthesis", "brief_responder", "responder")
     wiring.edges("synthesizer_keep_state", "brief_responder")
-    wiring.edges("responder_keep_state", "quote_evidence", END)
-    wiring.branch("cite", anything_missing, "brief_planner", END)
+    wiring.edges("responder_keep_state", "quote_evidence")
+    wiring.branch("cite", anything_missing, "brief_planner", "brief_verifier", "learn")
     wiring.edges("brief_planner", "planner")
+    wiring.branch("read_plan", which_search, "recall", "search_again")
+    wiring.branch("planner_keep_state", without_a_plan, "recall", "keep_answer")
     wiring.branch("search_again", anything_new, "weigh_evidence", "keep_answer")
-    wiring.edges("planner_keep_state", "keep_answer", END)
+    for answered in ("quote_evidence", "keep_answer"):
+        wiring.branch(answered, any_doubt, "brief_verifier", "learn")
+    wiring.edges("brief_verifier", "verifier")
+    wiring.edges("heed_verifier", "learn", END)
+    wiring.edges("verifier_keep_state", "learn")
     return wiring.compile("answer", studio=studio)
 
 
@@ -77,6 +109,7 @@ def read_question(state: AnswerState, services: Services) -> Json:
         ],
         "searches": searches(question, [text for _, text in turns], services.languages),
         "first_answer": None,
+        "grounds": None,
         "usage": Usage().model_dump(),
     }
 
@@ -132,26 +165,16 @@ def cite(state: AnswerState, services: Services) -> Json:
     # Words that cite nothing could be an invention, so they are not passed on.
     text = text if citations else DO_NOT_KNOW
     answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
-    return _answered(state, answer)
+    grounds = grounds_of(state, task, reply, lines) if citations else state["grounds"]
+    return _answered(state, answer) | {"grounds": grounds}
 
 
 def anything_missing(state: AnswerState, services: Services) -> str:
     wanted = state["answer"]["abstained"] or Response.model_validate(state["reply"]).wants_more
-    allowed = "planner" in services.chats and services.policy(services.owner(state)).planner_queries
-    return "brief_planner" if wanted and allowed and not state["first_answer"] else END
-
-
-def brief_planner(state: AnswerState, services: Services) -> Json:
-    reply = Response.model_validate(state["reply"])
-    numbers = dict.fromkeys([*reply.citations, *range(1, len(state["lines"]) + 1)])
-    task = Gap(
-        question=state["searches"][0],
-        memories=[state["lines"][number - 1]["text"] for number in numbers][:_PLANNER_LINES],
-        missing=reply.missing if reply.wants_more else "",
-        searched=state["searches"],
-        most=services.policy(services.owner(state)).planner_queries,
-    )
-    return assign(task) | {"first_answer": state["answer"]}
+    allowed = "planner" in services.chats and policy_in(state, services).planner_queries
+    if wanted and allowed and not state["first_answer"]:
+        return "brief_planner"
+    return any_doubt(state, services)
 
 
 def anything_new(state: AnswerState, services: Services) -> str:
@@ -171,4 +194,4 @@ def _answered(state: AnswerState, answer: Answer) -> Json:
     first = state["first_answer"]
     if first and not first["abstained"] and (answer.abstained or not answer.generated):
         answer = Answer.model_validate(first)
-    return {"answer": answer.model_dump(mode="json") | {"usage": state["usage"]}}
+    return {"answer": answer.model_dump(mode="json")}

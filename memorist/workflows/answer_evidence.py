@@ -13,12 +13,14 @@ from memorist.retrieval.outdating import Mark, Marks
 from memorist.retrieval.support import ANSWERS, RELEVANT, support
 from memorist.retrieval.wants import read_wants
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
-from memorist.workflows.answer_state import AnswerState, choice_in, hits_in, today_in
+from memorist.workflows.answer_state import AnswerState, choice_in, hits_in, policy_in, today_in
 from memorist.workflows.searching import mark_outdated, reaching, read_fields
 from memorist.workflows.services import Services
 from memorist.workflows.synthesizing import Line, condensed, linked_notes, synthesis_task
 
 _TOKENS_FOR_A_HIT, _TOKENS_FOR_AN_ITEM = 200, 80
+# With less, not even one line might fit.
+_LEAST_ROOM = 100
 
 
 def weigh_evidence(state: AnswerState, services: Services) -> Json:
@@ -29,7 +31,8 @@ def weigh_evidence(state: AnswerState, services: Services) -> Json:
         # Two photos may read alike, and both belong in a list.
         lines = [(hit, write_line(hit, _TOKENS_FOR_AN_ITEM, writing)) for hit in found]
     else:
-        lines = fit_lines(found, _TOKENS_FOR_A_HIT * max(4, len(found)), writing)
+        room = policy_in(state, services).context_tokens or _TOKENS_FOR_A_HIT * max(4, len(found))
+        lines = fit_lines(found, max(room, _LEAST_ROOM), writing)
     hits = [hit for hit, _ in lines]
     return {
         "hits": [hit.model_dump(mode="json") for hit in hits],
@@ -95,7 +98,7 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
         memories=[evidence(Line.model_validate(line)) for line in state["lines"]],
         history=[(role, text) for role, text in state["turns"]],
         today=today_in(state, services),
-        style=services.policy(services.owner(state)).answer_style,
+        style=policy_in(state, services).answer_style,
         languages=list(services.languages),
     )
     return assign(task)
@@ -126,7 +129,7 @@ def marks_in(state: AnswerState) -> Marks:
 
 
 def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services) -> Json:
-    least = services.policy(services.owner(state)).synthesis_notes
+    least = policy_in(state, services).synthesis_notes
     has_models = services.chats.keys() >= {"synthesizer", "responder"}
     # A list needs each of its items, and a second search adds to what was condensed or not.
     if state["first_answer"] or read_wants(state["question"]).many:

@@ -3,20 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memorist.agents.planner import Gap, Plan, new_queries
 from memorist.domain import checks
 from memorist.domain.results import Hit
+from memorist.retrieval.follow_ups import interleaved
 from memorist.retrieval.references import references, resolve, with_names, wordings
 from memorist.retrieval.support import RELEVANT
 from memorist.retrieval.wants import read_wants
 from memorist.workflows.agent_steps import Json
 from memorist.workflows.answer_evidence import weigh_hits
-from memorist.workflows.answer_state import AnswerState, choice_in, hits_in
-from memorist.workflows.searching import mark_undated, read_fields, search
+from memorist.workflows.answer_state import FILTERS, AnswerState, choice_in, hits_in, policy_in
+from memorist.workflows.searching import mark_undated, read_fields, search, with_swapped
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import Graph
 
-_FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
 _REFERENCE_DEPTH = 20
 _DEEPER = 4
 # More lines than this would crowd a model's context.
@@ -32,7 +31,7 @@ class Searches:
     def resolve_references(self, state: AnswerState, services: Services) -> Json:
         """Where memory says who "my mum" is, that name is searched for too."""
         question, searches = state["question"], state["searches"]
-        most = services.policy(services.owner(state)).reference_searches
+        most = policy_in(state, services).reference_searches
         referents = []
         defining: dict[str, Hit] = {}
         for reference in references(question)[:most]:
@@ -57,6 +56,13 @@ class Searches:
             hits = self._list(state, services)
         else:
             hits = self._find(state["searches"], _depth(state, services), state, services)
+            hits = with_swapped(
+                hits,
+                state["question"],
+                policy_in(state, services).entity_swap,
+                lambda query: self._find([query], _depth(state, services), state, services),
+                services,
+            )[:k]
         known = {hit.id for hit in hits}
         extra = [hit for hit in defining if hit.id not in known]
         if k is not None:
@@ -66,16 +72,19 @@ class Searches:
 
     def search_again(self, state: AnswerState, services: Services) -> Json:
         """Only a hit that is new, and bears on one of the planner's queries, counts as found."""
-        task, plan = Gap.model_validate(state["task"]), Plan.model_validate(state["reply"])
-        queries, depth = new_queries(task, plan), _depth(state, services)
+        queries, depth = state["planned"], _depth(state, services)
         known = {hit["id"] for hit in state["hits"]}
         wider = min(depth * (1 + len(queries)), services.settings.max_k)
         new = [hit for hit in self._find(queries, wider, state, services) if hit.id not in known]
         weights = weigh_hits(new, queries, read_fields(services, new, state), services)
         new = [hit for hit, weight in zip(new, weights, strict=True) if weight >= RELEVANT]
+        hits = [*hits_in(state), *new[:depth]]
+        if policy_in(state, services).context_tokens:
+            # At the end, the new hits would be the first to be left out.
+            hits = interleaved([hits_in(state), new[:depth]], len(hits))
         return {
             "found_more": bool(new),
-            "hits": [*state["hits"], *_dumped(new[:depth])],
+            "hits": _dumped(hits),
             "readings": [*state["readings"], *queries],
         }
 
@@ -84,7 +93,7 @@ class Searches:
         choice, given = choice_in(state, services), state.get("k")
         modelled, settings = "responder" in services.chats, services.settings
         most = min(_MOST_FOR_A_MODEL if modelled else settings.max_k, settings.max_k)
-        first = min(services.policy(services.owner(state)).list_depth, most)
+        first = min(policy_in(state, services).list_depth, most)
         depth, most = (first, most) if given is None else (given, given)
         kinds = list(choice.wants.kinds) or None
         if state.get("kinds") is not None:
@@ -105,14 +114,14 @@ class Searches:
     def _find(
         self, queries: Sequence[str], k: int, state: AnswerState, services: Services
     ) -> list[Hit]:
-        filters = {name: state.get(name) for name in _FILTERS}
+        filters = {name: state.get(name) for name in FILTERS}
         arguments = filters | services.owner(state)._asdict() | {"k": k}
         return mark_undated(services, search(self.recall_graph, queries, arguments), state)
 
 
 def _depth(state: AnswerState, services: Services) -> int:
     k = state.get("k")
-    return services.policy(services.owner(state)).answer_depth if k is None else k
+    return policy_in(state, services).answer_depth if k is None else k
 
 
 def _dumped(hits: Sequence[Hit]) -> list[Json]:

@@ -5,16 +5,20 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
+from memorist.domain.policy import Policy
 from memorist.domain.results import Hit
 from memorist.domain.times import now, read_optional_time
 from memorist.retrieval.anchors import read_anchors
 from memorist.retrieval.choosing import Choice
 from memorist.retrieval.labels import Fields
+from memorist.retrieval.question_types import policy_for
 from memorist.retrieval.references import Referent
 from memorist.retrieval.wants import read_wants, subject_terms
 from memorist.workflows.agent_steps import AgentState, Json
 from memorist.workflows.remember_state import Message
 from memorist.workflows.services import Services
+
+FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
 
 
 class AnswerInput(TypedDict):
@@ -46,6 +50,8 @@ class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
     referents: list[Json]
     # The answer before the second search; None until the planner is asked.
     first_answer: Json | None
+    # The planner's latest queries.
+    planned: list[str]
     found_more: bool
     hits: list[Json]
     # How far each hit bears on the question.
@@ -58,10 +64,16 @@ class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
     subgraph: list[Json]
     # The lines that the responder is shown, in its order.
     lines: list[Json]
+    # What the standing generated answer rests on; None while there is none.
+    grounds: Json | None
 
 
 def hits_in(state: AnswerState) -> list[Hit]:
     return [Hit.model_validate(hit) for hit in state["hits"]]
+
+
+def policy_in(state: AnswerState, services: Services) -> Policy:
+    return policy_for(services.policy(services.owner(state)), state["question"], services.languages)
 
 
 def today_in(state: AnswerState, services: Services) -> date:

@@ -1,6 +1,7 @@
 """Running the recall graph for a question that is part of a conversation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,11 +9,15 @@ from memorist.domain import checks
 from memorist.domain.messages import read_turns
 from memorist.domain.results import Context, Hit
 from memorist.domain.settings import Settings
+from memorist.domain.times import now
+from memorist.retrieval.anchors import read_anchors
 from memorist.retrieval.context import build_context
 from memorist.retrieval.filters import Reach, read_filters
 from memorist.retrieval.follow_ups import interleaved, searches
 from memorist.retrieval.labels import Fields, FieldsById
 from memorist.retrieval.outdating import Marks, marks_of
+from memorist.retrieval.question_types import policy_for
+from memorist.retrieval.terms import terms
 from memorist.stores.view import View
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import Graph
@@ -29,6 +34,22 @@ def read_history(history: object, settings: Settings) -> list[tuple[str, str]]:
 def search(recall: Graph, queries: Sequence[str], arguments: Mapping[str, Any]) -> list[Hit]:
     found = [recall.invoke({**arguments, "query": query})["hits"] for query in queries]
     return interleaved([list(map(Hit.model_validate, hits)) for hits in found], arguments["k"])
+
+
+def with_swapped(
+    hits: list[Hit], question: str, most: int, find: Callable[[str], list[Hit]], services: Services
+) -> list[Hit]:
+    """Entity swap: among the hits, the best new ones for the question without its names."""
+    if not most:
+        return hits
+    nameless = question
+    for name in read_anchors(question, now().date(), services.languages).names:
+        nameless = re.sub(rf"(?<!\w){re.escape(name.text)}(?:['’]s)?(?!\w) ?", "", nameless)
+    if nameless == question or not terms(nameless, services.languages):
+        return hits
+    known = {hit.id for hit in hits}
+    new = [hit for hit in find(nameless) if hit.id not in known][:most]
+    return interleaved([hits, new], len(hits) + len(new))
 
 
 @contextmanager
@@ -90,7 +111,11 @@ def gather_context(
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
-    hits = mark_undated(services, search(recall, queries, {**arguments, "k": k}), arguments)
+    sized = {**arguments, "k": k}
+    hits = search(recall, queries, sized)
+    swaps = policy_for(services.policy(services.owner(arguments)), text, languages).entity_swap
+    hits = with_swapped(hits, text, swaps, lambda query: search(recall, [query], sized), services)
+    hits = mark_undated(services, hits[:k], arguments)
     marks = mark_outdated(services, hits, arguments)
     fields = read_fields(services, hits, arguments)
     return build_context(hits, queries[0], room, languages, marks, fields)

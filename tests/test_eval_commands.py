@@ -103,7 +103,8 @@ def test_a_stopped_run_resumes_even_with_another_timeout(server, first_session, 
     calls = len(server.requests)
     monkeypatch.setenv("MEMORIST_TIMEOUT", "900")
     assert report_of(*first_session)["answers"][0]["f1"] == 1
-    assert len(server.requests) == calls + 1
+    # Only the second question is asked again. Its abstention calls the planner.
+    assert [request.agent for request in server.requests[calls:]] == ["responder", "planner"]
 
 
 def test_longmemeval_leaves_abstention_questions_out_of_recall():

@@ -30,6 +30,7 @@ class Round(BaseModel):
     decision: Literal["start", "accept", "revert", "explore"]
     diagnosis: str = ""
     changes: dict[str, Any] = Field({}, description="The new values, after clamping.")
+    notes_added: int = Field(0, description="By re-extraction. They stay, whatever is decided.")
     proposer: Literal["diagnoser", "search"] | None = None
     reason: str = Field("", description="Why it was so decided.")
     vetoed: Decision | None = Field(None, description="What the guard overruled.")

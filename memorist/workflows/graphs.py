@@ -7,6 +7,7 @@ from memorist.workflows.consolidate import build_consolidate
 from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
+from memorist.workflows.tune import build_tune
 from memorist.workflows.wiring import GetServices, Graph
 
 
@@ -35,3 +36,7 @@ class Graphs:
     @cached_property
     def describe(self) -> Graph:
         return build_describe(self._services)
+
+    @cached_property
+    def tune(self) -> Graph:
+        return build_tune(self._services)

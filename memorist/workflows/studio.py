@@ -13,6 +13,7 @@ from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
 from memorist.workflows.remember import build_remember
 from memorist.workflows.services import Services
+from memorist.workflows.tune import build_tune
 
 _opening = threading.Lock()
 
@@ -34,3 +35,4 @@ recall = build_recall(_services, studio=True)
 answer = build_answer(_services, studio=True)
 consolidate = build_consolidate(_services, studio=True)
 describe = build_describe(_services, studio=True)
+tune = build_tune(_services, studio=True)

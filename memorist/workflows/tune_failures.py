@@ -1,0 +1,106 @@
+"""Sorting failed questions into clusters, and measuring which signals misled the search."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from memorist.agents.agent import quoted
+from memorist.agents.diagnoser import Cluster
+from memorist.domain.policy import SIGNALS, Policy
+from memorist.domain.results import Hit
+from memorist.domain.times import now
+from memorist.domain.tuning import Failure
+from memorist.retrieval.dates import find_periods
+from memorist.retrieval.differences import names
+from memorist.retrieval.question_types import predict
+from memorist.retrieval.tuning_fit import K
+from memorist.workflows.tune_bench import Bench
+from memorist.workflows.tune_trials import Outcome
+
+_MOST_STUDIED = 40
+_DEEP = 100
+_EXAMPLES = 2
+_EXAMPLE_CHARS = 140
+_SIGNALS_SHOWN = 6
+_GOOD_ANSWER = 0.5
+
+
+class Miss(NamedTuple):
+    """A failed question, with its hits far past the tenth."""
+
+    outcome: Outcome
+    hits: list[Hit]
+
+    @property
+    def reached(self) -> list[Hit]:
+        return [hit for hit in self.hits[K:] if set(hit.source_ids) & set(self.outcome.missed_ids)]
+
+
+def misses(bench: Bench, policy: Policy) -> list[Miss]:
+    def has_failed(outcome: Outcome) -> bool:
+        f1 = bench.known_f1(policy, outcome.question)
+        return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
+
+    found, k = [], min(_DEEP, bench.services.settings.max_k)
+    with bench.services.trying(policy):
+        for outcome in list(filter(has_failed, bench.trials.outcomes(policy)))[:_MOST_STUDIED]:
+            asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
+            hits = bench.graphs.recall.invoke(asked)["hits"]
+            found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
+    return found
+
+
+def clusters(
+    bench: Bench, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
+) -> list[Cluster]:
+    """Largest first. Anonymous ones hold counts alone."""
+    languages, groups = bench.services.languages, defaultdict[Failure, list[Miss]](list)
+    for miss in failed:
+        groups[failure_of(miss, gaps, languages)].append(miss)
+    return [
+        Cluster(
+            failure=failure,
+            types=Counter(predict(miss.outcome.question.question, languages) for miss in group),
+            examples=[] if anonymous else [_example(bench, miss) for miss in group[:_EXAMPLES]],
+        )
+        for failure, group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def failure_of(miss: Miss, gaps: Collection[str], languages: Sequence[str]) -> Failure:
+    text, top = miss.outcome.question.question, miss.hits[:K]
+    if miss.outcome.score == 1:
+        return "answer_error"
+    named = [name for name in names(text) if not text.startswith(name)]
+    if find_periods(text, now().date(), languages) or predict(text, languages) == "time":
+        return "time_confusion"
+    about = sum(any(name in f"{hit.speaker} {hit.text}" for name in named) for hit in top)
+    if named and about < len(top) / 2:
+        return "wrong_entity"
+    is_gap = any(id in gaps for id in miss.outcome.missed_ids)
+    return "extraction_gap" if is_gap else "retrieval_miss"
+
+
+def signal_leads(failed: Sequence[Miss]) -> dict[str, float]:
+    """How much more each signal gave the missed evidence than the wrong hits, on average."""
+    leads = defaultdict[str, list[float]](list)
+    for miss in failed:
+        evidence = set(miss.outcome.question.evidence)
+        wrong = [hit for hit in miss.hits[:K] if evidence.isdisjoint(hit.source_ids)]
+        for name in SIGNALS if wrong and miss.reached else ():
+            right, other = (
+                fmean(hit.why.get(name, 0) for hit in side) for side in (miss.reached, wrong)
+            )
+            leads[name].append(right - other)
+    means = {name: round(fmean(values), 2) for name, values in leads.items()}
+    strongest = sorted(means, key=lambda name: -abs(means[name]))[:_SIGNALS_SHOWN]
+    return {name: means[name] for name in strongest if means[name]}
+
+
+def _example(bench: Bench, miss: Miss) -> str:
+    question = miss.outcome.question
+    with bench.services.store.rows(question.owner) as ledger:
+        missed = ledger.sources(miss.outcome.missed_ids[:1]).values()
+    texts = [question.question, *(source.content for source in missed)]
+    return " missed ".join(quoted(text[:_EXAMPLE_CHARS]) for text in texts)

@@ -1,9 +1,14 @@
+import json
+
 import numpy as np
 import pytest
+from typer import Typer
+from typer.testing import CliRunner
 
 from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.domain.questions import Question
 from memorist.evaluation.tuning import starting_policy
+from memorist.interfaces.cli.evaluate_tuning import tune
 from memorist.retrieval import tuning_steps
 from memorist.retrieval.tuning_fit import Example, Fit, fit, recalls
 from memorist.retrieval.tuning_guard import split, wins
@@ -123,3 +128,27 @@ def test_a_question_with_only_an_answer_is_scored_by_its_words(shelf):
 def test_a_user_with_no_sources_gives_nothing_to_propose(shelf):
     tried = trials(shelf, [asked(f"Question {n}?", user_id="nobody") for n in range(6)])
     assert tried.propose(Policy(), 1) is None
+
+
+def test_eval_tune_reports_a_promotion_and_draws_it(tmp_path):
+    folder, plot = tmp_path / "archive", tmp_path / "plot.svg"
+    folder.mkdir()
+    texts = [*PARAPHRASES, *(f"Invoice {n} was paid." for n in range(30))]
+    records = [{"id": f"r{n}", "text": text} for n, text in enumerate(texts)]
+    questions = [
+        {"question": f"{opening} {question}", "evidence": [f"r{n}"]}
+        for n, question in enumerate(PARAPHRASES.values())
+        for opening in ("", "Tell me.", "Remind me.", "Please say.")
+    ]
+    for name, rows in (("records", records), ("questions", questions)):
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    app = Typer()
+    app.command()(tune)
+    command = [str(folder), "--start", "bm25", "--plot", str(plot), "--json"]
+    report = json.loads(CliRunner().invoke(app, command).stdout)["report"]
+    assert report["promoted"]
+    assert (report["held_out"]["before"], report["held_out"]["after"]) == (0, 1)
+    drawn = plot.read_text()
+    assert "held-out questions" in drawn
+    assert CliRunner().invoke(app, command).exit_code != 0
+    assert plot.read_text() == drawn

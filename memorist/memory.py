@@ -17,7 +17,15 @@ from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
 from memorist.stores import policies
-from memorist.workflows import correcting, exporting, forgetting, importing, reading, restoring
+from memorist.workflows import (
+    correcting,
+    exporting,
+    forgetting,
+    importing,
+    learning,
+    reading,
+    restoring,
+)
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.policy_calls import given_questions, whose_policy
 from memorist.workflows.reindex import Progress, reindex_store
@@ -25,6 +33,7 @@ from memorist.workflows.running import Runner, async_twin
 from memorist.workflows.searching import gather_context
 from memorist.workflows.services import Redact, Services
 from memorist.workflows.streaming import Event, in_a_thread, stream_events
+from memorist.workflows.tune import tune
 
 PathLike = str | os.PathLike[str]
 Messages = str | Mapping[str, Any] | Iterable[Any]
@@ -377,16 +386,12 @@ class Memory:
         namespace: str | None = None,
     ) -> None:
         """Teach this user's reranker which hits, by id, helped with a query."""
-        from memorist.workflows import learning
-
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
             learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that this user's reranker has learnt."""
-        from memorist.workflows import learning
-
         with self._runner.call() as services:
             learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
 
@@ -401,8 +406,6 @@ class Memory:
         progress: Callable[[Round], None] | None = None,
     ) -> TuningReport:
         """Search for a better policy for a user, or for all. It is kept only on a held-out win."""
-        from memorist.workflows.tune import tune
-
         with self._runner.call() as services:
             owner = whose_policy(services, user_id, namespace)
             return tune(

@@ -12,6 +12,7 @@ from memorist.domain.rules import Rule
 from memorist.importers.questions import read_questions
 from memorist.interfaces.cli import app
 from memorist.stores.policies import promote
+from tests.reading import stored_bytes
 
 ANA = {"user_id": "ana"}
 WORDY = Rule(name="boats", words=["zeppelin"], overrides=[{"field": "words", "value": 3}])
@@ -113,3 +114,12 @@ def test_questions_are_read_however_they_were_saved(tmp_path, text, encoding):
 def test_a_bad_question_is_refused(memory, row, user_id, cause):
     with pytest.raises(InvalidInputError, match=cause):
         memory.tune([row], user_id=user_id)
+
+
+def test_a_forget_takes_the_feedback_log_from_the_files(memory, folder):
+    kept, gone = memory.remember(["I keep bees.", "My pin is on the fridge."], **ANA).stored
+    memory.feedback("Where is my quixotic pin?", useful=[gone.id], useless=[kept.id], **ANA)
+    assert b"quixotic" in stored_bytes(folder)
+    memory.forget(gone.id, **ANA)
+    memory.flush()
+    assert b"quixotic" not in stored_bytes(folder)

@@ -8,7 +8,7 @@ from memorist.domain.checks import Owner, read_id
 from memorist.domain.erasure import Erasure, cut
 from memorist.domain.errors import EmbedderError
 from memorist.retrieval.indexing import source_passages
-from memorist.stores import policies, tables, work
+from memorist.stores import learning, policies, tables, work
 from memorist.stores.ledger import Ledger, drop_scope, lock_scope, owners, source_row
 from memorist.stores.passages import Passage
 from memorist.stores.store import mark_rewritten
@@ -107,6 +107,7 @@ def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
     `tables._scoped` go with their user by themselves; shared counts do not.
     """
     work.finish(ledger, erasure.sources)
+    learning.purge(ledger)
     policies.purge_words(ledger)
     ledger.delete(tables.tuning_runs, "scope", [ledger.scope.key])
 

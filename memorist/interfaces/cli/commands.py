@@ -15,6 +15,8 @@ from memorist.interfaces.cli import (
     doctor,
     erasing,
     evaluate,
+    evaluate_reranker,
+    evaluate_tuning,
     flush,
     importing,
     inspecting,
@@ -108,6 +110,8 @@ for heading, commands in COMMANDS.items():
         app.command(name, rich_help_panel=heading)(grouped)
 app.add_typer(tuning.policy_app, name="policy", rich_help_panel="Improve")
 app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
+evaluate.app.command()(evaluate_reranker.reranker)
+evaluate.app.command()(evaluate_tuning.tune)
 app.add_typer(evaluate.app, name="eval", rich_help_panel="Develop")
 
 

@@ -263,7 +263,7 @@ def _new_file(path: Path | None) -> Iterator[TextIO | None]:
         file = path.expanduser().open("x", encoding="utf-8")
     except OSError as error:
         raise InvalidInputError(
-            f"Cannot write {path}: {error.strerror}. Give --details a new file's name."
+            f"Cannot write {path}: {error.strerror}. Give a new file's name."
         ) from error
     try:
         with file:

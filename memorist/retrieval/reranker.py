@@ -4,7 +4,7 @@ It knows nothing of what it ranks: any rows with a score, signals and a vector w
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,13 +14,25 @@ from memorist.stores.passages import Floats, Vectors
 _SCALE = 20.0
 _TEMPERATURE = 1.0
 _DRAWS = 64
-_ADAPTER_RATE = 3.0 / (2 * _SCALE)
+_ADAPTER_RATE = 0.0375
 # How firmly the policy's weights hold against the first feedback.
-_PRIOR = 10.0
+_PRIOR = 50.0
 # Old feedback fades, so that learning never comes to a stop.
 _RETAINED = 0.998
 _RANK, _SPARE_RANK = 32, 16
-_GUARD_WINDOW = 50
+_GUARD_WINDOW = 100
+# A loss counts once it is this many standard errors.
+_CLEAR_LOSS = 1.5
+# Random feedback is foreseen 0 on average. A new reranker starts with some credit.
+_LEAST_FORESIGHT, _CREDIT = 0.17, 2.0
+_TOP = 5
+
+
+class Check(NamedTuple):
+    """How it did on one piece of feedback before learning from it."""
+
+    margin: float
+    foresight: float
 
 
 @dataclass(frozen=True)
@@ -61,29 +73,34 @@ class Adapter:
 
 @dataclass(frozen=True)
 class Reranker:
-    """`weights` are added to the policy's. `margins` are its recent leads over no training."""
+    """`weights` are added to the policy's. `checks` are the guard's recent record."""
 
     weights: Floats
     curvature: Floats
     query_adapter: Adapter
     memory_adapter: Adapter
-    margins: tuple[float, ...] = ()
+    # Added to every adapted query: what this user finds useful, whatever the question.
+    bias: Vectors
+    checks: tuple[Check, ...] = ()
     updates: int = 0
 
     @classmethod
     def untrained(cls, signals: int, dimensions: int) -> Self:
         none = np.zeros((0, dimensions), np.float32)
-        identity = Adapter(none, none)
-        return cls(np.zeros(signals), np.zeros((signals, signals)), identity, identity)
+        identity, bias = Adapter(none, none), np.zeros(dimensions, np.float32)
+        return cls(np.zeros(signals), np.zeros((signals, signals)), identity, identity, bias)
 
     @property
     def is_trusted(self) -> bool:
-        """The guard: it has not lost to the untrained order on recent feedback."""
-        return sum(self.margins) >= 0
+        """The guard: it has not lost to the untrained order, and the feedback is not noise."""
+        margins, foresight = np.reshape(self.checks, (-1, 2)).T
+        loses = margins.sum() < -_CLEAR_LOSS * np.linalg.norm(margins)
+        return not loses and bool(foresight.sum() + _CREDIT >= _LEAST_FORESIGHT * len(foresight))
 
     def residuals(self, choices: Choices) -> Floats:
         """What it adds to each score: the weights' share, and q'·m' less q·m."""
-        shift = self.memory_adapter.transposed(self.query_adapter(choices.query)) - choices.query
+        query = self.query_adapter(choices.query) + self.bias
+        shift = self.memory_adapter.transposed(query) - choices.query
         added: Floats = choices.signals @ self.weights + _SCALE * (choices.vectors @ shift)
         return added
 
@@ -91,7 +108,8 @@ class Reranker:
         """With the guard's record of feedback that it has yet to learn from."""
         trained = choices.scores + self.residuals(choices)
         margin = _merit(trained, rewards) - _merit(choices.scores, rewards)
-        return replace(self, margins=(*self.margins, margin)[-_GUARD_WINDOW:])
+        check = Check(margin, _foresight(trained, rewards))
+        return replace(self, checks=(*self.checks, check)[-_GUARD_WINDOW:])
 
     def taught(self, choices: Choices, rewards: Floats, random: np.random.Generator) -> Self:
         """One step of REINFORCE. A reward is 1 if useful, -1 if useless and 0 if unknown."""
@@ -103,13 +121,15 @@ class Reranker:
         centred = (choices.signals - chances @ choices.signals) / _TEMPERATURE
         curvature = _RETAINED * self.curvature + (centred.T * chances) @ centred
         step = np.linalg.solve(curvature + _PRIOR * np.eye(len(curvature)), pull @ centred)
+        # The adapters' gradients to first order, so that neither can feed the other's growth.
         towards = (_ADAPTER_RATE * pull @ choices.vectors).astype(np.float32)
         return replace(
             self,
             weights=self.weights + step,
             curvature=curvature,
-            query_adapter=self.query_adapter.plus(self.memory_adapter(towards), choices.query),
-            memory_adapter=self.memory_adapter.plus(self.query_adapter(choices.query), towards),
+            query_adapter=self.query_adapter.plus(towards, choices.query),
+            memory_adapter=self.memory_adapter.plus(choices.query, towards),
+            bias=_RETAINED * self.bias + towards,
             updates=self.updates + 1,
         )
 
@@ -136,3 +156,17 @@ def _merit(scores: Floats, rewards: Floats) -> float:
     judged = rewards > 0 if (rewards > 0).any() else rewards < 0
     ahead = (scores > scores[judged, None]).sum(axis=1)
     return float(np.mean(rewards[judged] / np.log2(ahead + 2)))
+
+
+def _foresight(scores: Floats, rewards: Floats) -> float:
+    """From -1 to 1: whether the best few rows have the useful ahead of the useless.
+
+    People judge what they are shown, so the order in use wins on merit even if they toss coins.
+    """
+    top = rewards[np.argsort(-scores, kind="stable")[:_TOP]]
+    useful = np.flatnonzero(top > 0)
+    useless = np.flatnonzero(top < 0 if (rewards < 0).any() else top == 0)
+    if len(useful) and len(useless):
+        return float(np.sign(useless - useful[:, None]).mean())
+    # With nothing called useful there is no telling, so the record stays as it stands.
+    return 0.0 if (rewards > 0).any() else _LEAST_FORESIGHT

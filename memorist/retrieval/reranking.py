@@ -7,7 +7,7 @@ import numpy as np
 from memorist.domain.checks import digest
 from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.retrieval.fusion import COLUMN, Scores
-from memorist.retrieval.reranker import Adapter, Choices, Reranker
+from memorist.retrieval.reranker import Adapter, Check, Choices, Reranker
 from memorist.retrieval.search import Search
 from memorist.retrieval.succession import Succession
 from memorist.stores import learning
@@ -26,16 +26,18 @@ def restore(ledger: Ledger, policy: Policy) -> tuple[Reranker | None, list[str]]
     if saved is None or saved.basis != _basis(ledger, policy):
         return None, []
     weights, curvature = (array.astype(np.float64) for array in saved.arrays[:2])
-    adapters = Adapter(*saved.arrays[2:4]), Adapter(*saved.arrays[4:])
-    return Reranker(weights, curvature, *adapters, tuple(saved.margins), saved.updates), saved.asked
+    adapters = Adapter(*saved.arrays[2:4]), Adapter(*saved.arrays[4:6])
+    checks = tuple(Check(*check) for check in saved.checks)
+    reranker = Reranker(weights, curvature, *adapters, saved.arrays[6], checks, saved.updates)
+    return reranker, saved.asked
 
 
 def keep(ledger: Ledger, policy: Policy, reranker: Reranker, asked: Sequence[str]) -> None:
     query, memory = reranker.query_adapter, reranker.memory_adapter
     arrays = [array.astype(np.float32) for array in (reranker.weights, reranker.curvature)]
-    arrays += [query.left, query.right, memory.left, memory.right]
-    basis, margins = _basis(ledger, policy), list(reranker.margins)
-    learning.save(ledger, learning.Saved(basis, reranker.updates, margins, list(asked), arrays))
+    arrays += [query.left, query.right, memory.left, memory.right, reranker.bias]
+    basis, updates = _basis(ledger, policy), reranker.updates
+    learning.save(ledger, learning.Saved(basis, updates, [*reranker.checks], [*asked], arrays))
 
 
 def trusted_reranker(view: View, policy: Policy) -> Reranker | None:

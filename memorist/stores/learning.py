@@ -25,7 +25,7 @@ class Saved(NamedTuple):
 
     basis: str
     updates: int
-    margins: list[float]
+    checks: list[tuple[float, float]]
     asked: list[str]
     arrays: list[Vectors]
 

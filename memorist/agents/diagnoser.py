@@ -29,7 +29,7 @@ class Cluster(BaseModel):
 
 
 class Findings(BaseModel):
-    """`signals` is how much more each gave the missed evidence than the wrong hits above it."""
+    """`signals` is each one's share of the missed evidence's score, less that of wrong hits."""
 
     policy: Policy = Policy()
     levers: list[str]

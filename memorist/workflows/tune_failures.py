@@ -83,19 +83,24 @@ def failure_of(miss: Miss, gaps: Collection[str], languages: Sequence[str]) -> F
 
 
 def signal_leads(failed: Sequence[Miss]) -> dict[str, float]:
-    """How much more each signal gave the missed evidence than the wrong hits, on average."""
+    """Each signal's share of the missed evidence's score, less its share of the wrong hits'."""
     leads = defaultdict[str, list[float]](list)
     for miss in failed:
         evidence = set(miss.outcome.question.evidence)
         wrong = [hit for hit in miss.hits[:K] if evidence.isdisjoint(hit.source_ids)]
         for name in SIGNALS if wrong and miss.reached else ():
             right, other = (
-                fmean(hit.why.get(name, 0) for hit in side) for side in (miss.reached, wrong)
+                fmean(_share(hit, name) for hit in side) for side in (miss.reached, wrong)
             )
             leads[name].append(right - other)
     means = {name: round(fmean(values), 2) for name, values in leads.items()}
     strongest = sorted(means, key=lambda name: -abs(means[name]))[:_SIGNALS_SHOWN]
     return {name: means[name] for name in strongest if means[name]}
+
+
+def _share(hit: Hit, signal: str) -> float:
+    """In plain points every signal would favour the wrong hits, since they ranked higher."""
+    return hit.why.get(signal, 0) / (sum(map(abs, hit.why.values())) or 1)
 
 
 def _example(bench: Bench, miss: Miss) -> str:

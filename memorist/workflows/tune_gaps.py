@@ -26,6 +26,11 @@ def uncovered(services: Services, owner: Owner) -> list[str]:
     return [row.id for row in rows if row.id not in cited and row.role != "assistant"]
 
 
+def has_notes(services: Services, owner: Owner) -> bool:
+    with services.store.rows(owner) as ledger:
+        return ledger.connection.scalar(ledger.select(tables.notes, "key").limit(1)) is not None
+
+
 def re_extract(bench: Bench, owner: Owner) -> int:
     """Those with the most names and numbers go first. It returns how many notes were added."""
     store = bench.services.store

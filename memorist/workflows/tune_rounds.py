@@ -15,6 +15,8 @@ from memorist.workflows.tune_bench import BudgetSpentError, bench_of, differ_in_
 from memorist.workflows.tune_state import Run, TuneState, can_ask, noted_fault, run_in, target_in
 
 _DIAGNOSIS_CHARS = 400
+_OF_NOTES = {"note", "note_depth", "links", "link_starts", "link_hops", "importance", "breadth"}
+_OF_NOTES |= {"reinforcement", "superseded", "repeats", "synthesis_notes"}
 _OUT_OF_CALLS = "The budget of calls ended the rounds early."
 
 
@@ -31,7 +33,7 @@ def study_failures(state: TuneState, services: Services) -> Json:
         return fresh
     task = Findings(
         policy=run.current,
-        levers=[name for name, lever in RANGES.items() if lever.in_recall or run.answering],
+        levers=_levers(state, services, answering=run.answering),
         clusters=tune_failures.clusters(bench, failed, set(gaps), anonymous=target is None),
         signals=tune_failures.signal_leads(failed),
         unreached=sum(bool(miss.outcome.missed_ids) and not miss.reached for miss in failed),
@@ -144,6 +146,16 @@ def saved(state: TuneState, services: Services, run: Run) -> Json:
 def _proposed(candidate: Policy, proposer: str, diagnosis: str) -> Json:
     trial = {"proposer": proposer, "diagnosis": diagnosis}
     return {"candidate": candidate.model_dump(mode="json"), "trial": trial}
+
+
+def _levers(state: TuneState, services: Services, *, answering: bool) -> list[str]:
+    """Those that can move this run's score."""
+    has_notes = any(tune_gaps.has_notes(services, owner) for owner in _owners(state))
+    return [
+        name
+        for name, lever in RANGES.items()
+        if (lever.in_recall or answering) and (has_notes or name not in _OF_NOTES)
+    ]
 
 
 def _explores(run: Run) -> bool:

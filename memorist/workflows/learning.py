@@ -1,12 +1,13 @@
 """Teaching a user's reranker, from feedback and from what the responder cited."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from memorist.domain.checks import Owner, digest, read_ids, read_text
-from memorist.domain.errors import InvalidInputError, NotFoundError, StoreError
+from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.policy import Policy
 from memorist.domain.questions import Question
@@ -56,10 +57,18 @@ def learn_from_citations(
     cited_ids: Collection[str],
     filters: Mapping[str, Any],
 ) -> None:
-    """`filters` are recall's arguments. A reply that cites nothing teaches nothing."""
-    if cited_ids and not services.on_trial:
-        rewards = dict.fromkeys(shown_ids, -1) | dict.fromkeys(cited_ids, 1)
+    """`filters` are recall's arguments. A reply that cites nothing teaches nothing.
+
+    A failure is a warning, since the answer is sound and has been paid for.
+    """
+    if not cited_ids or services.on_trial:
+        return
+    rewards = dict.fromkeys(shown_ids, -1) | dict.fromkeys(cited_ids, 1)
+    try:
         _learn(services, owner, {**filters, "query": query}, rewards, None, must_exist=False)
+    except MemoristError as error:
+        message = f"The reranker learnt nothing from this answer. {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def reset(services: Services, owner: Owner) -> None:

@@ -102,9 +102,16 @@ class Bench:
             with self.services.trying(policy):
                 asked = {"question": question.question, **question.owner._asdict()}
                 answer = self.graphs.answer.invoke(asked | {"dry_run": True})["answer"]
-            self._answer_calls += answer["usage"]["calls"]
+            used = Usage.model_validate(answer["usage"])
+            self._answer_calls += used.calls
+            self.count_bad_replies(used)
             self._f1[key] = token_f1(answer["text"], question.answer or "")
         return self._f1[key]
+
+    def count_bad_replies(self, used: Usage) -> None:
+        """The meter sees each call, but only a graph knows which replies it refused."""
+        for agent, own in used.by_agent.items():
+            self._meter.usage += Usage.of(agent, bad_replies=own.bad_replies, failures=own.failures)
 
     def known_f1(self, policy: Policy, question: Question) -> float | None:
         return self._f1.get((policy, question.model_dump_json()))

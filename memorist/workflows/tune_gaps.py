@@ -48,6 +48,7 @@ def re_extract(bench: Bench, owner: Owner) -> int:
             # They were distilled before, so what the budget did not reach is not left to do.
             with store.write(owner, create=False) as ledger:
                 work.finish(ledger, ids)
+    bench.count_bad_replies(outcome.receipt.usage)
     if outcome.error and not isinstance(outcome.error, BudgetSpentError):
         raise outcome.error
     if outcome.model_is_down:

@@ -34,7 +34,8 @@ def load(state: TuneState, services: Services, owner: Owner | None, id: str) -> 
         return None
     with services.store.database.read() as connection:
         scope = None if owner is None else find_scope(connection, owner).key
-        return connection.scalar(sa.select(_rows.c.body).where(*_row(scope, id)))
+        body: str | None = connection.scalar(sa.select(_rows.c.body).where(*_row(scope, id)))
+    return body
 
 
 def save(

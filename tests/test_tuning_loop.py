@@ -78,9 +78,11 @@ def test_stagnation_is_perturbed(tuner, questions, server):
 
 
 def test_a_value_out_of_range_is_clamped(tuner, questions, server):
-    server.queue("diagnoser", change("keyword_depth", 1e9, "place"))
+    blank = {"rules": [{"name": "none", "words": ["Ana"], "overrides": [], "rewrite": ""}]}
+    server.queue("diagnoser", change("keyword_depth", 1e9, "place") | blank)
     report = tuner.tune(questions, user_id="ana", rounds=1)
     assert report.rounds[1].changes == {"place.keyword_depth": 1000}
+    assert server.requests[0].schema["properties"]["changes"]["minItems"] == 1
     assert tuner.policy(user_id="ana")["overrides"] == {"place": {"keyword_depth": 1000}}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator
 
 from memorist.agents.agent import Agent, numbered
 from memorist.agents.meta_analyzer import Tried
@@ -14,6 +14,7 @@ from memorist.domain.rules import Override, QuestionType, Rule
 from memorist.domain.tuning import Failure
 
 MOST_CHANGES = 2
+_EFFECTS = ("overrides", "boosts", "rewrite")
 
 
 class Cluster(BaseModel):
@@ -52,9 +53,20 @@ class Change(Override):
 
 class Diagnosis(BaseModel):
     diagnosis: OptionalText
-    changes: Annotated[list[Change], Within("changes")] = []
+    # A small model leaves the list empty if it may. Restating a value is a way to change nothing.
+    changes: Annotated[list[Change], Within("changes")] = Field(
+        [], json_schema_extra={"minItems": 1}
+    )
     rules: Annotated[list[Rule], Within("rules")] = []
     re_extract: bool = False
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _without_blanks(cls, rules: Any) -> Any:
+        """A rule that does nothing is a small model's way of giving none."""
+        if not isinstance(rules, list):
+            return rules
+        return [r for r in rules if not isinstance(r, dict) or any(map(r.get, _EFFECTS))]
 
 
 class Diagnoser(Agent[Findings, Diagnosis]):

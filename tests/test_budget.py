@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -52,15 +53,17 @@ def test_a_session_takes_five_calls_and_20000_characters_at_most(tmp_path):
     assert (len(messages), len(first)) == (18, 7)
     stored = list(dict.fromkeys(text for session in later for text, _ in session))[:1000]
 
-    for user_id, step in (("whole", 18), ("by exchange", 2)):
-        who = {"user_id": user_id}
-        with Memory(tmp_path) as plain:
-            plain.add_facts(stored, at="2023-01-01", **who)
-            assert len(plain.notes(**who)) == 1000
+    who = {"user_id": "ana"}
+    with Memory(tmp_path / "filled") as plain:
+        plain.add_facts(stored, at="2023-01-01", **who)
+        assert len(plain.notes(**who)) == 1000
+
+    for way, step in (("whole", 18), ("by exchange", 2)):
+        path = shutil.copytree(tmp_path / "filled", tmp_path / way)
         with ScriptedServer() as server:
             script(server, turns, first)
             settings = {"idle_seconds": 5}
-            with Memory(tmp_path, model=MODEL, base_url=server.url, settings=settings) as memory:
+            with Memory(path, model=MODEL, base_url=server.url, settings=settings) as memory:
                 for start in range(0, 18, step):
                     part = messages[start : start + step]
                     memory.remember(part, session_id="1", at="2023-05-08", wait=step == 18, **who)
@@ -69,7 +72,7 @@ def test_a_session_takes_five_calls_and_20000_characters_at_most(tmp_path):
                 assert len(added) == 7
                 assert all(memory.links(note.id, **who) for note in added)
         sizes = [(request.agent, size(request)) for request in server.requests]
-        print(user_id, sizes, sum(chars for _, chars in sizes))
+        print(way, sizes, sum(chars for _, chars in sizes))
         assert len(sizes) <= 5
         assert sum(chars for _, chars in sizes) <= 20_000
 

@@ -76,7 +76,7 @@ def test_each_public_call_has_a_route_with_its_arguments_or_a_reason(memory):
         reference = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"]
         fields = described["components"]["schemas"][reference.rpartition("/")[2]]["properties"]
         taken = dict(inspect.signature(getattr(Memory, name)).parameters)
-        names = taken.keys() - {"self", "file", *spread}
+        names = taken.keys() - {"self", "file", "progress", *spread}
         names |= {key for group in taken.keys() & spread for key in spread[group].__annotations__}
         assert fields.keys() == names, name
         for field in fields.keys() & taken.keys():

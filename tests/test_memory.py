@@ -192,6 +192,7 @@ def test_async_twins_give_the_same_results_and_leave_the_loop_free(modelled, ser
         reads = {"recall": question, "context": question, "answer": question}
         for name, given in (reads | {"notes": (), "sources": (), "get": ("m",)}).items():
             when = {"as_of": "2100-01-01"} if name in reads else {}
+            when |= {"learn": False} if name == "answer" else {}
             found = await getattr(modelled, f"a{name}")(*given, user_id="ana", **when)
             assert found == getattr(modelled, name)(*given, user_id="ana", **when)
         assert await modelled.ausers() == ["ana"]

@@ -30,7 +30,9 @@ def test_each_shipped_case_can_pass_and_can_fail(name):
     for case in cases:
         agent.check(case.task, right[case.name])
         assert case.failures(right[case.name]) == []
-        assert sum(bool(case.failures(reply)) for reply in right.values()) >= 3, case.name
+        # With a yes-or-no verdict, only the cases on the other side can differ.
+        least = 2 if name == "verifier" else 3
+        assert sum(bool(case.failures(reply)) for reply in right.values()) >= least, case.name
 
 
 @pytest.mark.parametrize("name", AGENT_NAMES)

@@ -63,7 +63,9 @@ def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion
         raise NotFoundError(f"There is no version {to}. Give 0 to {len(versions)}.")
     target = versions[to - 1] if to else None
     policy = _policy(target.values) if target and target.values else None
-    promote(store, owner, policy, f"rolled back to version {to}", target and target.overrides)
+    promote(
+        store, owner, policy, f"rolled back to version {to}", target.overrides if target else None
+    )
     return history(store, owner)[-1]
 
 

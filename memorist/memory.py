@@ -388,7 +388,7 @@ class Memory:
         """Teach this user's reranker which hits, by id, helped with a query."""
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
-            learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
+            learning.feedback(services, owner, query, useful, useless)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that this user's reranker has learnt."""

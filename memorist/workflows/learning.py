@@ -25,14 +25,13 @@ from memorist.stores.passages import Floats
 from memorist.workflows.intake import redacted
 from memorist.workflows.recall import scored
 from memorist.workflows.services import Services
-from memorist.workflows.wiring import Graph
 
 _REMEMBERED_QUERIES = 200
 _ATTEMPTS = 3
 
 
 def feedback(
-    services: Services, recall: Graph, owner: Owner, query: object, useful: object, useless: object
+    services: Services, owner: Owner, query: object, useful: object, useless: object
 ) -> None:
     settings = services.settings
     text = read_text(query, "query", settings, "max_query_bytes").strip()

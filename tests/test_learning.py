@@ -42,7 +42,7 @@ def is_reranked(shelf):
 
 
 def give(shelf, useful, useless=(), query=QUERY):
-    learning.feedback(shelf.services, shelf.graph, ANA, query, useful, useless)
+    learning.feedback(shelf.services, ANA, query, useful, useless)
 
 
 def test_feedback_reorders_for_one_user_survives_a_restart_and_resets(open_memory):

@@ -123,3 +123,9 @@ def test_a_forget_takes_the_feedback_log_from_the_files(memory, folder):
     memory.forget(gone.id, **ANA)
     memory.flush()
     assert b"quixotic" not in stored_bytes(folder)
+
+
+def test_a_line_that_is_not_json_is_named(tmp_path):
+    (tmp_path / "q.jsonl").write_text('my questions\n{"question": "Why?", "answer": "So."}')
+    with pytest.raises(InvalidInputError, match="line 1"):
+        read_questions(tmp_path / "q.jsonl", "ana", None, Settings())

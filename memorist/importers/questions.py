@@ -32,7 +32,7 @@ def question_rows(questions: object, settings: Settings) -> list[tuple[str, dict
     if not isinstance(questions, str | os.PathLike):
         for index, value in enumerate(checks.read_batch(questions, "questions", settings)):
             add_row(table, f"questions[{index}]", value)
-    elif (text := read_text_file(Path(questions))).lstrip().startswith(("{", "[")):
+    elif _is_json(Path(questions), text := read_text_file(Path(questions))):
         for found in json_values(text, ("questions",)):
             if isinstance(found, Problem):
                 table.problems.append(found)
@@ -89,6 +89,11 @@ def _question(
         answer=answer and checks.read_text(answer, "answer", settings, "max_query_bytes"),
         **owner._asdict(),
     )
+
+
+def _is_json(path: Path, text: str) -> bool:
+    named = path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return named or text.lstrip().startswith(("{", "["))
 
 
 def _ids(value: object) -> list[str]:

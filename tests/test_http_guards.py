@@ -78,7 +78,7 @@ def test_every_route_but_health_needs_a_key(client):
 
 def test_a_tied_key_reads_and_changes_nothing_of_another_user(client, shared):
     before, [note] = rows_of_ben(shared), shared.notes(user_id="ben")
-    known = REQUIRED | {"id": note.id, "note_id": note.id, "ids": [note.id]}
+    known = REQUIRED | {"id": note.id, "note_id": note.id, "ids": [note.id], "useful": [note.id]}
     routes = dict(bodies_of_routes(client))
     assert len(routes) >= 20
     for path, schema in routes.items():

@@ -84,6 +84,9 @@ class Reset(BaseModel):
     """In a streamed answer: discard the text so far."""
 
 
+ALREADY_STORED = "already stored"
+
+
 class Entry(BaseModel):
     """One line of a receipt."""
 

@@ -10,6 +10,7 @@ from typing import IO
 
 from memorist.domain.checks import digest, encodable
 from memorist.domain.errors import InvalidInputError, MemoristError
+from memorist.domain.results import ALREADY_STORED
 from memorist.importers.base import ImportFile, Item, Later, Options, Problem, Record, Skipped
 from memorist.importers.mail_contents import (
     Contents,
@@ -21,7 +22,7 @@ from memorist.importers.mail_contents import (
 from memorist.importers.mail_threads import Threads
 from memorist.importers.mailboxes import messages, opening
 from memorist.importers.mime import Part, read_message
-from memorist.importers.sections import ALREADY_STORED, section_records
+from memorist.importers.sections import section_records
 from memorist.importers.spelled_times import is_blank, read_times
 
 EMAIL = "email"

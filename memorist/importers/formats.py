@@ -1,7 +1,6 @@
 """Telling which reader a file is for."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import cast
 
 from memorist.importers.base import ImportFile, Reader
@@ -20,5 +19,5 @@ KNOWN = (
 
 def reader_for(file: ImportFile) -> Reader | None:
     names = (f"memorist.importers.{name}" for name in _READERS)
-    readers = (cast(Reader, import_module(name)) for name in names if find_spec(name))
+    readers = (cast(Reader, import_module(name)) for name in names)
     return next((reader for reader in readers if reader.matches(file)), None)

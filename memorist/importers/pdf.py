@@ -12,10 +12,10 @@ from typing import IO, TYPE_CHECKING
 
 from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.results import ALREADY_STORED
 from memorist.importers.base import ImportFile, Item, Options, Problem, Skipped
 from memorist.importers.mailboxes import BLOCK_BYTES, spool
 from memorist.importers.sections import (
-    ALREADY_STORED,
     Document,
     Section,
     current_version,

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from memorist.domain.checks import digest
 from memorist.domain.records import DOCUMENT
+from memorist.domain.results import ALREADY_STORED
 from memorist.domain.text import estimate_tokens, passages
 from memorist.importers.base import ImportFile, Item, Options, Record, Skipped
 
-ALREADY_STORED = "already stored"
 SECTION_TOKENS = 800
 _EARLIER = "[earlier version] "
 

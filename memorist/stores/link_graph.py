@@ -1,7 +1,7 @@
 """A scope's links, and which of them hold at a given time."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 SUPERSEDES = "supersedes"
@@ -52,14 +52,19 @@ class LinkGraph:
 
     def lineage(self, note_id: str, as_of: int) -> set[str]:
         """The note and all that it replaced or was replaced by."""
-        found, frontier = {note_id}, [note_id]
-        while frontier:
-            current = frontier.pop()
-            edges = self.around(current, as_of)
-            fresh = {edge.other(current) for edge in edges if edge.relation == SUPERSEDES} - found
-            found |= fresh
-            frontier += fresh
-        return found
+        return chain_of(note_id, lambda id: self.around(id, as_of))
+
+
+def chain_of(note_id: str, around: Callable[[str], Iterable[Edge]]) -> set[str]:
+    """The note and all that `supersedes` links join it to."""
+    found, frontier = {note_id}, [note_id]
+    while frontier:
+        current = frontier.pop()
+        edges = around(current)
+        fresh = {edge.other(current) for edge in edges if edge.relation == SUPERSEDES} - found
+        found |= fresh
+        frontier += fresh
+    return found
 
 
 def in_effect(edges: list[Edge], as_of: int) -> list[Edge]:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from memorist.domain.checks import Owner, digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming
-from memorist.domain.results import Entry
+from memorist.domain.results import ALREADY_STORED, Entry
 from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.domain.times import micros
 from memorist.stores import tables
@@ -18,7 +18,6 @@ from memorist.stores.ledger import Ledger
 from memorist.stores.tombstones import buried, buried_places, keyed
 from memorist.workflows.resends import resent_places
 
-ALREADY_STORED = "already stored"
 _sources = tables.sources.c
 
 

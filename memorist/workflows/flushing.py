@@ -56,11 +56,7 @@ def total(receipts: list[Receipt]) -> Receipt:
     """Their sum, without copying the entries once for each user."""
     whole = Receipt()
     for receipt in receipts:
-        for name, value in receipt:
-            if name == "usage":
-                whole.usage += value
-            else:
-                getattr(whole, name).extend(value)
+        whole.extend(receipt)
     return whole
 
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import LinkRecord, NoteRecord
-from memorist.domain.results import Entry, Pending
+from memorist.domain.results import ALREADY_STORED, Entry, Pending
 from memorist.domain.sources import Source
 from memorist.stores import tables, tombstones
 from memorist.stores.ledger import Ledger
-from memorist.workflows.admission import ALREADY_STORED
 from memorist.workflows.export_format import store_name
 from memorist.workflows.export_reading import Section, at_line
 from memorist.workflows.retraction import LinkName

@@ -6,6 +6,7 @@ from datetime import datetime
 from memorist.domain.notes import Note, NoteRecord, Trail
 from memorist.domain.results import Entry
 from memorist.retrieval.differences import may_replace, same_slot
+from memorist.stores.link_graph import chain_of
 from memorist.workflows.draft import Desk, text_trail
 
 
@@ -20,13 +21,7 @@ def predecessor(desk: Desk, note_id: str) -> NoteRecord | None:
 
 
 def lineage(desk: Desk, note_id: str) -> set[str]:
-    found, frontier = {note_id}, [note_id]
-    while frontier:
-        current = frontier.pop()
-        fresh = {edge.other(current) for edge in desk.edges(current, "supersedes")} - found
-        found |= fresh
-        frontier += fresh
-    return found
+    return chain_of(note_id, desk.edges)
 
 
 def may_supersede(new: Note, old: Note, judged: tuple[str, str], languages: Sequence[str]) -> bool:

@@ -3,6 +3,7 @@
 import codecs
 import math
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable
 
 from anyio import to_thread
@@ -22,14 +23,14 @@ _READING = ("GET", "HEAD", "OPTIONS")
 _PARSED_AT_ONCE_BYTES = 100_000
 
 
-class Guard:
+class Guard(ABC):
     """ASGI middleware: whatever refuses a request, it answers in the shape of every error."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
-    async def check(self, request: Request) -> Receive:
-        raise NotImplementedError
+    @abstractmethod
+    async def check(self, request: Request) -> Receive: ...
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":

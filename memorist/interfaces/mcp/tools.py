@@ -1,5 +1,6 @@
 """The tools. Each is its arguments, its description, and the call that it makes."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -49,8 +50,8 @@ class Tool(BaseModel):
     # A tool that "learns" may keep what it worked out, unless the server is read-only.
     effect: ClassVar[Literal["reads", "learns", "adds", "destroys"]] = "reads"
 
-    def run(self, memory: "Memory", access: Access) -> BaseModel:
-        raise NotImplementedError
+    @abstractmethod
+    def run(self, memory: "Memory", access: Access) -> BaseModel: ...
 
 
 class Message(BaseModel):

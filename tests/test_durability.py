@@ -235,9 +235,10 @@ def test_chroma_and_exact_search_agree_and_chroma_holds_no_text(open_memory, tmp
             memory.remember(said, user_id="ana-lopes", at="2024-05-07")
             found.append(texts(memory.recall(BY_MEANING, user_id="ana-lopes", k=1)))
     assert found == [[SAID[2]]] * 2
-    assert indexed(tmp_path / "chroma") == [len(said)]
     for path in filter(os.path.isfile, (tmp_path / "chroma" / "chroma").rglob("*")):
         assert b"violin" not in path.read_bytes() and b"ana-lopes" not in path.read_bytes()
+    # Last, since opening Chroma without a Memory refills its empty slots from this process.
+    assert indexed(tmp_path / "chroma") == [len(said)]
 
 
 @pytest.mark.parametrize("loss", ["deleted", "torn by a crash", "behind", "ahead"])

@@ -84,6 +84,18 @@ class Reset(BaseModel):
     """In a streamed answer: discard the text so far."""
 
 
+class Recommendation(BaseModel):
+    """One item, with the user's own memories that speak for or against it."""
+
+    item_id: str
+    title: str
+    score: float = Field(description="From 0 to 1; comparable within one call.")
+    reason: str
+    evidence: list[Hit] = []
+    generated: bool = Field(False, description="Whether a model gave the score and the reason.")
+    why: dict[str, float] = Field({}, description="Each signal's share in the no-model ranker.")
+
+
 ALREADY_STORED = "already stored"
 
 

@@ -34,6 +34,7 @@ AgentName = Literal[
     "meta_analyzer",
     "questioner",
 ]
+Ablation = Literal["atomic_fields", "links", "evolution", "link_retrieval"]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 
 
@@ -70,6 +71,10 @@ class Settings(BaseSettings):
     max_attempts: PositiveInt = 5
     background: bool = True
     idle_seconds: float = Field(30, gt=0, le=1e9)
+
+    top_rating: float = Field(5, gt=0, allow_inf_nan=False)
+    distilled_interactions: NonNegativeInt = 20
+    ablations: frozenset[Ablation] = frozenset()
 
     index_batch: PositiveInt = 32
     exact_search_limit: NonNegativeInt = 4096

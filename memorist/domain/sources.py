@@ -9,6 +9,7 @@ from memorist.domain.checks import digest
 
 MESSAGE = "message"
 STATED_FACT = "fact"
+INTERACTION = "interaction"
 # The role of anyone in a chat among people who is not known to be the user.
 PARTICIPANT = "participant"
 

@@ -7,7 +7,8 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 NOTE_PREFIX = "note_"
 
-NoteKind = Literal["fact", "topic"]
+# A taste is inferred from what the user did; an item note tells of an item, not of the user.
+NoteKind = Literal["fact", "topic", "taste", "item"]
 NoteType = Literal[
     "episodic", "semantic", "preference", "project_state", "working_summary", "procedural"
 ]
@@ -24,7 +25,7 @@ class Quote(BaseModel):
 
 
 class Note(BaseModel):
-    """One version of a fact or a topic summary."""
+    """One version of a fact, a topic summary, a taste or a note on an item."""
 
     model_config = ConfigDict(extra="forbid")
 

@@ -19,11 +19,11 @@ Reply = TypeVar("Reply", bound=BaseModel)
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 _STILL_THINKING = re.compile(r"\s*<(?:think|thinking|reasoning)>")
 _OPENING = re.compile(r"[{\[]")
-_BOUND = "x-bound"
+_BOUND, _EXACT = "x-bound", "x-exact"
 
 # A plain string in the schema, though a server that ignores schemas may send null.
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
-_KEPT = ("type", "enum", "minimum", "maximum", "minItems")
+_KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxLength")
 
 
 class BadReplyError(Exception):
@@ -35,18 +35,30 @@ class Within:
     """Bounds an integer from 1 to, or a list's length by, a size that each task supplies."""
 
     size: str
+    # Whether a list is asked to have just that length.
+    exact: bool = False
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
         return core_schema.with_info_after_validator_function(self._check, handler(source))
 
     def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
-        return {**handler(schema), _BOUND: self.size}
+        return {**handler(schema), _BOUND: self.size, _EXACT: self.exact}
 
     def _check(self, value: Any, info: core_schema.ValidationInfo) -> Any:
         # A list's bound only keeps a small model from looping; a longer list is still read.
         if isinstance(value, int) and info.context and not 1 <= value <= info.context[self.size]:
             raise ValueError(f"use only the numbers shown, 1 to {info.context[self.size]}")
         return value
+
+
+@dataclass(frozen=True)
+class Brief:
+    """Bounds a text in the schema, to keep a small model from looping. A longer one is read."""
+
+    chars: int
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), "maxLength": self.chars}
 
 
 def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dict[str, Any]:
@@ -68,6 +80,8 @@ def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dic
             kept["enum"] = [node["const"]]
         if _BOUND in node and "items" in node:
             kept["maxItems"] = bounds[node[_BOUND]]
+            if node[_EXACT]:
+                kept["minItems"] = kept["maxItems"]
         elif _BOUND in node:
             kept |= {"minimum": 1, "maximum": max(1, bounds[node[_BOUND]])}
         return kept

@@ -28,6 +28,7 @@ AgentName = Literal[
     "planner",
     "synthesizer",
     "responder",
+    "recommender",
     "describer",
     "verifier",
     "diagnoser",

@@ -65,7 +65,7 @@ def read_record(
         value = str(fields[key]) if type(fields[key]) is int else fields[key]
         fields[key] = checks.read_id(value, f"{name}.{key}", settings)
     for key in fields.keys() & _LISTS:
-        fields[key] = _labels(fields[key], f"{name}.{key}", settings)
+        fields[key] = read_labels(fields[key], f"{name}.{key}", settings)
     fields |= {
         "id": read_source_id(fields.get("id"), f"{name}.id", settings),
         "at": read_optional_time(fields.get("at"), zone, f"{name}.at"),
@@ -80,7 +80,7 @@ def read_record(
     return source
 
 
-def _labels(value: Any, name: str, settings: Settings) -> list[str]:
+def read_labels(value: Any, name: str, settings: Settings) -> list[str]:
     listed: Iterable[Any] = (
         [value] if isinstance(value, str) else checks.read_batch(value, name, settings)
     )

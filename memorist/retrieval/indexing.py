@@ -5,6 +5,7 @@ from datetime import date
 from itertools import pairwise
 from math import nan
 
+from memorist.domain.items import Item
 from memorist.domain.notes import Note
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.text import is_wide, passages
@@ -21,6 +22,7 @@ INDEX_FORMAT = 3
 # What the default embedder reads of one text.
 _PASSAGE_TOKENS = 256
 _TITLE_CHARS = 200
+_ITEM_CHARS = 2_000
 _DATED_CHARS = 4_000
 _LONGEST_STAY_DAYS = 21
 
@@ -57,6 +59,11 @@ def source_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
     ]
     _label(made[0], labels, exact, languages)
     return made
+
+
+def item_text(item: Item) -> str:
+    """What an item's one vector is made of: as much of its text as the embedder reads."""
+    return item.text[:_ITEM_CHARS]
 
 
 def days_spoken_of(source: Source, languages: Sequence[str]) -> list[int]:

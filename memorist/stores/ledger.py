@@ -1,5 +1,6 @@
 """One user's rows in the ledger, inside one transaction. Every query is bound to the scope."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,12 +9,16 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from memorist.domain.checks import Owner
+from memorist.domain.items import Interaction
 from memorist.domain.notes import LinkRecord, NoteRecord
 from memorist.domain.sources import Source, fingerprint
 from memorist.domain.times import micros
 from memorist.stores import tables
-from memorist.stores.database import batched, insert
+from memorist.stores.database import batched, insert, set_property
 from memorist.stores.passages import Passage, Vectors
+
+# Properties that change whenever anyone gains an interaction, and whenever rows are rewritten.
+ACTIVITY_MARK, REWRITE_MARK = "activity", "scrub_asked"
 
 
 class Scope(NamedTuple):
@@ -113,7 +118,11 @@ class Ledger:
         return {row.id: Source.model_validate_json(row.body) for row in rows}
 
     def add_sources(self, sources: Iterable[Source]) -> None:
-        self.add(tables.sources, map(source_row, sources))
+        rows = list(map(source_row, sources))
+        if any(row["item_id"] for row in rows):
+            # Its lock comes before their keys, so interactions commit in the order of their keys.
+            set_property(self.connection, ACTIVITY_MARK, secrets.token_hex(8))
+        self.add(tables.sources, rows)
 
     def notes(self, keys: Iterable[int]) -> dict[int, NoteRecord]:
         rows = self.rows_in(tables.notes, "key body", "key", keys)
@@ -152,7 +161,9 @@ def drop_scope(ledger: Ledger) -> None:
 
 
 def source_row(source: Source) -> dict[str, Any]:
+    interaction = Interaction.of(source)
     return {
+        **(interaction._asdict() if interaction else dict.fromkeys(Interaction._fields)),
         "id": source.id,
         "kind": source.kind,
         "session_id": source.session_id,

@@ -14,12 +14,13 @@ import sqlalchemy as sa
 from memorist.domain.checks import Owner, digest
 from memorist.domain.settings import Settings
 from memorist.stores import tables
+from memorist.stores.activity import Activity, ActivityFollower
 from memorist.stores.catalog import Catalog
 from memorist.stores.chroma import ChromaIndex
 from memorist.stores.database import Database, get_property, set_property, settle_property
 from memorist.stores.embedder import purge_embedders
 from memorist.stores.keywords import term_key
-from memorist.stores.ledger import Ledger, Scope, find_scope, lock_scope, owners
+from memorist.stores.ledger import REWRITE_MARK, Ledger, Scope, find_scope, lock_scope, owners
 from memorist.stores.view import View
 
 
@@ -44,6 +45,11 @@ class Store:
         self._cached: OrderedDict[Owner, _Cached] = OrderedDict()
         self._turns: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
+        self._activity = ActivityFollower(self.database, settings.top_rating)
+
+    def activity(self) -> Activity:
+        """Everyone's interactions and the catalogue, as they stand in the ledger."""
+        return self._activity.current()
 
     @contextmanager
     def rows(self, owner: Owner) -> Iterator[Ledger]:
@@ -111,7 +117,7 @@ class Store:
         """Remove from the files whatever has been deleted from the ledger."""
         self.index.blank_unused()
         with self.database.read() as connection:
-            asked = get_property(connection, "scrub_asked")
+            asked = get_property(connection, REWRITE_MARK)
             if asked == get_property(connection, "scrub_done"):
                 return
         # First, since it waits for older readers, who could fill an outdated collection again.
@@ -143,4 +149,4 @@ def mark_rewritten(ledger: Ledger) -> None:
     """Rows were changed or deleted: caches and the collection start again; files need a scrub."""
     ledger.advance("epoch")
     ledger.advance("notes_revision")
-    set_property(ledger.connection, "scrub_asked", secrets.token_hex(8))
+    set_property(ledger.connection, REWRITE_MARK, secrets.token_hex(8))

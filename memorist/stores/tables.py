@@ -6,6 +6,7 @@ REVISION = "0001"
 
 metadata = sa.MetaData()
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+_HAS_ITEM = sa.text("item_id IS NOT NULL")
 
 
 def _scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False) -> sa.Table:
@@ -55,10 +56,15 @@ sources = _scoped(
     sa.Column("speaker", sa.Text),
     sa.Column("time", sa.BigInteger, nullable=False),
     sa.Column("fingerprint", sa.Text),
+    # Of an interaction. The shared counts are read from these, so they go when it does.
+    sa.Column("item_id", sa.Text),
+    sa.Column("action", sa.Text),
+    sa.Column("rating", sa.Double),
     sa.Column("body", sa.Text, nullable=False),
     sa.UniqueConstraint("scope", "id", name="sources_by_id"),
     sa.Index("sources_by_session", "scope", "session_id", "position"),
     sa.Index("sources_by_fingerprint", "scope", "fingerprint"),
+    sa.Index("sources_with_items", "key", sqlite_where=_HAS_ITEM, postgresql_where=_HAS_ITEM),
 )
 
 notes = _scoped(
@@ -136,7 +142,12 @@ items = sa.Table(
     sa.Column("key", _Key, primary_key=True),
     sa.Column("id", sa.Text, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
-    sa.Column("vector", sa.LargeBinary),
+    sa.Column("removed", sa.Boolean, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
+    # What the extractor made of its text.
+    sa.Column("notes", sa.Text),
+    sa.Column("vector", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("id", name="items_by_id"),
+    sa.Index("items_by_revision", "revision"),
     sqlite_autoincrement=True,
 )

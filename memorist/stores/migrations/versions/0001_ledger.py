@@ -10,6 +10,7 @@ down_revision = None
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 TEXT, NUMBER, BYTES = sa.Text(), sa.BigInteger(), sa.LargeBinary()
+HAS_ITEM = sa.text("item_id IS NOT NULL")
 
 
 def upgrade() -> None:
@@ -25,10 +26,12 @@ def upgrade() -> None:
         "sources",
         *required(id=TEXT, kind=TEXT, time=NUMBER),
         *optional(session_id=TEXT, position=NUMBER, role=TEXT, speaker=TEXT, fingerprint=TEXT),
+        *optional(item_id=TEXT, action=TEXT, rating=sa.Double()),
         *required(body=TEXT),
         sa.UniqueConstraint("scope", "id", name="sources_by_id"),
         sa.Index("sources_by_session", "scope", "session_id", "position"),
         sa.Index("sources_by_fingerprint", "scope", "fingerprint"),
+        sa.Index("sources_with_items", "key", sqlite_where=HAS_ITEM, postgresql_where=HAS_ITEM),
     )
     scoped(
         "notes",
@@ -68,9 +71,11 @@ def upgrade() -> None:
     scoped("tuning_runs", *required(id=TEXT, body=TEXT), may_be_global=True)
     keyed(
         "items",
-        *required(id=TEXT, body=TEXT),
-        *optional(vector=BYTES),
+        *required(id=TEXT, body=TEXT, removed=sa.Boolean(), revision=NUMBER),
+        *optional(notes=TEXT),
+        *required(vector=BYTES),
         sa.UniqueConstraint("id", name="items_by_id"),
+        sa.Index("items_by_revision", "revision"),
     )
 
 

@@ -1,0 +1,66 @@
+"""Adding items to the shared catalogue, and removing them. It calls no model."""
+
+from collections.abc import Iterable
+
+from memorist.domain.item_input import read_item_ids, read_items
+from memorist.domain.items import Item
+from memorist.domain.results import ALREADY_STORED, Entry, Receipt
+from memorist.retrieval.indexing import item_text
+from memorist.stores.items import lock_catalogue, put_items, set_removed, stored_items
+from memorist.stores.passages import Vectors
+from memorist.workflows.services import Services
+
+
+def add_items(services: Services, items: object) -> Receipt:
+    """All or nothing. A known id with other content replaces the item."""
+    latest: dict[str, Item] = {}
+    repeats = []
+    for item in read_items(items, services.settings):
+        if item.id in latest:
+            same = latest[item.id] == item
+            reason = "given twice" if same else "its id comes again later, with other content"
+            repeats.append(Entry(id=item.id, reason=reason))
+        latest[item.id] = item
+    database = services.store.database
+    with database.read() as connection:
+        known = stored_items(connection, latest)
+    reasons = {id: _change(item, known.get(id)) for id, item in latest.items()}
+    if changed := [item for id, item in latest.items() if reasons[id] != ALREADY_STORED]:
+        vectors = item_vectors(services, changed)
+        with database.write() as connection:
+            put_items(connection, lock_catalogue(connection), changed, vectors)
+    entries = [Entry(id=id, reason=reason) for id, reason in reasons.items()]
+    return Receipt(
+        stored=[entry for entry in entries if entry.reason != ALREADY_STORED],
+        skipped=repeats + [entry for entry in entries if entry.reason == ALREADY_STORED],
+    )
+
+
+def remove_items(services: Services, ids: object) -> Receipt:
+    """They are no longer recommended. Users' interactions with them stay."""
+    wanted = dict.fromkeys(read_item_ids(ids, "ids", services.settings))
+    receipt = Receipt()
+    with services.store.database.write() as connection:
+        revision, known = lock_catalogue(connection), stored_items(connection, wanted)
+        for id in wanted:
+            if id not in known:
+                receipt.skipped.append(Entry(id=id, reason="not in the catalogue"))
+            elif known[id][1]:
+                receipt.skipped.append(Entry(id=id, reason="already removed"))
+            else:
+                receipt.stored.append(Entry(id=id, reason="removed"))
+        set_removed(connection, revision, (entry.id for entry in receipt.stored))
+    return receipt
+
+
+def item_vectors(services: Services, items: Iterable[Item]) -> Vectors:
+    return services.vectors(list(map(item_text, items)))
+
+
+def _change(item: Item, known: tuple[Item, bool] | None) -> str:
+    if known is None:
+        return "new"
+    stored, removed = known
+    if removed:
+        return "back in the catalogue"
+    return ALREADY_STORED if stored == item else "edited"

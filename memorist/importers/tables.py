@@ -28,13 +28,13 @@ def matches(file: ImportFile) -> bool:
 
 
 def read(file: ImportFile, options: Options) -> Iterator[Item]:
-    table = read_table(_text(file), SYNONYMS)
+    table = read_table(table_text(file), SYNONYMS)
     if not table.rows and not table.problems:
         yield Skipped("", "a table with no rows")
     yield from row_records(table, file.name, options)
 
 
-def _text(file: ImportFile) -> str:
+def table_text(file: ImportFile) -> str:
     if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidInputError("It is a workbook under a table's name. Save it as CSV.")
     if b"\0" in file.head:

@@ -13,7 +13,16 @@ import httpx
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.notes import Link, Note
-from memorist.domain.results import Answer, Context, Hit, Pending, PolicyVersion, Receipt, Reset
+from memorist.domain.results import (
+    Answer,
+    Context,
+    Hit,
+    Pending,
+    PolicyVersion,
+    Receipt,
+    Recommendation,
+    Reset,
+)
 from memorist.domain.settings import load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import ZoneLike, read_zone
@@ -64,6 +73,10 @@ CALLS = {
     "policy": Call(dict[str, Any], takes_timezone=False),
     "policy_history": Call(list[PolicyVersion], takes_timezone=False),
     "rollback_policy": Call(PolicyVersion, ("to",), takes_timezone=False),
+    "add_items": Call(Receipt, ("items",), takes_timezone=False),
+    "remove_items": Call(Receipt, ("ids",), takes_timezone=False),
+    "observe": Call(Receipt, ("interactions",)),
+    "recommend": Call(list[Recommendation], ("candidates",)),
 }
 
 

@@ -23,6 +23,7 @@ from memorist.interfaces.cli import (
     mcp,
     prompts,
     reading,
+    recommending,
     reindex,
     remember,
     serve,
@@ -36,6 +37,7 @@ from memorist.interfaces.cli.output import print_error, print_hint, say
 # By their heading in the help.
 COMMANDS: dict[str, list[Any]] = {
     "Use": [demo.demo, remember.remember, reading.recall, reading.answer, chat.chat],
+    "Recommend": [recommending.observe, recommending.recommend],
     "Inspect": [
         reading.notes,
         inspecting.why,
@@ -108,6 +110,7 @@ for heading, commands in COMMANDS.items():
         name = _NAMES.get(command.__name__, command.__name__.replace("_", "-"))
         grouped = with_option_groups(command, without=["url"] if name in _LOCAL else [])
         app.command(name, rich_help_panel=heading)(grouped)
+app.add_typer(recommending.items_app, name="items", rich_help_panel="Recommend")
 app.add_typer(tuning.policy_app, name="policy", rich_help_panel="Improve")
 app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
 evaluate.app.command()(evaluate_reranker.reranker)

@@ -161,3 +161,35 @@ class Tune(OfPolicy):
     questions: list[dict[str, Any]] | None = None
     rounds: Count = 7
     max_calls: int = Field(200, ge=0)
+
+
+ItemId = Id | int
+
+
+class AddItems(Body):
+    items: list[dict[str, Any]] = Field(
+        description="`id` and `title`, and perhaps `description` and `tags`.",
+        examples=[[{"id": "alien", "title": "Alien", "tags": ["horror", "science fiction"]}]],
+    )
+    wait: bool = True
+
+
+class RemoveItems(Body):
+    ids: ItemId | list[ItemId]
+
+
+class Observe(Body):
+    interactions: list[dict[str, Any]] = Field(
+        description="`user_id`, `item_id` and `at`, and perhaps `action`, `rating` and `text`. "
+        "With a key that is tied to a user, `user_id` may be left out.",
+        examples=[[{"user_id": "ana", "item_id": "alien", "at": "2024-05-07", "rating": 5}]],
+    )
+    namespace: Id | None = None
+    timezone: Zone | None = None
+    wait: bool = True
+
+
+class Recommend(Read):
+    candidates: list[ItemId] | None = Field(None, description="By default, from the catalogue.")
+    instruction: str | None = Field(None, description="What the user wants now.")
+    k: Count | None = Field(None, description="By default, all candidates, or 10.")

@@ -66,8 +66,17 @@ def arguments(name: str, body: bodies.Body, caller: Access) -> dict[str, Any]:
         return given | {"user_id": caller.user(body.user_id)}
     if isinstance(body, bodies.ForEveryone):
         return given | {"user_id": caller.user_or_everyone(body.user_id)}
+    if isinstance(body, bodies.Observe):
+        return given | {"interactions": [_own(row, caller) for row in body.interactions]}
     caller.require_everyone(name)
     return given
+
+
+def _own(interaction: dict[str, Any], caller: Access) -> dict[str, Any]:
+    if caller.only_user is None:
+        return interaction
+    named = interaction.get("user_id")
+    return interaction | {"user_id": caller.user(None if named is None else str(named))}
 
 
 def _add_route(call: Call) -> None:

@@ -1,4 +1,4 @@
-"""What the readers share: a JSON or JSON Lines file as checked entries."""
+"""What the readers share: a JSON, JSON Lines or CSV file as checked entries."""
 
 import json
 import re
@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from memorist.domain.errors import InvalidInputError, explain
 from memorist.domain.files import read_text_file
+from memorist.importers.columns import spelling
+from memorist.importers.delimited import read_table
 
 Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -44,6 +46,30 @@ def read_entries(
         raise InvalidInputError(f"{path} is not valid JSON ({error}). {remedy}") from None
     if not entries:
         raise InvalidInputError(f"{path} holds no entries. {remedy}")
+    return entries
+
+
+def read_rows(path: Path, shape: type[Shape], expected: str) -> list[Shape]:
+    """A CSV file's rows. One that cannot be read stops the run, as it would change the figures."""
+    remedy = f"Give {expected}."
+    names = {
+        spelling(it.alias or name): it.alias or name for name, it in shape.model_fields.items()
+    }
+    text = read_text_file(path)
+    table = read_table(text, {name: [name] for name in names.values()}) if text.strip() else None
+    if table and table.problems:
+        where, reason = table.problems[0]
+        raise InvalidInputError(f"Cannot read {where} of {path}. {reason}")
+    if not table or not table.rows:
+        raise InvalidInputError(f"{path} holds no rows. {remedy}")
+    fields = {column: names.get(spelling(column), column) for column in table.columns}
+    entries = []
+    for where, cells in table.rows:
+        try:
+            entries.append(shape.model_validate({fields[name]: cells[name] for name in cells}))
+        except ValidationError as error:
+            cause = f"In {path}, {where} does not fit ({explain(error)})."
+            raise InvalidInputError(f"{cause} {remedy}") from None
     return entries
 
 

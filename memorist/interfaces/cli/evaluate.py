@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 from memorist.domain.errors import InvalidInputError
+from memorist.interfaces.cli.evaluate_recommending import Protocol, RatedData, measure
 from memorist.interfaces.cli.options import (
     BaseUrlOption,
     EmbedderOption,
@@ -200,6 +201,19 @@ def gate(
         print_json(report)
     else:
         show_gate_report(report)
+
+
+@app.command()
+@with_option_groups
+def recommend(
+    dataset: Annotated[RatedData, typer.Argument(help="The layout of the files.")],
+    folder: Annotated[Path, typer.Argument(metavar="PATH", help="The data set's folder.")],
+    protocol: Protocol,
+    models: Models,
+    as_json: JsonOption = False,
+) -> None:
+    """Rank each user's next item among others, beside three baselines; with a model, by it too."""
+    measure(dataset, folder, protocol, models.settings(), models.cache_folder(), as_json=as_json)
 
 
 def _benchmark(

@@ -12,6 +12,15 @@ from memorist.evaluation.report import ALL, MAIN_DEPTH, AgentRow, AnswerRow, Gai
 from memorist.interfaces.cli.output import console, counted, plain, say
 
 Cell = str | int | float | None
+AGENT_HEADERS = [
+    "",
+    "Calls",
+    "Tokens in",
+    "Tokens out",
+    "Bad replies",
+    "Failed tasks",
+    "Failure rate",
+]
 
 
 def show_report(report: Report) -> None:
@@ -117,19 +126,19 @@ def _show_answers(rows: Sequence[AnswerRow]) -> None:
 
 
 def _show_agents(agents: dict[str, AgentRow]) -> None:
-    if not agents:
-        return
-    _table(
-        f"Model use ({', '.join(dict.fromkeys(row.model for row in agents.values()))})",
-        ["", "Calls", "Tokens in", "Tokens out", "Bad replies", "Failed tasks", "Failure rate"],
-        (
-            [
-                *(agent, row.calls, row.input_tokens, row.output_tokens),
-                *(row.bad_replies, row.failures, row.failure_rate),
-            ]
-            for agent, row in agents.items()
-        ),
-    )
+    if agents:
+        models = ", ".join(dict.fromkeys(row.model for row in agents.values()))
+        _table(f"Model use ({models})", AGENT_HEADERS, agent_cells(agents))
+
+
+def agent_cells(agents: dict[str, AgentRow]) -> list[list[Cell]]:
+    return [
+        [
+            *(agent, row.calls, row.input_tokens, row.output_tokens),
+            *(row.bad_replies, row.failures, row.failure_rate),
+        ]
+        for agent, row in agents.items()
+    ]
 
 
 def _gate_figures(run: GateRun) -> dict[str, Cell]:
@@ -152,12 +161,12 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -
     for number, header in enumerate(headers):
         table.add_column(plain(header), justify="right" if number else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(plain(_written(cell)) for cell in row))
+        table.add_row(*(plain(written(cell)) for cell in row))
     say(f"\n{title}", "bold")
     console.print(table)
 
 
-def _written(cell: Cell) -> str:
+def written(cell: Cell) -> str:
     if isinstance(cell, float):
         return f"{cell:.3f}"
     return f"{cell:,}" if isinstance(cell, int) else "-" if cell is None else cell

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 
 from memorist.domain.notes import Relation
-from memorist.domain.sources import STATED_FACT, Source
+from memorist.domain.sources import INTERACTION, STATED_FACT, Source
 
 _TEXTS = ("title", "text", "ocr")
 _LABELS = ("people", "entities", "tags")
@@ -34,6 +34,9 @@ def cut(source: Source, passages: Collection[str]) -> Source | None:
     texts = {name: text for name in _TEXTS if (text := getattr(source, name))}
     unplaced = any(all(p not in text for text in texts.values()) for p in passages)
     if source.kind == STATED_FACT or unplaced or not passages:
+        return None
+    # The title stands for the interaction itself: without it, the rating would count on unseen.
+    if source.kind == INTERACTION and any(p in (source.title or "") for p in passages):
         return None
     rest = source.model_copy(update={name: _without(t, passages) for name, t in texts.items()})
     if not re.search(r"\w", rest.content):

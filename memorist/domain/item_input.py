@@ -18,6 +18,7 @@ from memorist.domain.settings import Settings
 from memorist.domain.sources import INTERACTION, Source
 from memorist.domain.times import micros, now, read_time
 
+MADE_PREFIX = "act_"
 _NEEDED = ("user_id", "item_id", "at")
 _OPTIONAL = ("action", "rating", "text", "id", "session_id", "metadata")
 _UNSHOWN = re.compile(r"<(script|style)\b[^<>]*>[^<]*</\1\s*>", re.IGNORECASE)
@@ -99,11 +100,11 @@ def _source(
         raise InvalidInputError(f"{name}.metadata has {taken[0]!r}. Give it as a field instead.")
     at = read_time(fields["at"], zone, f"{name}.at")
     text = checks.read_text(fields.get("text", ""), f"{name}.text", settings, "max_message_bytes")
-    # Without the rating, so that sending another for the same moment corrects it.
-    made_id = "act_" + checks.digest(did.item_id, micros(at), did.action, text, size=10)
     session_id = _spelt(fields.get("session_id"))
+    # Without the rating, so that sending another for the same moment corrects it.
+    content = checks.digest(did.item_id, micros(at), did.action, text, session_id, size=10)
     return Source(
-        id=read_source_id(fields.get("id"), f"{name}.id", settings) or made_id,
+        id=read_source_id(fields.get("id"), f"{name}.id", settings) or MADE_PREFIX + content,
         kind=INTERACTION,
         at=at,
         recorded_at=recorded_at,

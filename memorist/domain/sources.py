@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from memorist.domain.checks import digest
+from memorist.domain.times import micros
 
 MESSAGE = "message"
 STATED_FACT = "fact"
@@ -55,5 +56,12 @@ class Source(BaseModel):
 
 
 def fingerprint(source: Source) -> str:
-    """What a resend has in common with the original, whatever its id or time."""
+    """What a resend has in common with the original, whatever its id or time.
+
+    An interaction is known by its time, since one may have an item twice, and not by the title,
+    which is the catalogue's to change.
+    """
+    if source.kind == INTERACTION and "item_id" in source.metadata:
+        did = (source.metadata["item_id"], source.metadata.get("action"))
+        return digest(source.kind, *did, source.at and micros(source.at), source.text)
     return digest(source.kind, source.role, source.speaker, source.content, source.origin)

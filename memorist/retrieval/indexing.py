@@ -5,9 +5,9 @@ from datetime import date
 from itertools import pairwise
 from math import nan
 
-from memorist.domain.items import Item
+from memorist.domain.items import Interaction, Item
 from memorist.domain.notes import Note
-from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.domain.text import is_wide, passages
 from memorist.retrieval import facets
 from memorist.retrieval.dates import Period, find_periods, southern
@@ -39,15 +39,17 @@ def source_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
     where = whereabouts(source)
     lat, lon = where.point or (nan, nan)
     said_on = source.at.date() if source.at else None
-    traits = _traits(
-        body, said_on, _periods(southern(body) if lat < 0 else body, said_on, languages), languages
-    )
+    # A year in an item's title is no date in the user's life.
+    dated = source.text if source.kind == INTERACTION else body
+    periods = _periods(southern(dated) if lat < 0 else dated, said_on, languages)
+    traits = _traits(body, said_on, periods, languages)
     asks = source.kind == MESSAGE and only_asks(body)
     traits = traits._replace(lat=lat, lon=lon, only_asks=float(asks))
+    embedded = bool(source.text or source.ocr) or Interaction.of(source) is None
     made = []
     for index, piece in enumerate(pieces):
         text = speaker + (title if index else "") + piece
-        made.append(Passage(source.id, 0, text, traits, *_keys(piece, languages)))
+        made.append(Passage(source.id, 0, text, traits, *_keys(piece, languages), embedded))
     exact = [
         *map(facets.person_facet, source.people),
         *map(facets.first_name_facet, source.people),
@@ -68,7 +70,7 @@ def item_text(item: Item) -> str:
 
 def days_spoken_of(source: Source, languages: Sequence[str]) -> list[int]:
     """The days that a record names, and those between two that are close, as in a booking."""
-    if source.kind in (MESSAGE, STATED_FACT):
+    if source.kind in (MESSAGE, STATED_FACT, INTERACTION):
         return []
     periods = _periods(source.content, source.at.date() if source.at else None, languages)
     brief = (p for p in periods if (p.end - p.start).days <= _LONGEST_STAY_DAYS)
@@ -125,6 +127,8 @@ def _label(
 
 def _periods(text: str, said_on: date | None, languages: Sequence[str]) -> list[Period]:
     """If the text's own day is unknown, only dates in full mean anything."""
+    if not text:
+        return []
     periods = find_periods(text[:_DATED_CHARS], said_on or date(2000, 1, 1), languages)
     return [period for period in periods if said_on or not (period.relative or period.yearless)]
 

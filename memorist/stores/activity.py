@@ -97,7 +97,7 @@ class ActivityFollower:
         if marks.get(REWRITE_MARK) != old.marks.get(REWRITE_MARK):
             scopes = sa.select(tables.scopes.c.key, tables.scopes.c.epoch)
             now = {key: epoch for key, epoch in connection.execute(scopes)}  # noqa: C416
-            people = np.unique(activity.person).tolist()
+            people = {*np.unique(activity.person).tolist(), *now} if old.last_key else ()
             stale = [person for person in people if now.get(person) != epochs.get(person, 0)]
             seen = _INTERACTIONS.where(_sources.key <= old.last_key)
             rows = [

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import sqlalchemy as sa
 
 from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import CONVERSATION_GAP, HOUR, NEVER, micros
@@ -70,6 +71,8 @@ class Catalog:
         self.passages = Columns(
             key=(np.int64, 0), unit=(np.int64, 0), length=(np.int64, 0), slot=(np.int64, NONE)
         )
+        # The passages that have a vector of their own, in the order that Chroma gets them.
+        self.embedded = Columns(passage=(np.int64, 0))
         self.citations = Columns(note=(np.int64, 0), source=(np.int64, 0))
         # For each source that a correction overruled, the note versions that say so.
         self.overruling: dict[int, list[int]] = defaultdict(list)
@@ -80,7 +83,7 @@ class Catalog:
         # Vectors are read on demand; a passage's `slot` is its row here.
         self.vectors = np.empty((0, 0), np.float32)
         self.vector_count = 0
-        # How many passages Chroma is known to hold.
+        # How many of `embedded` Chroma is known to hold.
         self.indexed = 0
         self._memo: dict[str, tuple[object, Any]] = {}
         self._seen: dict[str, int] = defaultdict(int)
@@ -101,7 +104,8 @@ class Catalog:
             self._add_notes(self._unseen(ledger, "notes", "id body"))
             columns = "from_id to_id relation removed effective_at"
             self.links.add(self._unseen(ledger, "links", columns))
-        self._add_passages(self._unseen(ledger, "passages", "id version traits terms facets"))
+        columns, size = "id version traits terms facets", sa.func.length(tables.passages.c.vector)
+        self._add_passages(self._unseen(ledger, "passages", columns, size))
         self._group_by_day(fresh_sources[self.units["conversation"][fresh_sources] == NONE])
         self.scope = ledger.scope
 
@@ -157,9 +161,10 @@ class Catalog:
         offsets = np.repeat(self.units["first_passage"][units] - starts, counts)
         return offsets + np.arange(len(offsets)), starts
 
-    def _unseen(self, ledger: Ledger, name: str, columns: str) -> Sequence[Any]:
+    def _unseen(self, ledger: Ledger, name: str, columns: str, *more: Any) -> Sequence[Any]:
         table = tables.metadata.tables[name]
-        rows = ledger.rows(table, f"key {columns}", table.c.key > self._seen[name])
+        query = ledger.select(table, f"key {columns}", table.c.key > self._seen[name])
+        rows = ledger.connection.execute(query.add_columns(*more)).all()
         if rows:
             self._seen[name] = rows[-1].key
         return rows
@@ -265,7 +270,7 @@ class Catalog:
         if not rows:
             return
         first = self.passages.size
-        keys, ids, versions, traits, terms, facets = zip(*rows, strict=True)
+        keys, ids, versions, traits, terms, facets, vector_sizes = zip(*rows, strict=True)
         units = np.array(
             [
                 self.note_units[id][version - 1] if version else self.source_unit[id]
@@ -274,6 +279,8 @@ class Catalog:
         )
         lengths = np.array([len(blob) // TERM.itemsize for blob in terms])
         self.passages.extend(len(rows), key=keys, unit=units, length=lengths)
+        embedded = first + np.flatnonzero(vector_sizes)
+        self.embedded.extend(len(embedded), passage=embedded)
         self.keywords.add(np.arange(first, first + len(rows)), terms)
         self.facets.add(units, facets)
         distinct, starts, counts = np.unique(units, return_index=True, return_counts=True)

@@ -72,6 +72,15 @@ def stored_items(connection: sa.Connection, ids: Iterable[str]) -> dict[str, tup
     return {row.id: (Item.model_validate_json(row.body), row.removed) for row in rows}
 
 
+def stored_vectors(connection: sa.Connection, ids: Iterable[str]) -> dict[str, bytes]:
+    return {row.id: row.vector for row in _rows(connection, ids, _items.vector)}
+
+
+def item_ids(connection: sa.Connection) -> list[str]:
+    """In the order that they were added, removed ones too."""
+    return list(connection.scalars(sa.select(_items.id).order_by(_items.key)))
+
+
 def lock_catalogue(connection: sa.Connection) -> int:
     """Make this transaction the catalogue's only writer. Returns the revision to write."""
     set_property(connection, CATALOGUE_MARK, secrets.token_hex(8))
@@ -93,6 +102,16 @@ def put_items(
         connection.execute(
             statement.on_conflict_do_update(index_elements=["id"], set_=replaced), rows
         )
+
+
+def set_vectors(
+    connection: sa.Connection, revision: int, ids: Sequence[str], vectors: Vectors
+) -> None:
+    rows = [
+        {"item": id, "vector": vector.astype(VECTOR).tobytes(), "revision": revision}
+        for id, vector in zip(ids, vectors, strict=True)
+    ]
+    connection.execute(sa.update(tables.items).where(_items.id == sa.bindparam("item")), rows)
 
 
 def set_removed(connection: sa.Connection, revision: int, ids: Iterable[str]) -> None:

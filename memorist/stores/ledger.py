@@ -118,11 +118,19 @@ class Ledger:
         return {row.id: Source.model_validate_json(row.body) for row in rows}
 
     def add_sources(self, sources: Iterable[Source]) -> None:
+        self.add(tables.sources, self._announced(sources))
+
+    def edit_sources(self, sources: Iterable[Source]) -> None:
+        """The caller marks the scope as rewritten."""
+        for row in self._announced(sources):
+            self.update(tables.sources, [row["id"]], **row)
+
+    def _announced(self, sources: Iterable[Source]) -> list[dict[str, Any]]:
+        """The mark's lock is taken first, so interactions commit in the order of their keys."""
         rows = list(map(source_row, sources))
         if any(row["item_id"] for row in rows):
-            # Its lock comes before their keys, so interactions commit in the order of their keys.
             set_property(self.connection, ACTIVITY_MARK, secrets.token_hex(8))
-        self.add(tables.sources, rows)
+        return rows
 
     def notes(self, keys: Iterable[int]) -> dict[int, NoteRecord]:
         rows = self.rows_in(tables.notes, "key body", "key", keys)
@@ -152,7 +160,9 @@ class Ledger:
         self.add(tables.links, rows)
 
     def add_passages(self, passages: Sequence[Passage], vectors: Vectors) -> None:
-        self.add(tables.passages, map(Passage.row, passages, vectors))
+        """`vectors` has a row for each of their `embedded_texts`."""
+        rows = iter(vectors)
+        self.add(tables.passages, [p.row(next(rows) if p.embedded else None) for p in passages])
 
 
 def drop_scope(ledger: Ledger) -> None:

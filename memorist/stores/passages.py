@@ -1,5 +1,6 @@
 """A passage: the searchable form of one piece of a source or a note."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,16 +39,22 @@ class Passage:
     traits: Traits
     terms: list[int]
     facets: list[int]
+    # If not, it has no vector of its own, and searches borrow its item's.
+    embedded: bool = True
 
-    def row(self, vector: Vectors) -> dict[str, Any]:
+    def row(self, vector: Vectors | None) -> dict[str, Any]:
         return {
             "id": self.id,
             "version": self.version,
             "traits": np.array(self.traits, TRAIT).tobytes(),
             "terms": np.array(self.terms, TERM).tobytes(),
             "facets": np.array(self.facets, TERM).tobytes(),
-            "vector": vector.astype(VECTOR).tobytes(),
+            "vector": b"" if vector is None else vector.astype(VECTOR).tobytes(),
         }
+
+
+def embedded_texts(passages: Iterable[Passage]) -> list[str]:
+    return [passage.text for passage in passages if passage.embedded]
 
 
 def read_vectors(blobs: list[bytes]) -> Vectors:

@@ -93,14 +93,14 @@ class Store:
     def index_after_write(self, owner: Owner, added: int) -> None:
         """Send passages on to Chroma whenever they complete a batch."""
         with self.read(owner) as view:
-            total, batch = view.catalog.passages.size, self.settings.index_batch
+            total, batch = view.catalog.embedded.size, self.settings.index_batch
             if total // batch > (total - added) // batch:
                 view.fill_index(added + 8 * batch)
 
     def fill_index(self, owner: Owner) -> None:
         with self.read(owner) as view:
-            if view.catalog.passages.size >= self.settings.index_batch:
-                view.fill_index(view.catalog.passages.size)
+            if view.catalog.embedded.size >= self.settings.index_batch:
+                view.fill_index(view.catalog.embedded.size)
 
     def wipe_index(self) -> None:
         self.index.wipe(self._prefix)

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from memorist.domain.sources import MESSAGE, Source, fingerprint
+from memorist.domain.sources import INTERACTION, MESSAGE, Source, fingerprint
 from memorist.stores import tables
 from memorist.stores.ledger import Ledger
 
@@ -64,6 +64,6 @@ def _present(ledger: Ledger, digests: set[str]) -> set[str]:
 
 
 def _digest(secret: str, source: Source) -> str:
-    if len(source.content.encode()) >= _DISTINCTIVE_BYTES:
+    if source.kind == INTERACTION or len(source.content.encode()) >= _DISTINCTIVE_BYTES:
         return keyed(secret, fingerprint(source))
     return keyed(secret, fingerprint(source), source.session_id)

@@ -12,11 +12,14 @@ from memorist.domain.settings import Settings
 from memorist.stores import tables
 from memorist.stores.catalog import NONE, Catalog
 from memorist.stores.chroma import MAX_BATCH, ChromaIndex
+from memorist.stores.database import get_property
+from memorist.stores.items import stored_vectors
 from memorist.stores.ledger import Ledger
 from memorist.stores.link_graph import Edge
-from memorist.stores.passages import Ints, Mask, Vectors, read_vectors
+from memorist.stores.passages import VECTOR, Ints, Mask, Vectors, read_vectors
 
 _CACHED_VECTORS = 32_768
+_MOST_BORROWED = 4_096
 # Chroma cannot filter cheaply, so it is asked for more and used only when enough would pass.
 _LEAST_SHARE_FOR_INDEX = 0.1
 
@@ -84,22 +87,29 @@ class View:
         Passages enter in order, so a collection's size says exactly which ones it has.
         """
         held = self.index.count(self.collection)
-        end = min(self.catalog.passages.size, held + most)
+        end = min(self.catalog.embedded.size, held + most)
         for start in range(held, end, MAX_BATCH):
-            batch = np.arange(start, min(end, start + MAX_BATCH))
+            batch = self.catalog.embedded["passage"][start : min(end, start + MAX_BATCH)]
             keys = self.catalog.passages["key"][batch].tolist()
             self.index.add(self.collection, keys, self._stored_vectors(batch))
         self.catalog.indexed = max(held, end)
         return max(held, end)
 
     def _shortlist(self, queries: Vectors, allowed: Mask, count: int) -> Ints:
-        """Chroma's candidates, plus the newest passages, which it has yet to receive."""
+        """Chroma's candidates, plus the newest passages, which it has yet to receive.
+
+        It never gets those that borrow a vector, of which the newest are compared here.
+        """
         held, keys = self.catalog.indexed, self.catalog.passages["key"]
-        if len(keys) - held >= self.settings.index_batch:
+        embedded = self.catalog.embedded["passage"]
+        if len(embedded) - held >= self.settings.index_batch:
             held = self.fill_index()
         found = self.index.nearest(self.collection, queries, count) if held else []
         indexed = keys.searchsorted([key for near in found for key in near])
-        shortlist = np.union1d(indexed[indexed < len(keys)], np.arange(held, len(keys)))
+        borrowing = allowed.copy()
+        borrowing[embedded] = False
+        unindexed = np.append(embedded[held:], np.flatnonzero(borrowing)[-_MOST_BORROWED:])
+        shortlist = np.union1d(indexed[indexed < len(keys)], unindexed)
         kept: Ints = shortlist[allowed[shortlist]]
         return kept
 
@@ -110,9 +120,22 @@ class View:
 
     def _stored_vectors(self, passages: Ints) -> Vectors:
         keys = self.catalog.passages["key"][passages].tolist()
-        rows = self.ledger.rows_in(tables.passages, "key vector", "key", keys)
-        blobs = {row.key: row.vector for row in rows}
+        rows = self.ledger.rows_in(tables.passages, "key id vector", "key", keys)
+        borrowed = self._item_vectors([row.id for row in rows if not row.vector])
+        blobs = {row.key: row.vector or borrowed[row.id] for row in rows}
         return read_vectors([blobs[key] for key in keys])
+
+    def _item_vectors(self, source_ids: list[str]) -> dict[str, bytes]:
+        """For each interaction its item's vector, or zeros if the catalogue lacks the item."""
+        if not source_ids:
+            return {}
+        connection = self.ledger.connection
+        rows = self.ledger.rows_in(tables.sources, "id item_id", "id", source_ids)
+        found = stored_vectors(connection, {row.item_id for row in rows})
+        if unknown := {row.item_id for row in rows} - found.keys():
+            size = len(get_property(connection, "embedder")["probe"])
+            found |= dict.fromkeys(unknown, bytes(size * VECTOR.itemsize))
+        return {row.id: found[row.item_id] for row in rows}
 
 
 def best(scores: NDArray[Any], count: int) -> Ints:

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.items import Interaction
 from memorist.domain.messages import Incoming
 from memorist.domain.results import ALREADY_STORED, Entry
 from memorist.domain.sources import MESSAGE, Source, fingerprint
@@ -61,6 +62,12 @@ def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming
     return admission
 
 
+def is_reworded(before: Source, after: Source) -> bool:
+    """Whether a model would see the change. Of metadata, it is shown only an interaction's."""
+    same_words = after.model_copy(update={"metadata": before.metadata}) == before
+    return not same_words or Interaction.of(before) != Interaction.of(after)
+
+
 def _last_of_each_id(
     incoming: Sequence[Incoming], forgotten: Sequence[bool], admission: Admission
 ) -> list[int]:
@@ -70,7 +77,9 @@ def _last_of_each_id(
         name = index if forgotten[index] else item.source.id or index
         if name in kept:
             _refuse_other_session(item.source, incoming[kept[name]].source)
-            same = item.source.content == incoming[kept[name]].source.content
+            earlier = incoming[kept[name]].source
+            same = item.source.content == earlier.content
+            same = same and Interaction.of(item.source) == Interaction.of(earlier)
             reason = "given twice" if same else "its id comes again later, with other content"
             admission.skipped.append(Entry(id=item.source.id, reason=reason))
         kept[name] = index
@@ -84,6 +93,10 @@ def _admit_known(item: Incoming, stored: Source, admission: Admission) -> None:
         unchanged["at"] = stored.at
     if not item.source.metadata:
         unchanged["metadata"] = stored.metadata
+    was, now = Interaction.of(stored), Interaction.of(item.source)
+    if was and now and (was, stored.text) == (now, item.source.text):
+        # The catalogue may have changed since; what the user did has not.
+        unchanged |= {"title": stored.title, "tags": stored.tags}
     edited = item.source.model_copy(update=unchanged)
     if edited == stored:
         admission.skipped.append(Entry(id=stored.id, reason=ALREADY_STORED))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from memorist.domain.checks import Owner, digest
+from memorist.domain.items import Item
 from memorist.domain.notes import LinkRecord, NoteRecord
 from memorist.domain.results import Pending
 from memorist.domain.sources import Source
@@ -14,7 +15,7 @@ from memorist.domain.sources import Source
 FORMAT = "memorist-export"
 # Raise it only when a row changes its meaning. New types and fields need no new version.
 VERSION = 1
-HEADER, END = "header", "end"
+HEADER, ITEM, END = "header", "item", "end"
 
 # JSON allows these as they are, but a terminal obeys them or an editor ends the line there.
 _ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -36,6 +37,26 @@ class Row(BaseModel):
     user_id: str
     namespace: str
     data: dict[str, Any]
+    optional: bool = False
+
+
+class Stocked(Item):
+    """An item of the shared catalogue."""
+
+    removed: bool = False
+
+    @property
+    def item(self) -> Item:
+        return Item(**self.model_dump(exclude={"removed"}))
+
+
+class ItemRow(BaseModel):
+    """It belongs to no user."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    type: str
+    data: Stocked
     optional: bool = False
 
 

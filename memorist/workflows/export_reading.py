@@ -46,6 +46,7 @@ class Section:
 class Export:
     name: str
     sections: dict[Owner, Section] = field(default_factory=lambda: defaultdict(Section))
+    items: dict[str, form.Stocked] = field(default_factory=dict)
     # Optional rows that a later release wrote, by type.
     unread: Counter[str] = field(default_factory=Counter)
 
@@ -74,6 +75,8 @@ def read_export(file: object, settings: Settings) -> Export:
             elif row.get("type") == form.END:
                 _check_end(row, count)
                 ended = True
+            elif row.get("type") == form.ITEM:
+                _add_item(export, row, settings)
             else:
                 _add(export, number, row, settings)
         count, last = count + 1, number
@@ -169,6 +172,20 @@ def _add(export: Export, number: int, given: dict[str, Any], settings: Settings)
         raise InvalidInputError(f"attempts is out of range. {_AGAIN}")
     owner = checks.read_owner(row.user_id, row.namespace, settings)
     getattr(export.sections[owner], f"{kind}s")[number] = data
+
+
+def _add_item(export: Export, given: dict[str, Any], settings: Settings) -> None:
+    try:
+        stocked = form.ItemRow.model_validate(given).data
+    except ValidationError as error:
+        raise InvalidInputError(f"{explain(error)}. {_AGAIN} {_UPGRADE}") from None
+    checks.read_id(stocked.id, "The item's id", settings)
+    for text in (stocked.title, stocked.description, *stocked.tags):
+        checks.read_text(text, "the item's text", settings, "max_message_bytes")
+    if not stocked.title.strip():
+        raise InvalidInputError(f"The item {stocked.id!r} has no title. {_AGAIN}")
+    if export.items.setdefault(stocked.id, stocked) is not stocked:
+        raise InvalidInputError(f"The item {stocked.id!r} comes twice. {_AGAIN}")
 
 
 def check_source(source: Source, settings: Settings) -> None:

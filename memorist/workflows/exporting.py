@@ -3,8 +3,9 @@
 import io
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,8 @@ from memorist.domain.checks import Owner, read_optional_id
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.times import now
 from memorist.stores import tables, work
+from memorist.stores.database import batched
+from memorist.stores.items import item_ids, stored_items
 from memorist.stores.ledger import Ledger, find_scope, owners
 from memorist.stores.store import Store
 from memorist.workflows import export_format as form
@@ -65,14 +68,30 @@ def _write(store: Store, stream: Any, user_id: str | None) -> int:
     with store.database.read() as connection:
         about = {"format": form.FORMAT, "version": form.VERSION, "exported_at": now().isoformat()}
         put({"type": form.HEADER, **about})
-        for owner in owners(connection, user_id):
-            for row in _rows(Ledger(connection, find_scope(connection, owner)), owner, name):
-                put(row)
-                count += 1
+        found = owners(connection, user_id)
+        ledgers = {owner: Ledger(connection, find_scope(connection, owner)) for owner in found}
+        items = item_ids(connection) if user_id is None else _items_had(ledgers.values())
+        owned = (row for owner in found for row in _rows(ledgers[owner], owner, name))
+        for row in chain(_item_rows(connection, items), owned):
+            put(row)
+            count += 1
     put({"type": form.END, "rows": count})
     if hasattr(stream, "flush"):
         stream.flush()
     return count
+
+
+def _items_had(ledgers: Iterable[Ledger]) -> list[str]:
+    named = tables.sources.c.item_id.is_not(None)
+    rows = (row for ledger in ledgers for row in ledger.rows(tables.sources, "item_id", named))
+    return list(dict.fromkeys(row.item_id for row in rows))
+
+
+def _item_rows(connection: sa.Connection, ids: list[str]) -> Iterator[dict[str, Any]]:
+    for batch in batched(ids, 1_000):
+        stored = stored_items(connection, batch)
+        for item, removed in (stored[id] for id in batch if id in stored):
+            yield {"type": form.ITEM, "data": item.model_dump() | {"removed": removed}}
 
 
 def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, Any]]:

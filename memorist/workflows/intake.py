@@ -10,9 +10,9 @@ from memorist.domain.sources import Source
 from memorist.retrieval.indexing import source_passages
 from memorist.retrieval.places import place_name
 from memorist.stores import tables, work
-from memorist.stores.ledger import Ledger, source_row
-from memorist.stores.passages import Passage
-from memorist.workflows.admission import Admission, admit
+from memorist.stores.ledger import Ledger
+from memorist.stores.passages import Passage, embedded_texts
+from memorist.workflows.admission import Admission, admit, is_reworded
 from memorist.workflows.retraction import Retraction, queue_distillation, retract
 from memorist.workflows.rewriting import purge_caches, write_embedded
 from memorist.workflows.services import Redact, Services
@@ -83,7 +83,7 @@ def accept(
             work.reserve(ledger, (entry.id for entry in pending))
         passages = passages + retraction.passages
         receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
-        return (receipt, len(passages)), passages
+        return (receipt, len(embedded_texts(passages))), passages
 
     receipt, added = write_embedded(services, owner, write, expected, create=True)
     if any(entry.reason == _EDITED for entry in receipt.stored):
@@ -93,6 +93,8 @@ def accept(
 
 def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
     """The write stands if this fails: Chroma catches up on a later call."""
+    if not added:
+        return Receipt()
     try:
         services.store.index_after_write(owner, added)
     except StoreError as error:
@@ -114,12 +116,7 @@ def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]
     if not edited:
         return Retraction()
     before = ledger.sources(source.id for source in edited)
-    for source in edited:
-        ledger.update(tables.sources, [source.id], **source_row(source))
+    ledger.edit_sources(edited)
     ledger.delete(tables.passages, "id", before)
-    reworded = {
-        source.id
-        for source in edited
-        if source.model_copy(update={"metadata": before[source.id].metadata}) != before[source.id]
-    }
+    reworded = {source.id for source in edited if is_reworded(before[source.id], source)}
     return retract(ledger, services, owner, edited=reworded)

@@ -4,10 +4,11 @@ from collections import defaultdict
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.item_input import Observed, read_interactions
+from memorist.domain.item_input import MADE_PREFIX, Observed, read_interactions
 from memorist.domain.messages import Incoming
 from memorist.domain.results import Receipt
 from memorist.stores.items import stored_items
+from memorist.workflows.admission import admit
 from memorist.workflows.intake import accept, redacted
 from memorist.workflows.services import Services
 
@@ -23,9 +24,17 @@ def observe(
     for owner, incoming in _by_owner(services, observed).items():
         kept[owner], dropped = redacted(incoming, services.redact)
         receipt.extend(dropped)
+        _refuse_clashes(services, owner, kept[owner])
     for owner, incoming in kept.items():
         receipt.extend(accept(services, owner, incoming))
     return receipt
+
+
+def _refuse_clashes(services: Services, owner: Owner, incoming: list[Incoming]) -> None:
+    """A caller's id may be taken, which must be known before other users are written."""
+    if named := [item for item in incoming if not item.source.id.startswith(MADE_PREFIX)]:
+        with services.store.rows(owner) as ledger:
+            admit(ledger, owner, services.store.secret, named)
 
 
 def _by_owner(services: Services, observed: list[Observed]) -> dict[Owner, list[Incoming]]:

@@ -1,6 +1,7 @@
 """Keeping stored vectors and terms in step with the embedder and the languages."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.notes import NoteRecord
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
-from memorist.retrieval.indexing import INDEX_FORMAT, note_passages, source_passages
-from memorist.stores import tables
+from memorist.retrieval.indexing import INDEX_FORMAT, item_text, note_passages, source_passages
+from memorist.stores import items, tables
 from memorist.stores.database import batched, get_property, set_property, settle_property
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger, lock_scope, owners
 from memorist.stores.opening import is_shared, open_store, release_store
-from memorist.stores.passages import Passage
+from memorist.stores.passages import Passage, embedded_texts
 from memorist.stores.store import Store, mark_rewritten
 
 Progress = Callable[[int, int], None]
@@ -98,18 +99,16 @@ def _refuse_change(store: Store, embedder: Embedder) -> None:
 def reindex(
     store: Store, embedder: Embedder, languages: Sequence[str], progress: Progress | None = None
 ) -> int:
-    """Make every passage again, in one transaction. Returns how many sources and notes it read."""
+    """Index everything again, in one transaction. Returns how many sources, notes and items."""
     with store.database.write() as connection:
-        total, done = _count(connection, tables.sources) + _count(connection, tables.notes), 0
-        for owner in owners(connection):
-            ledger = Ledger(connection, lock_scope(connection, owner, create=False))
-            ledger.delete(tables.passages, "scope", [ledger.scope.key])
-            for count, passages in _passages(ledger, languages):
-                ledger.add_passages(passages, embedder.documents([p.text for p in passages]))
-                done += count
-                if progress:
-                    progress(done, total)
-            mark_rewritten(ledger)
+        indexed = (tables.sources, tables.notes, tables.items)
+        total = sum(_count(connection, table) for table in indexed)
+        steps = chain(
+            _redo_users(connection, embedder, languages), _redo_items(connection, embedder)
+        )
+        for done in accumulate(steps):
+            if progress:
+                progress(done, total)
         set_property(connection, "indexing", _indexing(languages))
         if total:
             set_property(connection, "embedder", _identity(embedder))
@@ -121,6 +120,28 @@ def reindex(
     for owner in store.owners():
         store.fill_index(owner)
     return total
+
+
+def _redo_users(
+    connection: sa.Connection, embedder: Embedder, languages: Sequence[str]
+) -> Iterator[int]:
+    """Yields the size of each batch that is done."""
+    for owner in owners(connection):
+        ledger = Ledger(connection, lock_scope(connection, owner, create=False))
+        ledger.delete(tables.passages, "scope", [ledger.scope.key])
+        for count, passages in _passages(ledger, languages):
+            ledger.add_passages(passages, embedder.documents(embedded_texts(passages)))
+            yield count
+        mark_rewritten(ledger)
+
+
+def _redo_items(connection: sa.Connection, embedder: Embedder) -> Iterator[int]:
+    revision = items.lock_catalogue(connection)
+    for ids in batched(items.item_ids(connection), _BATCH):
+        stored = items.stored_items(connection, ids)
+        vectors = embedder.documents([item_text(stored[id][0]) for id in ids])
+        items.set_vectors(connection, revision, ids, vectors)
+        yield len(ids)
 
 
 def _passages(ledger: Ledger, languages: Sequence[str]) -> Iterator[tuple[int, list[Passage]]]:

@@ -10,6 +10,7 @@ from memorist.domain.results import ALREADY_STORED, Entry, Pending
 from memorist.domain.sources import Source
 from memorist.stores import tables, tombstones
 from memorist.stores.ledger import Ledger
+from memorist.workflows.admission import is_reworded
 from memorist.workflows.export_format import store_name
 from memorist.workflows.export_reading import Section, at_line
 from memorist.workflows.retraction import LinkName
@@ -73,8 +74,7 @@ class Planner:
                 self._barred.add(source.id)
                 self._skip(source.id, _FORGOTTEN if clean else "dropped by redact")
                 continue
-            # No model is shown metadata, so a change there leaves the notes standing.
-            if clean.model_copy(update={"metadata": source.metadata}) != source:
+            if is_reworded(source, clean):
                 self._barred.add(source.id)
                 self._rebuild.add(clean.id)
             if clean.id not in stored:

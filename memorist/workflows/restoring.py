@@ -8,7 +8,7 @@ from memorist.domain.times import micros, now
 from memorist.retrieval.indexing import note_passages, source_passages
 from memorist.stores import tables
 from memorist.stores.ledger import Ledger
-from memorist.stores.passages import Passage
+from memorist.stores.passages import Passage, embedded_texts
 from memorist.workflows.export_reading import Export, at_line, check_source, read_export
 from memorist.workflows.flushing import total
 from memorist.workflows.intake import fill_index, redacted
@@ -17,6 +17,7 @@ from memorist.workflows.restore_plan import Plan, Planner
 from memorist.workflows.retraction import queue_distillation, queue_linking
 from memorist.workflows.rewriting import write_embedded
 from memorist.workflows.services import Services
+from memorist.workflows.stocking import restore_items
 
 Cleaned = dict[int, Source | None]
 
@@ -30,7 +31,8 @@ def restore(services: Services, file: object) -> Receipt:
         Entry(id=kind, reason=f"optional rows of a later release ({count:,}); upgrade to read them")
         for kind, count in export.unread.items()
     ]
-    return total([Receipt(skipped=unread), *(part.commit() for part in prepared)])
+    stocked = restore_items(services, list(export.items.values()))
+    return total([Receipt(skipped=unread), stocked, *(part.commit() for part in prepared)])
 
 
 class _Restoration:
@@ -56,7 +58,7 @@ class _Restoration:
             return _write(ledger, plan, services), _passages(plan, services)
 
         receipt = write_embedded(services, owner, write, expected, create=True)
-        return receipt + fill_index(services, owner, len(expected))
+        return receipt + fill_index(services, owner, len(embedded_texts(expected)))
 
     def _plan(self, ledger: Ledger) -> Plan:
         section = self._export.sections[self._owner]

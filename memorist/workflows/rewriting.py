@@ -9,7 +9,7 @@ from memorist.domain.checks import Owner
 from memorist.retrieval import terms
 from memorist.stores import policies
 from memorist.stores.ledger import Ledger
-from memorist.stores.passages import Passage, Vectors
+from memorist.stores.passages import Passage, Vectors, embedded_texts
 from memorist.workflows.services import Services
 
 T = TypeVar("T")
@@ -34,14 +34,18 @@ def write_embedded(
     vectors: dict[str, Vectors] = {}
     passages = expected
     while True:
-        if missing := list({p.text: None for p in passages if p.text not in vectors}):
+        if missing := list({t: None for t in embedded_texts(passages) if t not in vectors}):
             vectors.update(zip(missing, services.vectors(missing), strict=True))
+        elif passages:
+            # Searches need to know the size of the vectors that these will borrow.
+            services.bind_embedder()
         try:
             with services.store.write(owner, create=create) as ledger:
                 result, passages = change(ledger)
-                if any(passage.text not in vectors for passage in passages):
+                texts = embedded_texts(passages)
+                if any(text not in vectors for text in texts):
                     raise _UnembeddedError
-                ledger.add_passages(passages, np.array([vectors[p.text] for p in passages]))
+                ledger.add_passages(passages, np.array([vectors[text] for text in texts]))
         except _UnembeddedError:
             continue
         return result

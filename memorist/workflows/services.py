@@ -20,7 +20,7 @@ from memorist.stores import policies
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger
 from memorist.stores.opening import open_store, release_store
-from memorist.stores.passages import Passage, Vectors
+from memorist.stores.passages import Passage, Vectors, embedded_texts
 from memorist.stores.view import View
 from memorist.workflows.reindex import check_embedder, claim_embedder, settle_languages
 
@@ -107,13 +107,17 @@ class Services:
     def vectors(self, texts: Sequence[str]) -> Vectors:
         """The first vectors made for a store bind it to this embedder."""
         vectors = self.embedder.documents(texts)
-        if texts and not self._embedder_matches:
-            claim_embedder(self.store, self.embedder)
-            self._embedder_matches = True
+        if texts:
+            self.bind_embedder()
         return vectors
 
+    def bind_embedder(self) -> None:
+        if not self._embedder_matches:
+            claim_embedder(self.store, self.embedder)
+            self._embedder_matches = True
+
     def passage_vectors(self, passages: Sequence[Passage]) -> Vectors:
-        return self.vectors([passage.text for passage in passages])
+        return self.vectors(embedded_texts(passages))
 
     def close(self) -> None:
         release_store(self.store)

@@ -1,14 +1,18 @@
 """Adding items to the shared catalogue, and removing them. It calls no model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from memorist.domain.item_input import read_item_ids, read_items
 from memorist.domain.items import Item
 from memorist.domain.results import ALREADY_STORED, Entry, Receipt
 from memorist.retrieval.indexing import item_text
+from memorist.stores.database import batched
 from memorist.stores.items import lock_catalogue, put_items, set_removed, stored_items
 from memorist.stores.passages import Vectors
+from memorist.workflows.export_format import Stocked
 from memorist.workflows.services import Services
+
+_KEPT = "the catalogue has another version of this item, which stands"
 
 
 def add_items(services: Services, items: object) -> Receipt:
@@ -26,7 +30,7 @@ def add_items(services: Services, items: object) -> Receipt:
         known = stored_items(connection, latest)
     reasons = {id: _change(item, known.get(id)) for id, item in latest.items()}
     if changed := [item for id, item in latest.items() if reasons[id] != ALREADY_STORED]:
-        vectors = item_vectors(services, changed)
+        vectors = _vectors(services, changed)
         with database.write() as connection:
             put_items(connection, lock_catalogue(connection), changed, vectors)
     entries = [Entry(id=id, reason=reason) for id, reason in reasons.items()]
@@ -53,7 +57,28 @@ def remove_items(services: Services, ids: object) -> Receipt:
     return receipt
 
 
-def item_vectors(services: Services, items: Iterable[Item]) -> Vectors:
+def restore_items(services: Services, exported: Sequence[Stocked]) -> Receipt:
+    """Add those that the catalogue lacks. It is everyone's, so an old export never changes it."""
+    database, receipt = services.store.database, Receipt()
+    for batch in batched(exported):
+        with database.read() as connection:
+            known = stored_items(connection, (each.id for each in batch))
+        if new := [each for each in batch if each.id not in known]:
+            vectors = _vectors(services, new)
+            with database.write() as connection:
+                revision = lock_catalogue(connection)
+                put_items(connection, revision, [each.item for each in new], vectors)
+                set_removed(connection, revision, (each.id for each in new if each.removed))
+        for each in batch:
+            if each.id not in known:
+                receipt.stored.append(Entry(id=each.id, reason="restored item"))
+            else:
+                same = known[each.id] == (each.item, each.removed)
+                receipt.skipped.append(Entry(id=each.id, reason=ALREADY_STORED if same else _KEPT))
+    return receipt
+
+
+def _vectors(services: Services, items: Iterable[Item]) -> Vectors:
     return services.vectors(list(map(item_text, items)))
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from datetime import datetime
 
+from memorist.domain.checks import read_id
 from memorist.domain.errors import InvalidInputError
 from memorist.importers import cells, row_fields
 from memorist.importers.base import Options, Record
@@ -60,8 +61,8 @@ def read_interaction_rows(
         if options.user_id not in (None, user_id):
             return f"not the user {options.user_id!r}'s"
         ids = {"user_id": user_id, "item_id": sheet.key(row, "item_id")}
-        if missing := [name for name, id in ids.items() if not id]:
-            raise InvalidInputError(f"It has no {missing[0]}. Give it one.")
+        for name, id in ids.items():
+            read_id(id or "", f"its {name}", options.settings)
         time = written(row)
         optional = {
             "action": sheet.text(row, "action") or defaults.get("action"),
@@ -85,12 +86,19 @@ def read_rating(text: str, top_rating: float) -> float | None:
     text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
     if found := _RATING.fullmatch(text):
         rating = float(found["rating"].replace(",", "."))
-        return rating * top_rating / float(found["top"]) if found["top"] else rating
-    if re.fullmatch("★+☆*", text):
-        return text.count("★")
-    if is_blank(text):
+        rating = rating * top_rating / float(found["top"]) if found["top"] else rating
+    elif re.fullmatch("★+☆*", text):
+        rating = text.count("★")
+    elif is_blank(text):
         return None
-    raise InvalidInputError(f"The rating {text[:60]!r} is not a number. Write it like 4.5.")
+    else:
+        raise InvalidInputError(f"The rating {text[:60]!r} is not a number. Write it like 4.5.")
+    if not 0 <= rating <= top_rating:
+        raise InvalidInputError(
+            f"The rating {text[:60]} is not from 0 to {top_rating:g}. For another scale, set "
+            "MEMORIST_TOP_RATING."
+        )
+    return rating
 
 
 def _time(written: str, at: datetime | None) -> str:

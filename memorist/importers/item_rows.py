@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import Any
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.item_input import read_item
+from memorist.domain.settings import Settings
 from memorist.importers.base import Record
 from memorist.importers.cells import labels
 from memorist.importers.columns import Row, cell_text
@@ -33,7 +35,7 @@ SYNONYMS = synonyms_of(
 _NO_TAG = "(no genres listed)"
 
 
-def read_item_rows(data: bytes, chosen: Mapping[str, str]) -> Reading:
+def read_item_rows(data: bytes, chosen: Mapping[str, str], settings: Settings) -> Reading:
     sheet = Sheet(data, SYNONYMS, chosen)
     sheet.require("id")
     sheet.require("title")
@@ -41,6 +43,7 @@ def read_item_rows(data: bytes, chosen: Mapping[str, str]) -> Reading:
 
     def item(row: Row) -> Record | str:
         record = _item(sheet, row)
+        read_item(record, "item", settings)
         where, first = seen.setdefault(record["id"], (row.where, record))
         if first != record:
             raise InvalidInputError(
@@ -53,8 +56,6 @@ def read_item_rows(data: bytes, chosen: Mapping[str, str]) -> Reading:
 
 def _item(sheet: Sheet, row: Row) -> Record:
     named = {"id": sheet.key(row, "id"), "title": sheet.text(row, "title")}
-    if missing := [name for name, text in named.items() if not text]:
-        raise InvalidInputError(f"It has no {missing[0]}. Give it one.")
     paragraphs = (text.strip() for text in _texts(sheet.value(row, "description")))
     tags = sheet.value(row, "tags")
     return named | {

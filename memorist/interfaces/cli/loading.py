@@ -114,7 +114,7 @@ def _refused(
     error: InvalidInputError, batch: Sequence["Placed"], done: int, noun: str
 ) -> InvalidInputError:
     """The library counts rows within a call, and a person needs the line."""
-    message = str(error)
+    message = str(error).removesuffix(" Nothing was stored.")
     if numbered := re.search(rf"\b{noun}s\[(\d+)\]", message):
         message = message.replace(numbered[0], batch[int(numbered[1])].where, 1)
     kept = (

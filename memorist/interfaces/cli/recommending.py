@@ -8,7 +8,7 @@ import typer
 from rich.text import Text
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.results import Hit, Receipt, Recommendation
+from memorist.domain.results import Receipt, Recommendation
 from memorist.interfaces.cli.files import STANDARD_INPUT, read_input
 from memorist.interfaces.cli.loading import Sheets, show_records, store_rows
 from memorist.interfaces.cli.options import (
@@ -23,7 +23,7 @@ from memorist.interfaces.cli.options import (
 )
 from memorist.interfaces.cli.output import counted, plain, print_hint, print_json, progress, say
 from memorist.interfaces.cli.tuning import NamespaceOption
-from memorist.interfaces.cli.views import day_of, show_receipt, show_rows, show_skipped
+from memorist.interfaces.cli.views import day_of, hit_text, show_receipt, show_rows, show_skipped
 
 items_app = typer.Typer(no_args_is_help=True, help="The catalogue that all users share.")
 
@@ -34,7 +34,7 @@ def add(setup: Setup, sheets: Sheets, as_json: JsonOption = False) -> None:
     """Add or replace items. The fields are id, title, description and tags."""
     from memorist.importers.item_rows import read_item_rows
 
-    rows, left = sheets.read(read_item_rows)
+    rows, left = sheets.read(partial(read_item_rows, settings=setup.settings()))
     if sheets.dry_run:
         return show_records(rows)
     with open_memory(setup) as memory:
@@ -163,11 +163,10 @@ def _show_ranked(ranked: Sequence[Recommendation], why: bool) -> None:
 def _described(item: Recommendation, why: bool) -> Text:
     lines = [plain(item.title, "bold") + plain(f"  ({item.item_id})", "dim"), plain(item.reason)]
     if why:
-        shares = ", ".join(f"{signal} {share:+.2f}" for signal, share in item.why.items())
-        lines += (plain(line, "dim") for line in (*map(_cited, item.evidence), shares) if line)
+        lines += (
+            plain(f"{day_of(hit)} ", "cyan") + hit_text(hit, False) + plain(f"  ({hit.id})", "dim")
+            for hit in item.evidence
+        )
+        shares = (f"{signal} {share:+.2f}" for signal, share in item.why.items())
+        lines.append(plain(", ".join(shares), "dim"))
     return Text("\n").join(lines)
-
-
-def _cited(hit: Hit) -> str:
-    words = ": ".join(dict.fromkeys(filter(None, (hit.title, hit.text))))
-    return f"{day_of(hit)} {words}  ({hit.id})"

@@ -9,6 +9,7 @@ from rich.text import Text
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Hit, Receipt, Usage
 from memorist.interfaces.cli.output import console, counted, in_command_terms, plain, say
+from memorist.interfaces.deeds import deed
 
 
 def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
@@ -29,7 +30,7 @@ def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
 def show_hits(hits: Sequence[Hit], *, why: bool = False) -> None:
     width = len(f"[{len(hits)}]")
     show_rows(
-        (plain(f"{f'[{number}]':>{width}} {day_of(hit):10}", "cyan"), _hit_text(hit, why))
+        (plain(f"{f'[{number}]':>{width}} {day_of(hit):10}", "cyan"), hit_text(hit, why))
         for number, hit in enumerate(hits, 1)
     )
 
@@ -88,8 +89,10 @@ def unfinished(receipt: Receipt) -> str | None:
     return f"The text is stored and searchable, but the work on it is unfinished: {advice}."
 
 
-def _hit_text(hit: Hit, why: bool) -> Text:
-    author = "note" if hit.layer == "note" else hit.speaker or hit.kind
+def hit_text(hit: Hit, why: bool) -> Text:
+    author = (
+        "note" if hit.layer == "note" else hit.speaker or deed(hit.kind, hit.metadata) or hit.kind
+    )
     title = None if hit.title == hit.text else hit.title
     about = ", ".join(filter(None, [author, title, hit.place]))
     text = Text.assemble(plain(f"{about}: ", "dim"), plain(hit.text))

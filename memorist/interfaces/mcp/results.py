@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from memorist.domain.results import Entry, Hit
-from memorist.domain.sources import Source
+from memorist.domain.sources import INTERACTION, Source
+from memorist.interfaces.deeds import deed
 
 
 class _View(BaseModel):
@@ -23,12 +24,22 @@ class Evidence(_View):
     @classmethod
     def of_hit(cls, hit: Hit) -> Self:
         day = hit.at.date().isoformat() if hit.time_known else "unknown"
-        return cls(date=day, **hit.model_dump())
+        fields = hit.model_dump()
+        if hit.kind == INTERACTION:
+            words = dict.fromkeys(filter(None, (hit.title, hit.text)))
+            fields["text"] = _with_deed(": ".join(words), hit)
+        return cls(date=day, **fields)
 
     @classmethod
     def of_source(cls, source: Source) -> Self:
         date, speaker = source.time.date().isoformat(), source.author
-        return cls(id=source.id, kind=source.kind, text=source.content, date=date, speaker=speaker)
+        text = _with_deed(source.content, source)
+        return cls(id=source.id, kind=source.kind, text=text, date=date, speaker=speaker)
+
+
+def _with_deed(text: str, of: Hit | Source) -> str:
+    did = deed(of.kind, of.metadata)
+    return f"({did}) {text}" if did else text
 
 
 class Found(_View):
@@ -40,6 +51,18 @@ class Reply(_View):
     citations: list[Evidence]
     abstained: bool = Field(description="True if the memory does not hold the answer.")
     generated: bool = Field(description="False if the text is only the best evidence, verbatim.")
+
+
+class Pick(_View):
+    item_id: str
+    title: str
+    score: float = Field(description="From 0 to 1; comparable within one call.")
+    reason: str
+    evidence: list[Evidence] = Field([], description="The user's own memories behind the reason.")
+
+
+class Ranking(_View):
+    items: list[Pick] = Field(description="Best first.")
 
 
 class Stored(_View):

@@ -11,6 +11,7 @@ from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.notes import Note
 from memorist.domain.results import Receipt
 from memorist.domain.sources import Source
+from memorist.domain.times import now
 from memorist.interfaces.mcp.results import (
     BriefLink,
     BriefNote,
@@ -18,6 +19,8 @@ from memorist.interfaces.mcp.results import (
     Explanation,
     Found,
     Notes,
+    Pick,
+    Ranking,
     Reply,
     Stored,
     Version,
@@ -126,6 +129,47 @@ class Ask(Tool):
         return Reply(**answer.model_dump() | {"citations": citations})
 
 
+class Recommend(Tool):
+    """Rank items of the catalogue for the user, with reasons. Use it when they ask what to watch,
+    read or buy. It draws on what they have rated, had and said."""
+
+    title = "Recommend items"
+    # With a model, it first makes notes of the user's latest interactions.
+    effect = "adds"
+
+    instruction: str | None = Field(None, description="What the user wants now, in their words.")
+    candidates: list[str] | None = Field(
+        None, description="Items' ids to rank. By default, items that the user has not had."
+    )
+    k: int | None = Field(None, ge=1, le=100, description="By default, 10 or all candidates.")
+
+    def run(self, memory: "Memory", access: Access) -> Ranking:
+        picks = (
+            item.model_dump()
+            | {"score": round(item.score, 3), "evidence": map(Evidence.of_hit, item.evidence)}
+            for item in memory.recommend(**self.model_dump(), **access.whose)
+        )
+        return Ranking(items=list(map(Pick.model_validate, picks)))
+
+
+class Observe(Tool):
+    """Store what the user did with an item of the catalogue, or thought of it. Later
+    recommendations take it into account."""
+
+    title = "Record an interaction"
+    effect = "adds"
+
+    item_id: str = Field(description="An item's id, as `recommend` gives it.")
+    action: str | None = Field(None, description="Such as viewed, bought, liked or disliked.")
+    rating: float | None = Field(None, description="Only if the user gave one; usually out of 5.")
+    text: str | None = Field(None, description="The user's own words about it.")
+    at: str | None = Field(None, description=f"When it happened, if not now. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> Stored:
+        did = self.model_dump() | {"user_id": access.user_id, "at": self.at or now()}
+        return _stored(memory.observe([did], namespace=access.namespace, wait=False))
+
+
 class ListNotes(Tool):
     """List the current notes about the user, oldest first. Use it when the user asks what you
     know about them. Messages that have not become notes are found only by `recall`."""
@@ -205,6 +249,8 @@ TOOLS: dict[str, type[Tool]] = {
     "why": Why,
     "remember": Remember,
     "add_facts": AddFacts,
+    "recommend": Recommend,
+    "observe": Observe,
     "correct": Correct,
     "forget": Forget,
 }

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from memorist.agents.agent import Agent, numbered, quoted
-from memorist.agents.replies import BadReplyError, Brief, OptionalText, Within
+from memorist.agents.replies import BadReplyError, Brief, ForEach, OptionalText, Within
 
 TOP_SCORE = 10
 REASON_CHARS = 160
@@ -33,7 +33,7 @@ class Judgement(BaseModel):
 
 
 class Judgements(BaseModel):
-    scores: Annotated[list[Judgement], Within("candidates", exact=True)]
+    scores: Annotated[list[Judgement], ForEach("candidates", "candidate")]
 
     @property
     def best(self) -> list[int]:

@@ -19,7 +19,7 @@ Reply = TypeVar("Reply", bound=BaseModel)
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 _STILL_THINKING = re.compile(r"\s*<(?:think|thinking|reasoning)>")
 _OPENING = re.compile(r"[{\[]")
-_BOUND, _EXACT = "x-bound", "x-exact"
+_BOUND, _EXACT, _KEYS = "x-bound", "x-exact", "x-keys"
 
 # A plain string in the schema, though a server that ignores schemas may send null.
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
@@ -61,6 +61,28 @@ class Brief:
         return {**handler(schema), "maxLength": self.chars}
 
 
+@dataclass(frozen=True)
+class ForEach:
+    """Asks for a list as an object keyed 1 to `size`, so that no number is skipped or repeated.
+
+    Each key is read into its entry's `field`. A plain list is read too.
+    """
+
+    size: str
+    field: str
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return core_schema.no_info_before_validator_function(self._listed, handler(source))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> Any:
+        return {**handler(schema), _KEYS: [self.size, self.field]}
+
+    def _listed(self, value: Any) -> Any:
+        if isinstance(value, dict) and all(isinstance(entry, dict) for entry in value.values()):
+            return [entry | {self.field: key} for key, entry in value.items()]
+        return value
+
+
 def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dict[str, Any]:
     """The JSON schema in the form that strict servers take: inlined, closed, all required."""
     root = _json_schema(reply_type)
@@ -68,10 +90,14 @@ def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dic
     def tighten(node: dict[str, Any]) -> dict[str, Any]:
         if "$ref" in node:
             return tighten(root["$defs"][node["$ref"].rpartition("/")[2]])
+        if _KEYS in node:
+            size, field = node[_KEYS]
+            fields = tighten(node["items"])["properties"]
+            entry = _closed({name: kind for name, kind in fields.items() if name != field})
+            return _closed({str(number): entry for number in range(1, bounds[size] + 1)})
         kept = {key: value for key, value in node.items() if key in _KEPT}
         if "properties" in node:
-            fields = {name: tighten(field) for name, field in node["properties"].items()}
-            kept |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+            kept |= _closed({name: tighten(kind) for name, kind in node["properties"].items()})
         if "items" in node:
             kept["items"] = tighten(node["items"])
         if "anyOf" in node:
@@ -111,6 +137,11 @@ def read_reply(completion: Completion, reply_type: type[Reply], bounds: Mapping[
         return reply_type.model_validate_json(cleaned, context=bounds)
     except ValidationError as error:
         raise BadReplyError(explain(error)) from None
+
+
+def _closed(fields: dict[str, Any]) -> dict[str, Any]:
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
 
 
 @cache

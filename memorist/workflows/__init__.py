@@ -1,3 +1,3 @@
 """One LangGraph state machine for each workflow."""
 
-GRAPH_NAMES = ("remember", "recall", "answer", "consolidate", "describe", "tune")
+GRAPH_NAMES = ("remember", "recall", "answer", "recommend", "consolidate", "describe", "tune")

@@ -6,6 +6,7 @@ from memorist.workflows.answer import build_answer
 from memorist.workflows.consolidate import build_consolidate
 from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
+from memorist.workflows.recommend import build_recommend
 from memorist.workflows.remember import build_remember
 from memorist.workflows.tune import build_tune
 from memorist.workflows.wiring import GetServices, Graph
@@ -28,6 +29,10 @@ class Graphs:
     @cached_property
     def answer(self) -> Graph:
         return build_answer(self._services)
+
+    @cached_property
+    def recommend(self) -> Graph:
+        return build_recommend(self._services)
 
     @cached_property
     def consolidate(self) -> Graph:

@@ -11,6 +11,7 @@ from memorist.workflows.answer import build_answer
 from memorist.workflows.consolidate import build_consolidate
 from memorist.workflows.describe import build_describe
 from memorist.workflows.recall import build_recall
+from memorist.workflows.recommend import build_recommend
 from memorist.workflows.remember import build_remember
 from memorist.workflows.services import Services
 from memorist.workflows.tune import build_tune
@@ -33,6 +34,7 @@ def _services() -> Services:
 remember = build_remember(_services, studio=True)
 recall = build_recall(_services, studio=True)
 answer = build_answer(_services, studio=True)
+recommend = build_recommend(_services, studio=True)
 consolidate = build_consolidate(_services, studio=True)
 describe = build_describe(_services, studio=True)
 tune = build_tune(_services, studio=True)

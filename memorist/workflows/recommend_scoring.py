@@ -1,0 +1,74 @@
+"""From the recommender's replies to a ranking in which every candidate stands once."""
+
+from collections.abc import Sequence
+
+from memorist.agents.recommender import (
+    REASON_CHARS,
+    TOP_SCORE,
+    Candidate,
+    Judgement,
+    Judgements,
+    Shortlist,
+    described,
+)
+from memorist.domain.results import Recommendation
+from memorist.retrieval.terms import terms
+from memorist.workflows.agent_steps import Json
+from memorist.workflows.recommend_briefing import grade, next_batch
+from memorist.workflows.recommend_recall import dumped
+from memorist.workflows.recommend_state import RecommendState, recommendations_of
+from memorist.workflows.services import Services
+from memorist.workflows.synthesizing import Line
+
+# What the recommender never saw passes only what it advises against.
+_UNSEEN_GRADE = 3
+
+
+def read_scores(state: RecommendState, services: Services) -> Json:
+    task, reply = Shortlist.model_validate(state["task"]), Judgements.model_validate(state["reply"])
+    lines = [Line.model_validate(line) for line in state["shown"]]
+    judgements = sorted(reply.scores, key=lambda each: each.candidate)
+    judged = [
+        _judged(prior, judgement, candidate, lines, task.request, services.languages)
+        for prior, judgement, candidate in zip(
+            next_batch(state), judgements, task.candidates, strict=True
+        )
+    ]
+    return {"judged": [*state["judged"], *dumped(judged)]}
+
+
+def merge(state: RecommendState, services: Services) -> Json:
+    judged = recommendations_of(state["judged"])
+    unseen = [
+        each.model_copy(update={"score": _score(min(grade(each), _UNSEEN_GRADE), each)})
+        for each in recommendations_of(state["prior"][len(judged) :])
+    ]
+    ranking = sorted([*judged, *unseen], key=lambda each: -each.score)
+    return {"recommendations": dumped(ranking[: state["wanted"]])}
+
+
+def _score(points: float, prior: Recommendation) -> float:
+    """The prior decides between equal points."""
+    return (points + prior.score) / (TOP_SCORE + 1)
+
+
+def _judged(
+    prior: Recommendation,
+    judgement: Judgement,
+    candidate: Candidate,
+    lines: Sequence[Line],
+    request: str,
+    languages: Sequence[str],
+) -> Recommendation:
+    """A reason with no word of the item, the request or what it cites is about something else."""
+    cited = [lines[number - 1] for number in judgement.memories]
+    grounds = " ".join([described(candidate), request, *(line.text for line in cited)])
+    reason = " ".join(judgement.reason.split())
+    update: Json = {"score": _score(judgement.score, prior), "generated": True}
+    if set(terms(reason, languages)) & set(terms(grounds, languages)):
+        if len(judgement.reason) == REASON_CHARS:
+            # The schema's bound stopped it, perhaps within a word.
+            reason = f"{reason.rpartition(' ')[0] or reason} …"
+        evidence = {hit.id: hit for line in cited for hit in line.hits}
+        update |= {"reason": reason, "evidence": list(evidence.values())}
+    return prior.model_copy(update=update)

@@ -37,7 +37,8 @@ def records(reading):
         "movieId,title,genres\r\n7,Amélie,Comedy|Romance\r\n",
         "Our films\n\nSKU;Product Name;Categories\n7.0;Amélie;Comedy, Romance\n;;\n",
         "id,movie_id,title,genres\n1,7,Amélie,\"['Comedy', 'Romance']\"\n",
-        '{"id": 7, "name": "Amélie", "tags": [["Comedy", "Romance"]], "summary": null}\n',
+        "id,sku,title,genres\n7,X-1,Amélie,Comedy;Romance\n",
+        '{"id": 7, "name": "Amélie", "tags": [["Comedy", "Romance"]], "summary": NaN}\n',
         '{"items": [{"id": "7", "title": "Amélie", "tags": [{"name": "Comedy"}, "Romance"]}]}',
         '{"7": {"title": "Amélie", "description": "[]", "genres": "Comedy|Romance"}}',
     ],
@@ -96,6 +97,13 @@ def test_each_bad_row_is_named_with_its_cause():
     reading = interactions(HEADER + "\n".join(rows))
     assert [where for where, _ in reading.problems] == [f"line {n}" for n in range(2, 7)]
     assert all(cause in why for cause, (_, why) in zip(causes, reading.problems, strict=True))
+
+
+def test_json_lines_with_a_comment_a_gap_and_an_action_as_typed():
+    rows = [RATED | {"action": "Disliked."}, RATED | {"user_id": float("nan")}]
+    reading = interactions("\n".join(["# exported", *map(json.dumps, rows)]))
+    assert [row.record for row in reading.rows] == [RATED | {"action": "disliked"}]
+    assert [where for where, _ in reading.problems] == ["line 1", "line 3"]
 
 
 def test_defaults_fill_gaps_and_overrule_nothing():

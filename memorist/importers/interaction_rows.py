@@ -10,7 +10,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.importers import cells, row_fields
 from memorist.importers.base import Options, Record
 from memorist.importers.columns import Row
-from memorist.importers.item_rows import ITEM_IDS
+from memorist.importers.item_rows import ITEM_CODES, ITEM_IDS
 from memorist.importers.sheets import Reading, Sheet, synonyms_of
 from memorist.importers.spelled_times import is_blank, read_times
 
@@ -18,7 +18,7 @@ SYNONYMS = synonyms_of(
     {
         "user_id": "user_id customer_id reviewer_id visitor_id member_id account_id uid user "
         "customer username",
-        "item_id": f"{ITEM_IDS} item movie product",
+        "item_id": f"{ITEM_IDS} {ITEM_CODES} item movie product",
         "at": "at timestamp unix_review_time event_time rated_at watched_at purchased_at "
         f"order_date review_date review_time {' '.join(row_fields.SYNONYMS['at'])}",
         "clock": " ".join(row_fields.SYNONYMS["clock"]),
@@ -65,7 +65,7 @@ def read_interaction_rows(
             read_id(id or "", f"its {name}", options.settings)
         time = written(row)
         optional = {
-            "action": sheet.text(row, "action") or defaults.get("action"),
+            "action": _action(sheet.text(row, "action")) or defaults.get("action"),
             "rating": read_rating(sheet.text(row, "rating"), options.settings.top_rating),
             "text": sheet.text(row, "text") or None,
         }
@@ -99,6 +99,11 @@ def read_rating(text: str, top_rating: float) -> float | None:
             "MEMORIST_TOP_RATING."
         )
     return rating
+
+
+def _action(text: str) -> str:
+    """Spelt as the ranker knows it, since any other word counts mildly in an item's favour."""
+    return "" if is_blank(text) else unicodedata.normalize("NFKC", text).lower().rstrip(".!")
 
 
 def _time(written: str, at: datetime | None) -> str:

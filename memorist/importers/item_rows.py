@@ -17,13 +17,11 @@ from memorist.importers.sheets import Reading, Sheet, synonyms_of
 from memorist.importers.spelled_times import is_blank
 
 # In the order of the interactions' columns, so that two files agree on which is the id.
-ITEM_IDS = (
-    "item_id movie_id product_id book_id article_id track_id song_id video_id game_id "
-    "business_id parent_asin asin sku isbn"
-)
+ITEM_IDS = "item_id movie_id product_id book_id article_id track_id song_id video_id business_id"
+ITEM_CODES = "parent_asin asin sku isbn"
 SYNONYMS = synonyms_of(
     {
-        "id": f"{ITEM_IDS} id",
+        "id": f"{ITEM_IDS} id {ITEM_CODES}",
         "title": "title item_title movie_title book_title product_title name item_name "
         "product_name track_name headline titel titre titulo 标题 名称",
         "description": "description product_description overview summary synopsis plot abstract "

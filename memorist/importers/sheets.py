@@ -1,6 +1,7 @@
 """A CSV, JSON or JSON Lines file whose rows are all of one kind, read by field."""
 
 import io
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,7 +24,7 @@ from memorist.importers.json_rows import add_row, json_values
 from memorist.importers.tables import table_text
 
 _WRAPPERS = ("items", "products", "interactions", "ratings", "events", "data", "rows", "results")
-_JSON = re.compile(r'\s*(?:```\w*\s*)?(?:\[\s*)?\{\s*["\'}]|\s*\[\s*\]\s*$')
+_JSON = re.compile(r'\s*(?:(?:```|#|//)[^\n]*\n\s*)*(?:\[\s*)?\{\s*["\'}]|\s*\[\s*\]\s*$')
 # Spreadsheets and data frames write a column of whole numbers as 1.0, 2.0.
 _WHOLE = re.compile(r"\d+\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d", re.IGNORECASE)
@@ -75,7 +76,9 @@ class Sheet:
             )
 
     def value(self, row: Row, name: str) -> Any:
-        return row.cells.get(self.columns.get(name, ""))
+        """A data frame writes a gap as NaN."""
+        value = row.cells.get(self.columns.get(name, ""))
+        return None if isinstance(value, float) and math.isnan(value) else value
 
     def text(self, row: Row, name: str) -> str:
         return cell_text(self.value(row, name))

@@ -164,10 +164,11 @@ class Tune(OfPolicy):
 
 
 ItemId = Id | int
+Row = dict[str, Any]
 
 
 class AddItems(Body):
-    items: list[dict[str, Any]] = Field(
+    items: list[Row] | Row = Field(
         description="`id` and `title`, and perhaps `description` and `tags`.",
         examples=[[{"id": "alien", "title": "Alien", "tags": ["horror", "science fiction"]}]],
     )
@@ -179,7 +180,7 @@ class RemoveItems(Body):
 
 
 class Observe(Body):
-    interactions: list[dict[str, Any]] = Field(
+    interactions: list[Row] | Row = Field(
         description="`user_id`, `item_id` and `at`, and perhaps `action`, `rating` and `text`. "
         "With a key that is tied to a user, `user_id` may be left out.",
         examples=[[{"user_id": "ana", "item_id": "alien", "at": "2024-05-07", "rating": 5}]],
@@ -190,6 +191,8 @@ class Observe(Body):
 
 
 class Recommend(Read):
-    candidates: list[ItemId] | None = Field(None, description="By default, from the catalogue.")
+    candidates: list[ItemId] | ItemId | None = Field(
+        None, description="By default, from the catalogue."
+    )
     instruction: str | None = Field(None, description="What the user wants now.")
     k: Count | None = Field(None, description="By default, all candidates, or 10.")

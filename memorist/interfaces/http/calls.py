@@ -67,7 +67,8 @@ def arguments(name: str, body: bodies.Body, caller: Access) -> dict[str, Any]:
     if isinstance(body, bodies.ForEveryone):
         return given | {"user_id": caller.user_or_everyone(body.user_id)}
     if isinstance(body, bodies.Observe):
-        return given | {"interactions": [_own(row, caller) for row in body.interactions]}
+        rows = body.interactions if isinstance(body.interactions, list) else [body.interactions]
+        return given | {"interactions": [_own(row, caller) for row in rows]}
     caller.require_everyone(name)
     return given
 

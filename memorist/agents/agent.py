@@ -33,6 +33,18 @@ class Agent(ABC, Generic[Task, Reply]):
     def bounds(self, task: Task) -> dict[str, int]:
         """The size of each numbered list that the reply's schema refers to."""
 
+    def section(self, task: Task) -> str | None:
+        """The section of the prompt that instructs this task, if the main one does not."""
+        return None
+
+    def asked_for(self, task: Task) -> type[BaseModel]:
+        """The schema that the model is given: `reply_type`, or a leaner one that reads as it."""
+        return self.reply_type
+
+    def prompt_for(self, task: Task, prompt: Prompt) -> Prompt:
+        name = self.section(task)
+        return prompt.sections[name] if name else prompt
+
     def pictures(self, task: Task) -> list[str]:
         """Data URLs of what the model is shown beside the prompt."""
         return []
@@ -70,13 +82,13 @@ def attempt(
     on_text: Callable[[str], None] | None = None,
 ) -> Attempt[Reply]:
     """Ask once. Transport faults that outlast their retries raise `ModelError`."""
-    system, user = prompt.fill(agent.show(task))
+    system, user = agent.prompt_for(task, prompt).fill(agent.show(task))
     messages = [("system", system), ("user", user)] if system else [("user", user)]
     if after:
         complaint = f"That reply was rejected: {after.error}. Reply again, with JSON only."
         messages += [("assistant", after.reply or "(nothing)"), ("user", complaint)]
     bounds = agent.bounds(task)
-    schema = strict_schema(agent.reply_type, bounds)
+    schema = strict_schema(agent.asked_for(task), bounds)
     traced = {**(metadata or {}), **agent.trace(task)}
     request = Request(agent.name, messages, schema, traced, on_text, agent.pictures(task))
     completion = chat.complete(request)

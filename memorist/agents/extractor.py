@@ -1,25 +1,28 @@
-"""The extractor: atomic facts and topic summaries from a window of messages."""
+"""The extractor: atomic facts and topic summaries from messages; item notes and tastes."""
 
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
 
 from memorist.agents.agent import Agent, numbered, quoted
-from memorist.agents.replies import OptionalText, Within
+from memorist.agents.replies import Brief, OptionalText, Within
 from memorist.domain.notes import NoteType
 
 MessageNumbers = Annotated[
     list[Annotated[int, Within("messages")]], Field(min_length=1), Within("messages")
 ]
+Keywords = Annotated[list[Annotated[str, Brief(30)]], Within("keywords")]
 
 
 class Shown(BaseModel):
-    """A message, or one piece of a long one."""
+    """A message, interaction or catalogue entry, or one piece of a long one."""
 
     source_id: str
-    day: str
-    author: str
+    day: str = ""
+    author: str = ""
     text: str
+    # What the user wrote of an item.
+    words: str = ""
 
 
 class Window(BaseModel):
@@ -29,6 +32,7 @@ class Window(BaseModel):
     context: int = 0
     # On a second reading, the numbers of the messages that it is for.
     missed: list[int] = []
+    about: Literal["items", "interactions"] | None = None
 
     def is_wanted(self, number: int) -> bool:
         return number in self.missed if self.missed else number > self.context
@@ -66,12 +70,43 @@ class Extraction(BaseModel):
     topics: Annotated[list[Topic], Within("topics")] = []
 
 
+class ItemFact(BaseModel):
+    messages: Annotated[list[Annotated[int, Within("messages")]], Within("one", exact=True)]
+    text: Annotated[str, Brief(200)]
+    keywords: Keywords
+
+
+class ItemFacts(BaseModel):
+    facts: Annotated[list[ItemFact], Within("facts", exact=True)]
+
+
+class Taste(BaseModel):
+    messages: MessageNumbers
+    text: Annotated[str, Brief(200)]
+    attribute: Annotated[str, Brief(40)]
+    keywords: Keywords
+
+
+class Tastes(BaseModel):
+    facts: Annotated[list[Taste], Within("facts")]
+
+
 class Extractor(Agent[Window, Extraction]):
     name = "extractor"
     task_type = Window
     reply_type = Extraction
 
+    def section(self, task: Window) -> str | None:
+        return task.about
+
+    def asked_for(self, task: Window) -> type[BaseModel]:
+        if task.about is None:
+            return Extraction
+        return ItemFacts if task.about == "items" else Tastes
+
     def show(self, task: Window) -> dict[str, str]:
+        if task.about:
+            return {"messages": numbered(list(map(_item_line, task.messages))), "focus": ""}
         lines = [f"[{shown.day}] {shown.author}: {quoted(shown.text)}" for shown in task.messages]
         focus = ""
         if task.missed:
@@ -85,6 +120,10 @@ class Extractor(Agent[Window, Extraction]):
 
     def bounds(self, task: Window) -> dict[str, int]:
         fresh = task.messages[task.context :]
+        if task.about:
+            written = sum(-(-len(shown.words.encode()) // 80) for shown in fresh)
+            facts = len(fresh) if task.about == "items" else 1 + len(fresh) // 2 + written
+            return {"messages": len(fresh), "facts": facts, "one": 1, "topics": 0, "keywords": 3}
         # Far more than a text can hold, yet it ends a small model's loop.
         facts = sum(1 + len(shown.text.encode()) // 20 for shown in fresh)
         topics = 0 if task.missed else 1 + len(fresh) // 2
@@ -92,3 +131,9 @@ class Extractor(Agent[Window, Extraction]):
 
     def trace(self, task: Window) -> dict[str, object]:
         return {"source_ids": [shown.source_id for shown in task.messages]}
+
+
+def _item_line(shown: Shown) -> str:
+    """An interaction's `author` says what the user did; a catalogue entry has none."""
+    line = f"{shown.author} {quoted(shown.text)}".lstrip()
+    return f"{line} and wrote {quoted(shown.words)}" if shown.words else line

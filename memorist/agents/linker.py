@@ -16,6 +16,9 @@ class Neighbourhood(BaseModel):
 
     new: list[str]
     others: list[str]
+    # How many of the new notes stem from interactions, which come in bulk and get one link each.
+    observed: int = 0
+    wants_links: bool = True
 
 
 class Replacement(BaseModel):
@@ -50,9 +53,13 @@ class Linker(Agent[Neighbourhood, Connections]):
 
     def bounds(self, task: Neighbourhood) -> dict[str, int]:
         new, notes = len(task.new), len(task.new) + len(task.others)
+        stated = new - task.observed
+        links = stated * min(LINKS_FOR_A_NOTE, notes - 1) + task.observed * min(1, notes - 1)
+        # Interactions that were read together replace only what was there before.
+        replaced = min(task.observed, len(task.others))
         return {
             "new": new,
             "notes": notes,
-            "replacements": new * min(2, notes - 1),
-            "links": new * min(LINKS_FOR_A_NOTE, notes - 1),
+            "replacements": stated * min(2, notes - 1) + replaced,
+            "links": links if task.wants_links else 0,
         }

@@ -9,6 +9,7 @@ NOTE_PREFIX = "note_"
 
 # A taste is inferred from what the user did; an item note tells of an item, not of the user.
 NoteKind = Literal["fact", "topic", "taste", "item"]
+OBSERVED_KINDS = ("taste", "item")
 NoteType = Literal[
     "episodic", "semantic", "preference", "project_state", "working_summary", "procedural"
 ]

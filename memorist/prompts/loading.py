@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,10 @@ from memorist.domain.settings import AGENT_NAMES
 
 DIVIDER = "--- input ---"
 _DIVIDER = re.compile(r"^[ \t]*--- input ---[ \t]*$", re.MULTILINE | re.IGNORECASE)
+# What follows such a line, up to the next or the input, instructs one of the agent's other tasks.
+_SECTION = re.compile(
+    r"^--- (items|interactions) ---[ \t]*$(.*?)(?=^[ \t]*--- \w+ ---|\Z)", re.MULTILINE | re.DOTALL
+)
 # Only a bare name in braces counts, so JSON examples need no escaping.
 _PLACEHOLDER = re.compile(r"\{\s*([A-Za-z_][\w.-]*)\s*\}")
 
@@ -22,6 +26,7 @@ class Prompt:
     text: str
     instructions: str
     template: str
+    sections: Mapping[str, "Prompt"] = field(default_factory=dict)
 
     @property
     def hash(self) -> str:
@@ -50,6 +55,15 @@ def shipped_cases(agent: str) -> Path:
 
 
 def parse_prompt(agent: str, text: str, origin: str) -> Prompt:
+    """A section that the text lacks, or leaves empty, is the shipped one."""
+    shipped = dict(_SECTION.findall(shipped_text(agent)))
+    own = {name: body for name, body in _SECTION.findall(text) if body.strip()}
+    sections = {name: _parsed(agent, own.get(name, shipped[name]), origin) for name in shipped}
+    main = _parsed(agent, _SECTION.sub("", text) if shipped else text, origin)
+    return Prompt(text, main.instructions, main.template, sections)
+
+
+def _parsed(agent: str, text: str, origin: str) -> Prompt:
     """A text with neither divider nor placeholders replaces the instructions alone."""
     shipped_template = _DIVIDER.split(shipped_text(agent))[1]
     allowed = set(_PLACEHOLDER.findall(shipped_template))

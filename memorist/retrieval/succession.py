@@ -36,9 +36,9 @@ class Succession:
         return [note for note in citing if self._reach.visible[note]]
 
     def _outdated_sources(self, note: int) -> set[int]:
-        """A newer summary outdates no turn, and a message may state both old and new value."""
+        """A newer summary or taste outdates no source; a message may state old and new value."""
         catalog, current = self._reach.catalog, self._current(note)
-        if catalog.units["kind"][note] == catalog.kinds.get("topic", NONE):
+        if catalog.units["kind"][note] in [catalog.kinds.get(k) for k in ("topic", "taste")]:
             return set()
         return set(catalog.cited(note)) - set(catalog.cited(current) if current != NONE else ())
 

@@ -113,7 +113,7 @@ def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt
     result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
     update: Json = {"usage": _spent(state, result.usage)}
     if not isinstance(result.outcome, Rejection):
-        author = Author(model=chat.name, prompt_hash=prompt.hash)
+        author = Author(model=chat.name, prompt_hash=agent.prompt_for(task, prompt).hash)
         return update | {"reply": result.outcome.model_dump(mode="json"), "author": author}
     if earlier:
         reason = (

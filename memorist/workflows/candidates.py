@@ -6,7 +6,7 @@ from typing import Any
 
 from memorist.agents.extractor import Extraction, Fact, Topic, Window
 from memorist.domain.checks import Owner, digest
-from memorist.domain.notes import NOTE_PREFIX, Note, NoteRecord, Quote, Trail
+from memorist.domain.notes import NOTE_PREFIX, OBSERVED_KINDS, Note, NoteRecord, Quote, Trail
 from memorist.domain.results import Entry
 from memorist.domain.sources import Source
 from memorist.domain.times import now
@@ -19,7 +19,7 @@ from memorist.workflows.services import Services
 
 def stated(source: Source, owner: Owner, languages: Sequence[str]) -> NoteRecord:
     quote = Quote(source_id=source.id, text=source.content)
-    return _candidate(source.content.strip(), [source], [quote], [source], owner, languages)
+    return candidate(source.content.strip(), [source], [quote], [source], owner, languages)
 
 
 def extracted(
@@ -60,11 +60,19 @@ def extracted(
             # A weak model cites every message; recall would then lead to all of them.
             cited = [s for s in cited if any(q.source_id == s.id for q in verdict.quotes)]
         candidates.append(
-            _candidate(
+            candidate(
                 text, cited, verdict.quotes, shown, owner, services.languages, **fields, **author
             )
         )
     return candidates, refused
+
+
+def dumped(records: Sequence[NoteRecord], services: Services) -> list[dict[str, Any]]:
+    """The extractor's notes as graph state, less their labels if those are switched off."""
+    labels: dict[str, Any] = {"keywords": [], "tags": [], "entities": []}
+    if "atomic_fields" in services.settings.ablations:
+        records = [r.model_copy(update={"note": r.note.model_copy(update=labels)}) for r in records]
+    return [record.model_dump(mode="json") for record in records]
 
 
 _TOPIC_FIELDS: dict[str, Any] = {"kind": "topic", "type": "working_summary"}
@@ -80,7 +88,7 @@ def _fact_fields(fact: Fact) -> dict[str, Any]:
     }
 
 
-def _candidate(
+def candidate(
     text: str,
     cited: Sequence[Source],
     quotes: list[Quote],
@@ -91,9 +99,12 @@ def _candidate(
 ) -> NoteRecord:
     quoted = {quote.source_id for quote in quotes}
     stated_at = max(source.time for source in cited if source.id in quoted)
-    text = with_dates(text, stated_at.date(), languages)
     source_ids = [source.id for source in cited]
-    spoken_of = find_periods(text, stated_at.date(), languages)
+    spoken_of = []
+    # A title's "Yesterday" or "1984" is no date in the user's life.
+    if fields.get("kind") not in OBSERVED_KINDS:
+        text = with_dates(text, stated_at.date(), languages)
+        spoken_of = find_periods(text, stated_at.date(), languages)
     if not spoken_of and fields.get("type") == "episodic":
         days = {source.id: source.time.date() for source in cited}
         spoken_of = [p for q in quotes for p in find_periods(q.text, days[q.source_id], languages)]

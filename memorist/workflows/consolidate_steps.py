@@ -91,7 +91,8 @@ class Consolidation:
 
     def _may_merge(self, fuller: NoteRecord, lesser: NoteRecord) -> bool:
         return (
-            self._speakers(fuller) == self._speakers(lesser)
+            fuller.note.kind != "item"
+            and self._speakers(fuller) == self._speakers(lesser)
             and not (self._has_chain(fuller) and self._has_chain(lesser))
             and stands_for(fuller.note, lesser.note, self._languages)
         )

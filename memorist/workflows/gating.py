@@ -36,8 +36,10 @@ class Step(BaseModel):
 def gate_candidates(
     desk: Desk, candidates: Sequence[NoteRecord], vectors: Vectors, services: Services
 ) -> list[Step]:
-    steps = []
-    for kind in ("fact", "topic"):
+    # An item's note is known by its id, however much it reads like another's.
+    items = [record for record in candidates if record.note.kind == "item"]
+    steps = [Step(candidate=record, action="add", novelty=1) for record in items]
+    for kind in ("fact", "topic", "taste"):
         rows = [row for row, record in enumerate(candidates) if record.note.kind == kind]
         if rows:
             fresh = [Near(candidates[row], vectors[row]) for row in rows]

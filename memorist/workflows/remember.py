@@ -34,7 +34,7 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     wiring.edges(START, "commit_sources")
     wiring.branch("commit_sources", more_to_distil, "next_window", "report")
     wiring.branch("next_window", ask("extractor", otherwise=to("ground")), "extractor", "ground")
-    # A second reading, if the first missed names or numbers.
+    # A second reading, if the first missed names or numbers, or was of a window's items.
     wiring.branch("ground", ask("extractor", otherwise=to("gate")), "extractor", "gate")
     wiring.branch("gate", ask("router", otherwise=to("route")), "router", "route")
     wiring.edges("router_keep_state", "route")

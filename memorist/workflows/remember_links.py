@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from memorist.agents.evolver import Revisions
 from memorist.agents.linker import Connections, Neighbourhood
-from memorist.domain.notes import NoteRecord
+from memorist.domain.notes import OBSERVED_KINDS, NoteRecord
 from memorist.domain.results import Entry
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.draft import Draft, open_desk
@@ -40,19 +40,27 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
     pairs = ((a, b) for index, a in enumerate(fresh) for b in fresh[:index])
     if not others and all(a.vector @ b.vector < _RELATED for a, b in pairs):
         return NO_TASK | {"unlinked": rest}
-    task = Neighbourhood(new=list(map(_shown, new)), others=list(map(_shown, others)))
+    task = Neighbourhood(
+        new=list(map(_shown, new)),
+        others=list(map(_shown, others)),
+        observed=sum(record.note.kind in OBSERVED_KINDS for record in new),
+        wants_links="links" not in services.settings.ablations,
+    )
     shown = [record.note.id for record in (*new, *others)]
     return assign(task) | {"unlinked": rest, "shown": shown}
 
 
 def link(state: RememberState, services: Services) -> Json:
     owner, task = services.owner(state), Neighbourhood.model_validate(state["task"])
-    vectors = services.vectors([*task.new, *task.others]) if "evolver" in services.chats else None
+    evolves = "evolver" in services.chats and "evolution" not in services.settings.ablations
+    vectors = services.vectors([*task.new, *task.others]) if evolves else None
     with open_desk(services, owner, state["draft"]) as desk:
         if desk.is_stale:
             return NO_TASK | {"unlinked": []}
         shown = [desk.record(id) for id in state["shown"]]
         reply = Connections.model_validate(state["reply"])
+        if not task.wants_links:
+            reply.links = []
         apply_connections(desk, reply, shown, state["author"], services.languages)
         cluster = [] if vectors is None else choose_cluster(desk, shown, len(task.new), vectors)
         cluster = [record for record in cluster if len(record.note.text) <= 2 * _SHOWN_CHARS]
@@ -68,6 +76,8 @@ def evolve(state: RememberState, services: Services) -> Json:
         if not desk.is_stale:
             cluster = [desk.record(id) for id in state["shown"]]
             reply = Revisions.model_validate(state["reply"])
+            if "atomic_fields" in services.settings.ablations:
+                reply.notes = []
             apply_revisions(desk, reply, cluster, state["author"], services.languages)
     return {"draft": desk.draft.model_dump(mode="json")}
 

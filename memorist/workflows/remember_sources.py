@@ -9,11 +9,12 @@ from memorist.domain.messages import Incoming, read_facts, read_messages
 from memorist.domain.notes import NOTE_PREFIX, NoteRecord
 from memorist.domain.records import read_records
 from memorist.domain.results import Entry, Receipt, Usage
-from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.domain.times import read_optional_time
 from memorist.stores import work
 from memorist.stores.ledger import Ledger
 from memorist.workflows import candidates
+from memorist.workflows import remember_tastes as tastes
 from memorist.workflows.agent_steps import NO_TASK, Json, assign
 from memorist.workflows.coverage import second_reading
 from memorist.workflows.intake import accept, located, redacted
@@ -89,6 +90,10 @@ def next_window(state: RememberState, services: Services) -> Json:
             window, rest = cut_window(queue, sources, room)
             earlier = earlier_turns(ledger, first, services.settings.window_overlap)
             task = assign(shown_window(window, sources, earlier, services.languages))
+        elif first.kind == INTERACTION:
+            window, rest = cut_window(queue, sources, room.for_interactions())
+            seen = tastes.observed(ledger, window, sources, services)
+            task = assign(tastes.unread_items(seen) or tastes.deeds_window(seen))
         else:
             window, rest = cut_window(queue, sources, room.for_facts())
     pieces = {"window": list(map(list, window)), "queue": list(map(list, rest))}
@@ -105,6 +110,8 @@ def _next_links(state: RememberState, ledger: Ledger) -> Json:
 def ground(state: RememberState, services: Services) -> Json:
     owner = services.owner(state)
     shown = Window.model_validate(state["task"]) if state["task"] else None
+    if shown and shown.about:
+        return _ground_interactions(state, services, shown)
     ids = [m.source_id for m in shown.messages] if shown else [p[0] for p in state["window"]]
     with services.store.rows(owner) as ledger:
         sources = _sources(state, ledger, ids)
@@ -125,9 +132,25 @@ def ground(state: RememberState, services: Services) -> Json:
         refused = [Entry(id=state["window"][-1][0], reason="nothing to remember in its window")]
     return {
         **(assign(again) if again else NO_TASK),
-        "candidates": [record.model_dump(mode="json") for record in found],
+        "candidates": candidates.dumped(found, services),
         "receipt": reported(state, Receipt(skipped=refused)),
     }
+
+
+def _ground_interactions(state: RememberState, services: Services, shown: Window) -> Json:
+    owner, pieces = services.owner(state), [Piece(*piece) for piece in state["window"]]
+    with services.store.rows(owner) as ledger:
+        if not same_sources(state, ledger.scope):
+            return NO_TASK | {"candidates": []}
+        sources = ledger.sources(piece.source_id for piece in pieces)
+        seen = tastes.observed(ledger, pieces, sources, services)
+    reply = Extraction.model_validate(state["reply"])
+    if shown.about == "items":
+        tastes.keep_item_notes(seen, shown, reply, state["author"], services)
+        return assign(tastes.deeds_window(seen))
+    found, refused = tastes.notes_from(seen, reply, state["author"], owner, services)
+    receipt = reported(state, Receipt(skipped=refused))
+    return NO_TASK | {"candidates": candidates.dumped(found, services), "receipt": receipt}
 
 
 def leave_pending(state: RememberState, services: Services) -> Json:

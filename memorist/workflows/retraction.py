@@ -8,7 +8,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.erasure import Erasure
 from memorist.domain.notes import Link, LinkRecord, NoteRecord, Relation
 from memorist.domain.results import WorkState
-from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.retrieval.indexing import note_passages
 from memorist.stores import tables, work
 from memorist.stores.ledger import Ledger
@@ -18,6 +18,7 @@ from memorist.workflows.restitching import Pair, restitched, rewritten
 from memorist.workflows.salvage import Salvage
 from memorist.workflows.services import Services
 from memorist.workflows.taint import Taint, Versions
+from memorist.workflows.tasting import queue_latest
 
 LinkName = tuple[str, Relation, str]
 _LinkRows = dict[LinkName, dict[int, LinkRecord]]
@@ -78,13 +79,19 @@ def retract(
     ends = [id for from_id, _, to_id in erasure.links for id in (from_id, to_id) if id in left]
     relink = [id for id in erasure.reverted_notes + ends if not left[id][-1].note.merged_into]
     erasure.pending = queue_distillation(ledger, in_order, services)
+    erasure.pending += [
+        item.id for item in work.pending(ledger, _interactions(in_order)) if item.id not in edited
+    ]
     erasure.pending += queue_linking(ledger, relink, services)
     mark_rewritten(ledger)
     return retraction
 
 
 def queue_distillation(ledger: Ledger, sources: Iterable[Source], services: Services) -> list[str]:
+    """Returns the ids to do now. Interactions wait until they are asked for."""
     sources = list(sources)
+    if interactions := _interactions(sources):
+        queue_latest(ledger, services, interactions)
     messages = [source.id for source in sources if source.kind == MESSAGE]
     facts = [source.id for source in sources if source.kind == STATED_FACT]
     work.enqueue(ledger, messages, "extract", _state("extractor", services))
@@ -103,6 +110,10 @@ def note_versions(ledger: Ledger) -> dict[str, list[NoteRecord]]:
     for row in ledger.rows(tables.notes, "id body"):
         versions[row.id].append(NoteRecord.model_validate_json(row.body))
     return dict(versions)
+
+
+def _interactions(sources: Iterable[Source]) -> set[str]:
+    return {source.id for source in sources if source.kind == INTERACTION}
 
 
 def _state(agent: str, services: Services) -> WorkState:

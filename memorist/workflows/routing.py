@@ -57,7 +57,10 @@ class Routing:
 
     def _step(self, step: Step, verdict: Verdict | None) -> None:
         new = step.candidate
-        if self._desk.has(new.note.id):
+        if self._desk.has(new.note.id) and new.note.kind == "item":
+            old = self._desk.record(new.note.id)
+            self._absorb(new, old, old.note.text if old.note.corrected else new.note.text, Trail())
+        elif self._desk.has(new.note.id):
             self._merged(new, self._desk.record(new.note.id), "distilled before")
         elif correction := overruling(self._desk, new, self._languages):
             self._add(new, "overruled by a correction")
@@ -89,7 +92,7 @@ class Routing:
 
     def _joined(self, verdict: Verdict, new: Note, old: Note) -> str | None:
         """One text that says all that both do, if they agree."""
-        if new.kind == "fact" and conflicts(new.text, old.text, self._languages):
+        if new.kind != "topic" and conflicts(new.text, old.text, self._languages):
             return None
         both = f"{old.text} {new.text}"
         options = [old.text, new.text] if verdict.verdict == "repeat" else [verdict.text, old.text]
@@ -98,7 +101,7 @@ class Routing:
                 return text
         fits = verdict.verdict == "repeat" and len(both) <= _LONGEST_JOINED
         # Texts that differ so are no repeat, and one may outdate the other.
-        differs = new.kind == "fact" and differs_materially(new.text, old.text, self._languages)
+        differs = new.kind != "topic" and differs_materially(new.text, old.text, self._languages)
         return both if fits and not differs and not old.corrected else None
 
     def _absorb(

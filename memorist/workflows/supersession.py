@@ -25,8 +25,10 @@ def lineage(desk: Desk, note_id: str) -> set[str]:
 
 
 def may_supersede(new: Note, old: Note, judged: tuple[str, str], languages: Sequence[str]) -> bool:
-    """Only a fact of the same subject and attribute, by the extractor's labels or `judged` ones."""
-    if {new.kind, old.kind} != {"fact"} or not may_replace(new.text, old.text, languages):
+    """Only a fact or taste of the same subject and attribute, by its labels or `judged` ones."""
+    if not {new.kind, old.kind} <= {"fact", "taste"}:
+        return False
+    if not may_replace(new.text, old.text, languages):
         return False
     labelled = ((new.subject, new.attribute), (old.subject, old.attribute))
     return same_slot(*labelled, languages) or same_slot(
@@ -39,7 +41,7 @@ def supersede(desk: Desk, new: NoteRecord, other: NoteRecord, shown: Trail) -> N
     if new.note.id in lineage(desk, other.note.id):
         return
     before, after = _place(desk, new, other)
-    if before and not before.note.corrected:
+    if before and _yields(before.note, new.note):
         replace(desk, before, new, shown)
         if after:
             # From when `new` held, `after` no longer follows `before` directly.
@@ -47,7 +49,7 @@ def supersede(desk: Desk, new: NoteRecord, other: NoteRecord, shown: Trail) -> N
             trail = shown + text_trail([new])
             fields = {"reason": "a value came between them", "effective_at": since}
             desk.link(after.note.id, before.note.id, "supersedes", trail, removed=True, **fields)
-    if after and not new.note.corrected:
+    if after and _yields(new.note, after.note):
         replace(desk, new, after, shown)
 
 
@@ -65,6 +67,11 @@ def replace(desk: Desk, old: NoteRecord, new: NoteRecord, shown: Trail) -> None:
     )
     entry = Entry(id=old.note.id, reason=f"superseded by {new.note.id}")
     desk.draft.receipt.superseded.append(entry)
+
+
+def _yields(old: Note, new: Note) -> bool:
+    """What the user has said is not outdated by a guess from what they did."""
+    return not old.corrected and (old.kind, new.kind) != ("fact", "taste")
 
 
 def _place(

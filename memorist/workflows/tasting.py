@@ -83,4 +83,5 @@ def _work_on_interactions(ledger: Ledger) -> Sequence[sa.Row[Any]]:
 def _never_distilled(ledger: Ledger, sources: Sequence[Source]) -> list[str]:
     rows = ledger.rows_in(tables.notes, "body", "id", set(map(item_note_id, sources)))
     cited = {id for row in rows for id in NoteRecord.model_validate_json(row.body).note.source_ids}
-    return [source.id for source in sources if source.id not in cited]
+    # One whose title was cut out with a forgotten note gets no note on its item again.
+    return [source.id for source in sources if source.title and source.id not in cited]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memorist.agents.extractor import Shown, Window
-from memorist.domain.sources import MESSAGE, Source
+from memorist.domain.sources import INTERACTION, MESSAGE, Source
 from memorist.domain.text import sentences
 from memorist.domain.times import CONVERSATION_GAP, micros
 from memorist.retrieval.dating import with_dates
@@ -15,6 +15,8 @@ NOTES_FOR_A_CALL = 20
 _CONTEXT_CHARS = 500
 # Stated facts need no extraction, so many more of them share a call.
 _FACTS_FOR_A_MESSAGE = 5
+# Each brings an item's text with it, and their notes should fit one call to the linker.
+_INTERACTIONS_FOR_A_CALL = 10
 
 
 class Piece(NamedTuple):
@@ -35,6 +37,9 @@ class Room(NamedTuple):
     def for_facts(self) -> "Room":
         return Room(self.pieces * _FACTS_FOR_A_MESSAGE, self.chars)
 
+    def for_interactions(self) -> "Room":
+        return Room(min(self.pieces, _INTERACTIONS_FOR_A_CALL), self.chars)
+
 
 def queue_of(sources: Sequence[Source]) -> list[Piece]:
     """Interleaved sessions are pulled apart, so that each fills its own windows."""
@@ -51,7 +56,7 @@ def cut_window(
     """The next window and the rest. A message that fills a window alone goes on in the next."""
     first = queue[0]
     source = sources[first.source_id]
-    if source.kind == MESSAGE and first.end - first.start > room.chars:
+    if source.kind in (MESSAGE, INTERACTION) and first.end - first.start > room.chars:
         cut = first.start + _boundary(source.content[first.start : first.start + room.chars])
         return [first._replace(end=cut)], [first._replace(start=cut), *queue[1:]]
     count, chars = 1, first.end - first.start
@@ -99,7 +104,7 @@ def shown_window(
 def _continues(source: Source, following: Source) -> bool:
     gap = abs(micros(following.time) - micros(source.time))
     same_run = (source.kind, source.session_id) == (following.kind, following.session_id)
-    return same_run and gap <= CONVERSATION_GAP
+    return same_run and (gap <= CONVERSATION_GAP or source.kind == INTERACTION)
 
 
 def _boundary(text: str) -> int:

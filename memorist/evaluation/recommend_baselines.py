@@ -1,4 +1,4 @@
-"""What was known just before a target: the negatives drawn from it, and three plain rankers."""
+"""What was known just before a target: the negatives drawn from it, and the plain rankers."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -11,7 +11,9 @@ from memorist.evaluation.recommend_data import Case, Event, EventLog
 from memorist.evaluation.vectors import SharedVectors
 
 Negatives = Literal["uniform", "popularity"]
-POPULARITY, ITEM_KNN, EMBEDDING = BASELINES = ("popularity", "item-kNN", "title embedding")
+POPULARITY, EMBEDDING = "popularity", "title embedding"
+ITEM_KNN, RECENT_KNN = "item-kNN, latest 50", "item-kNN, latest 10"
+BASELINES = (POPULARITY, ITEM_KNN, RECENT_KNN, EMBEDDING)
 
 
 class Draw(NamedTuple):
@@ -50,7 +52,7 @@ class Past:
     def __init__(self, timeline: Timeline, case: Case, pairs: NDArray[np.int64]) -> None:
         self._timeline, self._case = timeline, case
         size = len(timeline.ids)
-        self._own = np.unique(self._rows([event.item for event in case.history]))
+        self._own = self._rows([event.item for event in case.history])
         self._counts = np.bincount(pairs % size, minlength=size)
         # Many times quicker than np.unique, which hashes.
         ordered = np.sort(pairs)
@@ -78,7 +80,8 @@ class Past:
         rows = self._rows(candidates)
         scores = {
             POPULARITY: self._counts[rows],
-            ITEM_KNN: self._neighbourhood()[rows],
+            ITEM_KNN: self._neighbourhood(self._own[-50:])[rows],
+            RECENT_KNN: self._neighbourhood(self._own[-10:])[rows],
             EMBEDDING: self._likeness(rows),
         }
         return {
@@ -91,12 +94,12 @@ class Past:
             return self._counts.astype(float)
         return ((self._counts > 0) | (not self._timeline.timed)).astype(float)
 
-    def _neighbourhood(self) -> NDArray[np.floating]:
-        """Each item's cosine with the user's items, over the people who had them, summed."""
+    def _neighbourhood(self, latest: NDArray[np.int64]) -> NDArray[np.floating]:
+        """Each item's cosine with the `latest` items, over the people who had them, summed."""
         size = len(self._counts)
         norms = np.sqrt(np.bincount(self._item, minlength=size).clip(1))
         own = np.zeros(size)
-        own[self._own] = 1 / norms[self._own]
+        own[latest] = 1 / norms[latest]
         overlap = np.bincount(self._person, own[self._item])
         return np.divide(np.bincount(self._item, overlap[self._person], size), norms)
 

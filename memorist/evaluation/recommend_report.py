@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Usage
-from memorist.evaluation.recommend_baselines import BASELINES, Draw
+from memorist.evaluation.recommend_baselines import BASELINES, ITEM_KNN, RECENT_KNN, Draw
 from memorist.evaluation.recommend_results import (
     MODEL,
     MODEL_OR_KEPT,
@@ -127,6 +127,8 @@ def _draw_report(draw: Draw, results: Sequence[UserResult]) -> DrawReport:
     systems = {system: _system_row(trials, system) for system in trials[0].ranks}
     best = max(BASELINES, key=lambda system: systems[system].scores[MAIN_MEASURE])
     gains = [_difference(trials, NO_MODEL, best)]
+    if best == RECENT_KNN:
+        gains.append(_difference(trials, NO_MODEL, ITEM_KNN))
     plain = [trial for trial in trials if not trial.target_stands_out]
     if 0 < len(plain) < len(trials):
         rival = max(BASELINES, key=lambda system: sum(_scores(plain, system)))

@@ -212,7 +212,7 @@ def recommend(
     models: Models,
     as_json: JsonOption = False,
 ) -> None:
-    """Rank each user's next item among others, beside three baselines; with a model, by it too."""
+    """Rank each user's next item among others, beside the baselines; with a model, by it too."""
     measure(dataset, folder, protocol, models.settings(), models.cache_folder(), as_json=as_json)
 
 

@@ -1,0 +1,82 @@
+"""The user's own memories that bear on each ranked item."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from memorist.domain.results import Hit
+from memorist.domain.sources import Source
+from memorist.retrieval.hits import source_hit
+from memorist.retrieval.recommending.fit import closeness
+from memorist.stores import tables
+from memorist.stores.activity import Activity
+from memorist.stores.passages import Ints
+from memorist.stores.view import View
+
+_MOST_EVIDENCE, _MOST_RECALLED = 5, 3
+
+
+class Met(NamedTuple):
+    """The user's latest interaction with an item."""
+
+    hit: Hit
+    liking: float
+
+
+class History:
+    """One user's interactions up to a time. It reads no one else's."""
+
+    def __init__(self, view: View, activity: Activity, as_of: int) -> None:
+        self._view, self._activity = view, activity
+        own = np.flatnonzero(activity.person[: activity.until(as_of)] == view.ledger.scope.key)
+        items = activity.item[own].tolist()
+        self._latest = dict(zip(items, own.tolist(), strict=True))
+        self._item_of_key = dict(zip(activity.key[own].tolist(), items, strict=True))
+
+    def met(self, rows: Iterable[int]) -> dict[int, Met]:
+        """For those of the catalogue's rows that the user has had."""
+        activity = self._activity
+        places = (self._latest[row] for row in set(rows) if row in self._latest)
+        by_key = {int(activity.key[place]): place for place in places}
+        return {
+            self._item_of_key[row.key]: Met(
+                source_hit(Source.model_validate_json(row.body)),
+                float(activity.liking[by_key[row.key]]),
+            )
+            for row in self._view.ledger.rows_in(tables.sources, "key body", "key", by_key)
+        }
+
+    def bearing_on(self, rows: Ints, recalled: Sequence[Hit]) -> list[list[Hit]]:
+        """For each item, the recalled interactions with items like it, and the notes on those."""
+        catalogue = self._activity.catalogue
+        tags = [set(catalogue.tags[row]) for row in rows.tolist()]
+        found: list[list[Hit]] = [[] for _ in tags]
+        for hit in recalled:
+            related = np.zeros(len(rows), np.bool_)
+            for item in [] if hit.superseded else self._items_behind(hit):
+                theirs = set(catalogue.tags[item])
+                related |= closeness(catalogue, catalogue.vectors[item], rows, graded=False) > 0
+                related |= [2 * len(own & theirs) >= max(len(own), 1) for own in tags]
+            for column in np.flatnonzero(related).tolist():
+                found[column].append(hit)
+        return [hits[:_MOST_RECALLED] for hits in found]
+
+    def _items_behind(self, hit: Hit) -> list[int]:
+        catalog = self._view.catalog
+        units = [catalog.source_unit[id] for id in hit.source_ids if id in catalog.source_unit]
+        keys = catalog.units["key"][units].tolist()
+        return [self._item_of_key[key] for key in keys if key in self._item_of_key]
+
+
+def ordered(cited: Sequence[Hit], related: Sequence[Hit], recalled: Sequence[Hit]) -> list[Hit]:
+    """All that the reason cites, and what else there is room for, in the order of recall.
+
+    That order is the one that feedback trains. What was not recalled comes last.
+    """
+    chosen = {hit.id: hit for hit in cited}
+    for hit in related:
+        if len(chosen) < _MOST_EVIDENCE:
+            chosen.setdefault(hit.id, hit)
+    first = [hit for hit in recalled if chosen.pop(hit.id, None)]
+    return [hit.model_copy() for hit in [*first, *chosen.values()]]

@@ -1,0 +1,159 @@
+"""What a user's statements and present request add to each item's score."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from memorist.retrieval.recommending.fit import Fit, Lexicon, Terms, closeness, topic_terms
+from memorist.retrieval.recommending.statements import Statement
+from memorist.retrieval.recommending.wishes import Wish, requested_wishes
+from memorist.stores.items import Catalogue
+from memorist.stores.passages import Floats, Ints, Vectors
+
+Embed = Callable[[str], Vectors]
+
+# A stated liking is one signal among others, in the ranker's own units.
+_LIKED = 2.0
+# These are multiples of the spread of the scores so far, so that no history outweighs them.
+_DISLIKED, _REQUESTED, _REFUSED = 1.0, 3.0, 4.5
+_LEAST_SPREAD = 3.0
+# What a likeness in meaning is worth beside a match in words.
+_BY_MEANING = 0.6
+_MOST_STATED, _MOST_REQUESTED, _MOST_BY_MEANING = 100, 24, 8
+
+
+class Concern(NamedTuple):
+    """A wish with what it picks out. `statement` is None for a part of the request."""
+
+    wish: Wish
+    words: Terms
+    fit: Fit
+    vector: Vectors | None
+    statement: Statement | None = None
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """`degrees` has a row for each concern and a column for each item, signed as the wish is."""
+
+    concerns: list[Concern]
+    degrees: Floats
+
+    @property
+    def wanted(self) -> Floats:
+        """Meeting one wish counts most, and meeting them all a little more."""
+        liked = self.degrees[[concern.wish.strength > 0 for concern in self.concerns]]
+        if not len(liked):
+            return np.zeros(self.degrees.shape[1])
+        return np.asarray(0.75 * liked.max(axis=0) + 0.25 * liked.mean(axis=0))
+
+    @property
+    def unwanted(self) -> Floats:
+        return np.asarray(-self.degrees.min(axis=0, initial=0))
+
+    def strongest(self, column: int, sign: int, least: float) -> Concern | None:
+        """The wish that speaks most for the item, or with a sign of -1 against it."""
+        degrees = self.degrees[:, column] * sign
+        return self.concerns[degrees.argmax()] if degrees.max(initial=0) >= least else None
+
+
+def requested(
+    instruction: str, lexicon: Lexicon, embed: Embed, languages: Sequence[str]
+) -> list[Concern]:
+    wishes = requested_wishes(instruction)
+    # Refusals first, since a long request may have more parts than are weighed.
+    wishes = sorted(wishes, key=lambda wish: wish.strength)[:_MOST_REQUESTED]
+    concerns = []
+    for wish in wishes:
+        words = lexicon.labelled(topic_terms(wish.topic, languages))
+        vector = None if lexicon.settles(words) else embed(wish.topic)
+        concerns.append(Concern(wish, words, lexicon.fit(words, partly=wish.strength > 0), vector))
+    return concerns
+
+
+def standing(
+    said: Sequence[Statement],
+    request: Sequence[Concern],
+    catalogue: Catalogue,
+    lexicon: Lexicon,
+    embed: Embed,
+) -> list[Concern]:
+    """The statements that bear on the catalogue, less those that later words overrule."""
+    concerns: list[Concern] = []
+    seen: set[tuple[Terms, str | None]] = set()
+    by_meaning = 0
+    for statement in said:
+        wish, words = statement.wish, lexicon.labelled(statement.words)
+        if (words, statement.item_id) in seen:
+            continue
+        seen.add((words, statement.item_id))
+        is_remark = wish.offhand and not lexicon.are_tags(words)
+        fit = lexicon.named(words) if is_remark or not words else lexicon.fit(words, partly=False)
+        is_vague = not is_remark and not lexicon.settles(words) and by_meaning < _MOST_BY_MEANING
+        reviewed = catalogue.rows.get(statement.item_id or "")
+        if not (len(fit.rows) or is_vague or reviewed is not None):
+            continue
+        if words and _is_overruled(wish, words, concerns, request):
+            continue
+        vector = None
+        if reviewed is not None:
+            vector = catalogue.vectors[reviewed]
+        elif is_vague and words:
+            vector, by_meaning = embed(wish.topic), by_meaning + 1
+        concerns.append(Concern(wish, words, fit, vector, statement))
+        if len(concerns) == _MOST_STATED:
+            break
+    return concerns
+
+
+def _is_overruled(
+    wish: Wish, words: Terms, later: Sequence[Concern], request: Sequence[Concern]
+) -> bool:
+    """By a later word on the same or a wider topic, or by asking for the very thing."""
+
+    def opposes(other: Concern) -> bool:
+        return bool(other.words) and other.wish.strength * wish.strength <= 0
+
+    return any(other.words <= words and opposes(other) for other in [*later, *request]) or any(
+        words <= other.words and other.wish.strength > 0 and opposes(other) for other in request
+    )
+
+
+def weigh(concerns: list[Concern], catalogue: Catalogue, lexicon: Lexicon, rows: Ints) -> Weighed:
+    degrees = np.zeros((len(concerns), len(rows)))
+    # "I hate horror, except Alien": the later and narrower word holds for that item.
+    excepted = np.zeros(len(rows))
+    for index, concern in enumerate(concerns):
+        strength = concern.wish.strength
+        degrees[index] = strength * _degrees(concern, catalogue, lexicon, rows)
+        if concern.statement and strength < 0:
+            degrees[index] *= 1 - excepted
+        elif concern.statement and concern.words and not lexicon.are_tags(concern.words):
+            excepted = np.maximum(excepted, lexicon.named(concern.words).at(rows))
+    return Weighed(concerns, degrees)
+
+
+def _degrees(concern: Concern, catalogue: Catalogue, lexicon: Lexicon, rows: Ints) -> Floats:
+    by_words = concern.fit.at(rows)
+    if concern.vector is None:
+        return by_words
+    is_asked = concern.statement is None and concern.wish.strength > 0
+    graded = is_asked and not lexicon.has_tag(concern.words)
+    by_meaning = closeness(catalogue, concern.vector, rows, graded=graded)
+    if concern.words and lexicon.are_tags(concern.words):
+        by_meaning *= lexicon.untagged[rows]
+    return 1 - (1 - by_words) * (1 - _BY_MEANING * by_meaning)
+
+
+def word_shares(logit: Floats, said: Weighed, asked: Weighed) -> dict[str, Floats]:
+    """A dislike sinks an item below the rest, and the request outranks all that went before."""
+    liked = _LIKED * said.wanted
+    stated = liked - _DISLIKED * _spread(logit + liked) * said.unwanted
+    request = _spread(logit + stated) * (_REQUESTED * asked.wanted - _REFUSED * asked.unwanted)
+    return {"said": stated, "instruction": request}
+
+
+def _spread(scores: Floats) -> float:
+    return max(float(np.ptp(scores)) + 1, _LEAST_SPREAD)

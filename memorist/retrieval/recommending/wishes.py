@@ -1,0 +1,236 @@
+"""Reading likes, dislikes and requests out of a user's own words, with no model."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from memorist.domain.text import sentences
+from memorist.retrieval.english import STOP_WORDS
+from memorist.retrieval.recommending import wording
+from memorist.retrieval.terms import tokens
+
+FOR, AGAINST, INDIFFERENT = 1.0, -1.0, 0.0
+# "I used to love it" and "I prefer tea to coffee" only hint at a dislike.
+_COOLED = -0.3
+_LONGEST_SENTENCE, _LONGEST_TOPIC_WORDS, _LONGEST_LISTED_WORDS = 600, 12, 4
+_MARKS = " .!?。！？\"“”'"
+_QUOTED_SPEECH = re.compile(r'["“][^"“”]*\b(?:I|[Mm]y)\b[^"“”]*["”]|```.*?```|^>.*$', re.S | re.M)
+
+
+class Wish(NamedTuple):
+    """An empty `topic` stands for "it". Indifference takes back an earlier wish."""
+
+    topic: str
+    strength: float
+    sentence: str
+    # A mood, such as "I want a comedy", and not a taste.
+    passing: bool = False
+    # A verdict, such as "the weather is awful", which is seldom about the catalogue.
+    offhand: bool = False
+
+
+class _Stance(NamedTuple):
+    about: str
+    strength: float
+    passing: bool = False
+    offhand: bool = False
+
+
+def stated_wishes(text: str, names: Collection[str] = ()) -> list[Wish]:
+    """The speaker's own tastes, in the order stated. `names` are what a note may call them."""
+    return [
+        Wish(
+            topic,
+            strength,
+            sentence,
+            stance.passing or bool(wording.FOR_NOW.search(sentence)),
+            stance.offhand,
+        )
+        for sentence in _sentences(_QUOTED_SPEECH.sub(" ", text))
+        if len(sentence) <= _LONGEST_SENTENCE
+        for stance in _stances(_as_user(sentence, names))
+        for topic, strength in _topics(stance)
+    ]
+
+
+def requested_wishes(instruction: str) -> list[Wish]:
+    """In a request, whatever is named is wanted unless it is refused."""
+    wishes = []
+    for sentence in _sentences(instruction):
+        strength, clauses = FOR, _clauses(sentence)
+        for index, (joint, clause) in enumerate(clauses):
+            if joint != "," or not _goes_on_listing(clauses[index:]):
+                strength = FOR
+            verdict = _verdict(clause)
+            parts = [verdict[:2]] if verdict else list(_turns(clause, strength))
+            for part, strength in parts:
+                topics = (wording.EITHER if strength == FOR else wording.LIST_JOINT).split(part)
+                wishes += [
+                    Wish(topic.strip(_MARKS), strength, sentence)
+                    for topic in topics
+                    if _names_a_thing(topic)
+                ]
+    return wishes
+
+
+def _sentences(text: str) -> list[str]:
+    return [" ".join(sentence.split()) for sentence in sentences(text.replace("’", "'"))]
+
+
+def _as_user(sentence: str, names: Collection[str]) -> str:
+    for name in names:
+        sentence = re.sub(rf"^{re.escape(name)}\b", "user", sentence)
+    return sentence
+
+
+def _clauses(sentence: str) -> list[tuple[str, str]]:
+    """Each clause with the word or mark that joins it to the one before."""
+    parts = ["", *wording.CLAUSE_END.split(sentence)]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return [(joint.lower(), clause.strip()) for joint, clause in pairs if clause.strip()]
+
+
+def _stances(sentence: str) -> Iterator[_Stance]:
+    clauses = _clauses(sentence)
+    if sentence.endswith(("?", "？")):
+        clauses = clauses[:-1]
+    # Whether a verb with no subject is the speaker's, as in "Love westerns".
+    speaking = True
+    last: _Stance | None = None
+    for joint, clause in clauses:
+        found, speaking = _clause_stances(clause, speaking)
+        goes_on = wording.CONTRAST.match(clause) or (joint in (",", "、") and _is_listed(clause))
+        if not found and last and goes_on:
+            found = [last._replace(about=clause)]
+        elif not found and wording.OTHERS.match(clause):
+            speaking = False
+        yield from found
+        last = found[-1] if found else None
+
+
+def _clause_stances(clause: str, speaking: bool) -> tuple[list[_Stance], bool]:
+    """What a clause says of the speaker's taste, and whether they are still its subject."""
+    if (ban := wording.BAN.search(clause)) and wording.OPENERS.fullmatch(clause[: ban.start()]):
+        return [_Stance(clause[ban.end() :], AGAINST)], speaking
+    found: list[_Stance] = []
+    start, open_ended = 0, False
+    for cue in wording.CUE.finditer(clause):
+        before = clause[start : cue.start()]
+        between = wording.AUXILIARIES.search(before)
+        subject = before[: between.start() if between else None].rstrip()
+        joined = re.search(r"\b(?:and|or)$", subject, re.I) if start else None
+        if open_ended and not joined:
+            continue  # Part of the topic: "I enjoy films like Alien".
+        if open_ended and joined:
+            found[-1] = found[-1]._replace(about=before[: joined.start()])
+        if not joined:
+            speaking = _is_speaker(subject, cue, speaking and not start)
+        strength = _strength(cue, before[len(subject) :]) if speaking else None
+        start, open_ended = cue.end(), strength is not None
+        if strength is not None:
+            found += _after_cue(cue, strength)
+    if not found and not wording.UNCLAIMED.search(clause) and (verdict := _verdict(clause)):
+        found.append(verdict)
+    return found, speaking
+
+
+def _after_cue(cue: re.Match[str], strength: float) -> list[_Stance]:
+    about = cue.string[cue.end() :]
+    if cue.group().lower().startswith("prefer") and strength > 0:
+        about = re.sub(r"^ to\b", "", about)
+        about, *others = wording.COMPARISON.split(about, maxsplit=1)
+        return [*(_Stance(other, _COOLED) for other in others), _Stance(about, strength)]
+    return [_Stance(about, strength, passing=cue.lastgroup == "want" and strength > 0)]
+
+
+def _is_speaker(subject: str, cue: re.Match[str], implied: bool) -> bool:
+    if wording.UNCLAIMED.search(subject):
+        return False
+    if (cue.lastgroup or "").startswith(("abroad", "wide")):
+        return True
+    if own := wording.SELF.search(subject):
+        return (own["owns"] is not None) == (cue.lastgroup == "favourite")
+    # With no subject, "like" is a comparison and "into" a direction.
+    unclear = cue.string[: cue.end()].lower() in ("like", "into")
+    return implied and not unclear and bool(wording.OPENERS.fullmatch(subject))
+
+
+def _strength(cue: re.Match[str], auxiliaries: str) -> float | None:
+    kind, denied = cue.lastgroup or "", bool(wording.DENIAL.search(auxiliaries))
+    if kind == "habit":
+        is_past = re.search(r"\b(?:did|ha[sd]|have)|'ve", auxiliaries, re.I)
+        return AGAINST if denied and not is_past else None
+    formerly = bool(wording.FORMERLY.search(auxiliaries))
+    if kind.endswith("dislike"):
+        return INDIFFERENT if denied or formerly else AGAINST
+    if formerly:
+        return INDIFFERENT if denied else _COOLED
+    return AGAINST if denied else FOR
+
+
+def _verdict(clause: str) -> _Stance | None:
+    """Of the form "horror isn't my thing"."""
+    found = wording.VERDICT.match(clause)
+    if not found or wording.TURN.search(found["topic"]):
+        return None
+    topic = re.sub(r"^i (?:think|find|feel)\b", "", found["topic"], flags=re.I)
+    if re.search(r"\b(?:that|which|who)$", topic, re.I):
+        return None
+    if wording.DENIAL.search(found["how"] or ""):
+        return _Stance(topic, AGAINST if found["good"] else INDIFFERENT, offhand=True)
+    return _Stance(topic, FOR if found["good"] else AGAINST, offhand=True)
+
+
+def _topics(stance: _Stance) -> Iterator[tuple[str, float]]:
+    about, *exceptions = wording.CONTRAST.split(wording.TOPIC_END.split(stance.about)[0])
+    if not exceptions and wording.THE_ITEM.fullmatch(about):
+        yield "", stance.strength
+    opposite = AGAINST if stance.strength > 0 else INDIFFERENT
+    for part, strength in [(about, stance.strength), *((e, opposite) for e in exceptions)]:
+        for topic in wording.LIST_JOINT.split(f" {part}"):
+            is_short = len(topic.split()) <= _LONGEST_TOPIC_WORDS
+            if is_short and _names_a_thing(topic) and not _is_personal(topic):
+                yield topic.strip(_MARKS), strength
+
+
+def _is_personal(topic: str) -> bool:
+    """A capital marks a title, as in "My Fair Lady"."""
+    return any(found.group().islower() for found in wording.PERSONAL.finditer(topic))
+
+
+def _turns(clause: str, strength: float) -> Iterator[tuple[str, float]]:
+    """The parts of a request's clause, cut wherever it turns from wanting to refusing or back."""
+    start = 0
+    for turn in wording.TURN.finditer(clause):
+        part, after = clause[start : turn.start()], clause[turn.end() :]
+        if turn.start() and turn.group().istitle() and re.match(r" [A-Z]", after):
+            continue  # A title: "like No Country for Old Men".
+        yield part, strength
+        if turn["indifferent"]:
+            strength = INDIFFERENT
+        elif turn.lastgroup:
+            strength = AGAINST
+        elif _names_a_thing(part):
+            strength = FOR  # Otherwise the refusal still holds: "don't give me something sad".
+        start = turn.end()
+    yield clause[start:], strength
+
+
+def _goes_on_listing(clauses: list[tuple[str, str]]) -> bool:
+    """ "No horror, war or crime" is one list; "no horror, funny" is not."""
+    for joint, clause in clauses:
+        if joint != "," or not _is_listed(clause) or wording.TURN.match(clause):
+            return False
+        if re.search(r"\bn?or\b", clause, re.I):
+            return True
+    return False
+
+
+def _is_listed(clause: str) -> bool:
+    pieces = wording.LIST_JOINT.split(clause)
+    is_short = all(len(piece.split()) <= _LONGEST_LISTED_WORDS for piece in pieces)
+    return is_short and not wording.HAS_VERB.search(clause) and not wording.CUE.search(clause)
+
+
+def _names_a_thing(topic: str) -> bool:
+    return any(token not in STOP_WORDS for token in tokens(wording.FILLER.sub(" ", topic)))

@@ -9,12 +9,16 @@ from memorist.domain.results import Hit
 from memorist.domain.sources import Source
 from memorist.retrieval.hits import source_hit
 from memorist.retrieval.recommending.fit import closeness
+from memorist.retrieval.recommending.ranker import NO_ITEM
 from memorist.stores import tables
 from memorist.stores.activity import Activity
 from memorist.stores.passages import Ints
 from memorist.stores.view import View
 
 _MOST_EVIDENCE, _MOST_RECALLED = 5, 3
+_LATEST_LIKED = 50
+# The share of their tags that two items of a kind have in common.
+_ALIKE = 0.5
 
 
 class Met(NamedTuple):
@@ -31,6 +35,7 @@ class History:
         self._view, self._activity = view, activity
         own = np.flatnonzero(activity.person[: activity.until(as_of)] == view.ledger.scope.key)
         items = activity.item[own].tolist()
+        self._own = own
         self._latest = dict(zip(items, own.tolist(), strict=True))
         self._item_of_key = dict(zip(activity.key[own].tolist(), items, strict=True))
 
@@ -47,6 +52,20 @@ class History:
             for row in self._view.ledger.rows_in(tables.sources, "key body", "key", by_key)
         }
 
+    def liked_with_tags_of(self, rows: Ints) -> Ints:
+        """For each item, the lately liked one of its kind that is nearest in tags, or NO_ITEM."""
+        activity, tags = self._activity, self._activity.catalogue.tags
+        latest = activity.item[self._own[-_LATEST_LIKED:][::-1]].tolist()
+        liked = {row: set(tags[row]) for row in latest if activity.liking[self._latest[row]] > 0}
+        found = []
+        for row in rows.tolist():
+            own = set(tags[row])
+            shared = {other: _overlap(own, theirs) for other, theirs in liked.items()}
+            shared[row] = 0
+            nearest = max(shared, key=shared.__getitem__)
+            found.append(nearest if shared[nearest] >= _ALIKE else NO_ITEM)
+        return np.array(found, np.int64)
+
     def bearing_on(self, rows: Ints, recalled: Sequence[Hit]) -> list[list[Hit]]:
         """For each item, the recalled interactions with items like it, and the notes on those."""
         catalogue = self._activity.catalogue
@@ -57,7 +76,7 @@ class History:
             for item in [] if hit.superseded else self._items_behind(hit):
                 theirs = set(catalogue.tags[item])
                 related |= closeness(catalogue, catalogue.vectors[item], rows, graded=False) > 0
-                related |= [2 * len(own & theirs) >= max(len(own), 1) for own in tags]
+                related |= [_overlap(own, theirs) >= _ALIKE for own in tags]
             for column in np.flatnonzero(related).tolist():
                 found[column].append(hit)
         return [hits[:_MOST_RECALLED] for hits in found]
@@ -67,6 +86,10 @@ class History:
         units = [catalog.source_unit[id] for id in hit.source_ids if id in catalog.source_unit]
         keys = catalog.units["key"][units].tolist()
         return [self._item_of_key[key] for key in keys if key in self._item_of_key]
+
+
+def _overlap(tags: set[str], others: set[str]) -> float:
+    return len(tags & others) / max(len(tags), len(others), 1)
 
 
 def ordered(cited: Sequence[Hit], related: Sequence[Hit], recalled: Sequence[Hit]) -> list[Hit]:

@@ -1,7 +1,7 @@
 """Recommending with no model: the ranker's order, changed by what the user said and asks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from memorist.domain.results import Hit, Recommendation
 from memorist.retrieval.recommending import weighing
 from memorist.retrieval.recommending.evidence import History, Met, ordered
 from memorist.retrieval.recommending.fit import Lexicon
-from memorist.retrieval.recommending.ranker import Ranked, had_items, rank_items
+from memorist.retrieval.recommending.ranker import NO_ITEM, Ranked, had_items, rank_items
 from memorist.retrieval.recommending.reasons import Grounds, explain
 from memorist.retrieval.recommending.statements import statements
 from memorist.retrieval.recommending.weighing import Concern, Embed, Weighed, word_shares
@@ -71,6 +71,9 @@ def prior(
     logit = ranked.logit + added["said"] + added["instruction"]
     columns = np.argsort(-logit, kind="stable")[:count]
     scores, history = _scores(logit[columns]), History(view, activity, as_of)
+    like, unmatched = ranked.like.copy(), columns[ranked.like[columns] == NO_ITEM]
+    like[unmatched] = history.liked_with_tags_of(ranked.items[unmatched])
+    ranked = replace(ranked, like=like)
     own = (ranked.items, ranked.like, ranked.had_with, ranked.against)
     met = history.met(np.concatenate([items[columns] for items in own]).tolist())
     related = history.bearing_on(ranked.items[columns], recalled)
@@ -139,6 +142,7 @@ def _grounds(
         against=met.get(ranked.against[column]),
         people=int(ranked.people[column]),
         popular=bool(ranked.shares["popularity"][column] > 0),
+        rising=bool(ranked.rising[column]),
         personal=ranked.personal,
         is_asking=any(concern.wish.strength > 0 for concern in asked.concerns),
     )

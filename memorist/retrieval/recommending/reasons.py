@@ -16,7 +16,7 @@ NO_HISTORY = "You have no interactions yet"
 
 @dataclass(frozen=True)
 class Grounds:
-    """What is known for and against one item. Only `people` is about anyone but the user."""
+    """What is known for and against one item. Of other people it holds only counts."""
 
     refused: Concern | None
     asked: Concern | None
@@ -28,6 +28,7 @@ class Grounds:
     against: Met | None
     people: int
     popular: bool
+    rising: bool
     personal: bool
     # Whether the request names something that it wants.
     is_asking: bool
@@ -37,15 +38,21 @@ def explain(grounds: Grounds) -> tuple[str, list[Hit]]:
     """The reason, and the memories that it cites."""
     points = _points(grounds)[:_MOST_POINTS]
     said = [text for text, _ in points]
-    is_popular = grounds.popular and grounds.people >= _A_CROWD
     if not grounds.personal:
         rest = "the rest of the order" if said else "the order"
         said.append(f"{NO_HISTORY}, so {rest} goes by popularity.")
-    elif not any(hit for _, hit in points):
-        said.append(
-            "Popular with other people." if is_popular else "Little in your history bears on it."
-        )
+    elif not grounds.refused and not any(hit for _, hit in points):
+        said.append(_standing(grounds))
     return " ".join(said), [hit for _, hit in points if hit]
+
+
+def _standing(grounds: Grounds) -> str:
+    has_crowd = grounds.people >= _A_CROWD
+    if has_crowd and grounds.rising:
+        return "In demand lately."
+    if has_crowd and grounds.popular:
+        return "Popular with other people."
+    return "Little in your history bears on it."
 
 
 def _points(grounds: Grounds) -> list[tuple[str, Hit | None]]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from memorist.retrieval.recommending.item_signals import SIGNALS, Space, Taste, measure
-from memorist.retrieval.recommending.past import History, Past, Timeline
+from memorist.retrieval.recommending.past import History, Past
 from memorist.stores.passages import Floats, Ints
 
 PRIOR = np.array([signal.prior for signal in SIGNALS])
@@ -22,7 +22,7 @@ _MOST = np.array([signal.most for signal in SIGNALS])
 _FIRST_FIT = 256
 _EXAMPLES, _RIVALS = 400, 24
 # Rivals drawn evenly teach what is popular; rivals drawn by popularity teach what is personal.
-_EVEN_SHARE = 0.7
+_EVEN_SHARE = 0.8
 # How many examples' worth of trust the prior gets, roughly.
 _PRIOR_STRENGTH = 20.0
 _KEPT_FITS = 256

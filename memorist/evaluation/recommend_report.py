@@ -49,7 +49,7 @@ class Difference(BaseModel):
 
 
 class DrawReport(BaseModel):
-    """Times are of calls with no model. `failure_rate` is None if no model was asked."""
+    """A run with a model has a `failure_rate`, and no times: its store changes at every user."""
 
     candidates: int
     negatives: str
@@ -58,8 +58,8 @@ class DrawReport(BaseModel):
     gains: list[Difference]
     failure_rate: float | None
     failures: dict[str, int]
-    median_ms: float
-    p95_ms: float
+    median_ms: float | None
+    p95_ms: float | None
 
 
 class RecommendReport(BaseModel):
@@ -144,8 +144,8 @@ def _draw_report(draw: Draw, results: Sequence[UserResult]) -> DrawReport:
         gains=gains,
         failure_rate=fmean(bool(one.fault) for one in trials) if MODEL in systems else None,
         failures=Counter(one.fault.kind for one in trials if one.fault),
-        median_ms=median,
-        p95_ms=slow,
+        median_ms=None if MODEL in systems else median,
+        p95_ms=None if MODEL in systems else slow,
     )
 
 

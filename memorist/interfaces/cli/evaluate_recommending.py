@@ -155,10 +155,11 @@ def _show_draw(draw: "DrawReport") -> None:
     if draw.failure_rate is not None:
         kinds = ", ".join(f"{kind}: {count}" for kind, count in draw.failures.items())
         say(f"- Failure rate of the model: {draw.failure_rate:.3f}{kinds and f' ({kinds})'}")
-    say(
-        f"- A call with no model: {draw.median_ms:.1f} ms at the median, "
-        f"{draw.p95_ms:.1f} ms at the 95th percentile"
-    )
+    else:
+        say(
+            f"- A call with no model: {draw.median_ms:.1f} ms at the median, "
+            f"{draw.p95_ms:.1f} ms at the 95th percentile"
+        )
 
 
 def _markdown(headers: Sequence[str], rows: Iterable[Sequence[str | int | float | None]]) -> None:

@@ -2,7 +2,6 @@
 
 import pytest
 
-from memorist.domain.checks import Owner
 from memorist.prompts import parse_prompt
 from memorist.workflows.tasting import distil_latest
 from tests.scripted import Fault, fact, facts, linking, replacing, revising, verbatim
@@ -59,7 +58,9 @@ def notes(memory, kind, user="ana", **arguments):
 def distil(memory, as_of=None):
     services = memory._services
     horizon = services.horizon(as_of, None)
-    return distil_latest(services, memory.graphs.remember, Owner("ana", ""), horizon)
+    return distil_latest(
+        services, memory.graphs.remember, services.owner({"user_id": "ana"}), horizon
+    )
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_replies_are_bounded_by_the_input(shop, server):
 
 
 def test_only_the_latest_wait_and_the_background_leaves_them(open_shop, server):
-    shop = open_shop(distilled_interactions=2, idle_seconds=0)
+    shop = open_shop(distilled_interactions=2, idle_seconds=0.001)
     rate(shop, heat=5, fargo=4)
     latest = rate(shop, day=10, toy=4, ring=2)
     rate(shop, day=5, scream=1)
@@ -231,19 +232,20 @@ def test_a_new_taste_replaces_an_old_one_but_outdates_no_interaction(shop, serve
         server.always("extractor", extractor(taste))
         rate(shop, day=day, **rating)
         shop.flush()
-    assert [note.text for note in notes(shop, "taste") if note.superseded] == [HORROR["text"]]
+    assert [note.text for note in notes(shop, "taste")] == [NO_HORROR["text"]]
+    assert [note.text for note in notes(shop, "taste", as_of="2024-03-05")] == [HORROR["text"]]
     [hit] = shop.recall("Scream", user_id="ana", kinds=["interaction"], k=1)
     assert hit.title == "Scream (1996)" and not hit.superseded
 
 
-@pytest.mark.parametrize(("said_on", "outdated"), [("2024-02-01", []), ("2024-04-01", ["taste"])])
-def test_words_replace_a_taste_and_a_taste_never_words(shop, server, said_on, outdated):
+@pytest.mark.parametrize(("said_on", "tastes"), [("2024-02-01", 1), ("2024-04-01", 0)])
+def test_words_replace_a_taste_and_a_taste_never_words(shop, server, said_on, tastes):
     server.always("linker", replacing(("dislikes horror", "user likes horror")))
     shop.add_facts([NO_HORROR["text"]], user_id="ana", at=said_on)
     server.always("extractor", extractor(HORROR))
     rate(shop, scream=5)
     shop.flush()
-    assert [note.kind for note in shop.notes(user_id="ana") if note.superseded] == outdated
+    assert (len(notes(shop, "fact")), len(notes(shop, "taste"))) == (1, tastes)
 
 
 def test_an_item_note_is_neither_replaced_nor_merged(shop, server):
@@ -251,7 +253,7 @@ def test_an_item_note_is_neither_replaced_nor_merged(shop, server):
     rate(shop, toy=5, toy2=5)
     assert any("not replaced" in entry.reason for entry in shop.flush().skipped)
     shop.consolidate(user_id="ana")
-    assert [note.superseded for note in notes(shop, "item")] == [False, False]
+    assert len(notes(shop, "item")) == 2
 
 
 @pytest.mark.parametrize(
@@ -275,6 +277,35 @@ def test_each_ablation_takes_its_part_away(open_shop, server, without, keywords,
     [taste] = notes(shop, "taste")
     assert (taste.keywords, taste.context) == (keywords, context)
     assert len(shop.links(taste.id, user_id="ana")) == links
+
+
+def test_recommending_distils_first_and_only_once(shop, server):
+    rate(shop, heat=5, scream=1)
+    for _ in range(2):
+        found = shop.graphs.recommend.invoke({"user_id": "ana", "candidates": ["fargo", "ring"]})
+    assert len(found["recommendations"]) == 2 and server.calls("extractor") == 2
+    assert len(notes(shop, "item")) == 2 and len(notes(shop, "taste")) == 1
+
+
+def test_a_restored_store_keeps_the_notes_and_the_work(shop, open_modelled, tmp_path):
+    rate(shop, heat=5, fargo=4)
+    shop.flush()
+    shop.forget(ids=[notes(shop, "item")[0].id], user_id="ana")
+    rate(shop, day=5, heat=4)
+    shop.flush()
+    waiting = rate(shop, day=9, ring=1)
+    shop.export(tmp_path / "ana.jsonl", user_id="ana")
+    copy = open_modelled(tmp_path / "copy")
+    copy.restore(tmp_path / "ana.jsonl")
+    assert copy.notes(user_id="ana") == shop.notes(user_id="ana")
+    assert [item.id for item in copy.pending(user_id="ana")] == waiting
+
+
+def test_a_prompt_is_told_that_a_taste_is_inferred(shop):
+    rate(shop, heat=5)
+    shop.flush()
+    context = shop.context("Which films does the user like?", user_id="ana", kinds=["taste"])
+    assert "inferred from ratings and actions: The user likes crime films." in context.text
 
 
 def test_chat_is_not_shown_the_instructions_for_items(shop, server):

@@ -66,6 +66,8 @@ def label(hit: Hit, fields: FieldsById, clock: str, state: str) -> str:
     about = [hit.speaker] if hit.kind == MESSAGE else []
     if is_record(hit):
         about = [hit.kind, hit.speaker, hit.title if hit.title != hit.text else None]
+    elif hit.kind == "taste":
+        about = ["inferred from ratings and actions"]
     about.append(hit.place or (own.coordinates and f"at coordinates {own.coordinates}"))
     if is_record(hit):
         said = f"{hit.speaker} {hit.title} {hit.text[:1_000]}".casefold()

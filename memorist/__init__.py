@@ -15,7 +15,7 @@ from memorist.domain.errors import (
 if TYPE_CHECKING:
     from memorist.domain.erasure import Erasure
     from memorist.domain.notes import Link, Note
-    from memorist.domain.results import Answer, Context, Hit, Receipt, Reset
+    from memorist.domain.results import Answer, Context, Hit, Receipt, Recommendation, Reset
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
     from memorist.domain.tuning import TuningReport
@@ -36,6 +36,7 @@ __all__ = [
     "NotFoundError",
     "Note",
     "Receipt",
+    "Recommendation",
     "RemoteMemory",
     "Reset",
     "Settings",

@@ -11,7 +11,15 @@ from memorist.domain import checks
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Link, Note
-from memorist.domain.results import Answer, Context, Hit, Pending, PolicyVersion, Receipt
+from memorist.domain.results import (
+    Answer,
+    Context,
+    Hit,
+    Pending,
+    PolicyVersion,
+    Receipt,
+    Recommendation,
+)
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
@@ -23,8 +31,10 @@ from memorist.workflows import (
     forgetting,
     importing,
     learning,
+    observing,
     reading,
     restoring,
+    stocking,
 )
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.policy_calls import given_questions, whose_policy
@@ -36,6 +46,7 @@ from memorist.workflows.streaming import Event, in_a_thread, stream_events
 from memorist.workflows.tune import tune
 
 PathLike = str | os.PathLike[str]
+ItemId = str | int
 Messages = str | Mapping[str, Any] | Iterable[Any]
 
 
@@ -395,6 +406,49 @@ class Memory:
         with self._runner.call() as services:
             learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
 
+    def add_items(self, items: Iterable[Mapping[str, Any]], *, wait: bool = True) -> Receipt:
+        """Add to the catalogue that all users share. A known id replaces its item."""
+        with self._runner.call() as services:
+            checks.read_flag(wait, "wait")
+            return stocking.add_items(services, items)
+
+    def remove_items(self, ids: ItemId | Iterable[ItemId], *, wait: bool = True) -> Receipt:
+        """Stop recommending those items. Users' interactions with them stay."""
+        with self._runner.call() as services:
+            checks.read_flag(wait, "wait")
+            return stocking.remove_items(services, ids)
+
+    def observe(
+        self,
+        interactions: Iterable[Mapping[str, Any]],
+        *,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+        wait: bool = True,
+    ) -> Receipt:
+        """Store what users did with items. It calls no model: `recommend` distils the latest."""
+        with self._runner.call() as services:
+            checks.read_flag(wait, "wait")
+            return observing.observe(services, interactions, namespace, timezone)
+
+    def recommend(
+        self,
+        candidates: Iterable[ItemId] | None = None,
+        *,
+        user_id: str,
+        instruction: str | None = None,
+        k: int | None = None,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> list[Recommendation]:
+        """Items with reasons, best first. With no `k`: all candidates, or 10 of the catalogue."""
+        with self._runner.call():
+            asked = {"candidates": candidates, "instruction": instruction, "k": k, "as_of": as_of}
+            given = asked | {"user_id": user_id, "namespace": namespace, "timezone": timezone}
+            found = self.graphs.recommend.invoke(given)["recommendations"]
+            return list(map(Recommendation.model_validate, found))
+
     def tune(
         self,
         questions: PathLike | Iterable[Mapping[str, Any]] | None = None,
@@ -483,6 +537,10 @@ class Memory:
     aconsolidate = async_twin(consolidate)
     afeedback = async_twin(feedback)
     areset_reranker = async_twin(reset_reranker)
+    aadd_items = async_twin(add_items)
+    aremove_items = async_twin(remove_items)
+    aobserve = async_twin(observe)
+    arecommend = async_twin(recommend)
     atune = async_twin(tune)
     apolicy = async_twin(policy)
     apolicy_history = async_twin(policy_history)

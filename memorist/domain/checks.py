@@ -126,3 +126,9 @@ def digest(*parts: object, size: int = 12) -> str:
     """A stable name for some content."""
     content = json.dumps(parts, default=str, sort_keys=True).encode()
     return hashlib.blake2b(content, digest_size=size).hexdigest()
+
+
+def read_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{name} must be True or False, not {type(value).__name__}.")
+    return value

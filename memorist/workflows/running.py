@@ -11,7 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
-from memorist.domain.errors import EmbedderError, InvalidInputError, StoreError
+from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.results import Receipt
 from memorist.domain.times import now, read_optional_time
 from memorist.workflows.background import Background
@@ -73,7 +73,7 @@ class Runner:
     def write(self, given: dict[str, Any], *, wait: bool) -> Receipt:
         """Sources are committed first, so that they never wait for another call's model."""
         with self.call() as services:
-            if not _read_flag(wait, "wait"):
+            if not checks.read_flag(wait, "wait"):
                 return self._accept(given)
             owner = services.owner(given)
             with self._background.leaving(owner):
@@ -96,7 +96,7 @@ class Runner:
 
     def flush(self, parked: bool = False) -> Receipt:
         with self.call() as services:
-            parked = _read_flag(parked, "parked")
+            parked = checks.read_flag(parked, "parked")
             return flush(services, self.graphs.remember, self._background, parked=parked)
 
     def consolidate(
@@ -139,9 +139,3 @@ class Runner:
 
 def _closed() -> StoreError:
     return StoreError("This Memory is closed. Open a new one on the same path.")
-
-
-def _read_flag(value: object, name: str) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidInputError(f"{name} must be True or False, not {type(value).__name__}.")
-    return value

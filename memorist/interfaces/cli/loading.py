@@ -115,8 +115,9 @@ def _refused(
 ) -> InvalidInputError:
     """The library counts rows within a call, and a person needs the line."""
     message = str(error).removesuffix(" Nothing was stored.")
-    if numbered := re.search(rf"\b{noun}s\[(\d+)\]", message):
-        message = message.replace(numbered[0], batch[int(numbered[1])].where, 1)
+    if numbered := re.search(rf"\b{noun}s\[(\d+)\](\.?)", message):
+        where = batch[int(numbered[1])].where
+        message = message.replace(numbered[0], f"{where}: " if numbered[2] else where, 1)
     kept = (
         f"The first {counted(done, 'row')} went in; running it again stores nothing twice."
         if done

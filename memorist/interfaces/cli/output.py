@@ -18,6 +18,8 @@ _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 _AS_COMMANDS = {
     "user_id, namespace and as_of": "--user, --namespace and --as-of",
     "`notes()` and `sources()`": "`memorist notes` and `memorist sources`",
+    "with add_items or `memorist items add`": "with `memorist items add`",
+    "with add_items": "with `memorist items add`",
     "flush(parked=True)": "`memorist flush --parked`",
     "flush()": "`memorist flush`",
 }

@@ -109,8 +109,12 @@ async def restore(request: Request, caller: Caller) -> Receipt:
     def restored() -> Receipt:
         if caller.only_user is not None:
             # The reader that restores it, so that the two cannot differ on whose a row is.
-            for owner in read_export(io.BytesIO(data), request.app.state.settings).sections:
+            export = read_export(io.BytesIO(data), request.app.state.settings)
+            for owner in export.sections:
                 caller.user(owner.user_id)
+            # A restore adds the items that the catalogue lacks, and changes no other.
+            if export.items.keys() - memory._services.store.activity().catalogue.rows.keys():
+                caller.require_everyone("Restoring items that the catalogue lacks")
         return memory.restore(io.BytesIO(data))
 
     return await in_lane(request, "write", restored)

@@ -22,7 +22,7 @@ class Crowd:
         self.space = Space(catalogue.vectors)
         self._timeline = _indexed(Activity())
         self._weights: dict[int, Floats] = {}
-        self._lock = threading.Lock()
+        self._lock, self._fitting = threading.Lock(), threading.Lock()
 
     def past(self, activity: Activity, as_of: int) -> Past:
         end = activity.until(as_of)
@@ -38,9 +38,11 @@ class Crowd:
         end = checkpoint(past.end)
         with self._lock:
             known = self._weights if past.timeline is self._timeline else {}
-            if end not in known:
+        if end not in known:
+            # Calls that need no fit do not wait for one.
+            with self._fitting:
                 known[end] = fitted_weights(Past(past.timeline, end), self.space)
-            return known[end]
+        return known[end]
 
 
 _crowds: WeakKeyDictionary[Catalogue, Crowd] = WeakKeyDictionary()

@@ -47,6 +47,8 @@ LATELY = 0.03
 # Enough to put an item that the person disliked under its own close likenesses.
 _OWN_DISLIKE = 8.0
 _CENTRE_SAMPLE = 512
+# An item's mean liking starts out as that of so many mildly pleased people.
+_USUAL_LIKING, _USUAL_VOTES = 0.25, 3
 
 
 class Space:
@@ -127,7 +129,7 @@ class Taste:
 
     def likeness(self, items: Ints) -> tuple[Floats, Floats]:
         """Each item's cosines with the liked items, and with the disliked."""
-        cosines = (self.space.of(items) @ self.vectors.T).astype(np.float64)
+        cosines = dots(self.space.of(items), self.vectors).astype(np.float64)
         return cosines[:, : len(self.liked.items)], cosines[:, len(self.liked.items) :]
 
     def _followed(self, weights: Floats, by_step: Floats) -> tuple[Floats, float]:
@@ -147,10 +149,11 @@ def measure(taste: Taste, items: Ints) -> Floats:
     people, others = past.people(items), past.meetings(items, taste.history.key)
     to_liked, to_disliked = taste.likeness(items)
     sampled = np.bincount(others.which, minlength=len(items))
+    approval = _sums(others.which, others.verdicts - _USUAL_LIKING, len(items))
     arrival = past.first_rows(items) / max(past.end, 1)
     columns = {
         "people": np.log1p(people) - np.log1p(past.votes / len(taste.space.vectors)),
-        "approval": (_sums(others.which, others.verdicts - 0.25, len(items))) / (sampled + 3),
+        "approval": approval / (sampled + _USUAL_VOTES),
         "trend": np.log((lately(past, items) + 1) / (people * LATELY + 1)),
         "like_disliked": -_dislike(taste, to_liked, to_disliked),
         "own_verdict": _own_verdicts(taste.history, items),
@@ -171,6 +174,12 @@ def measure(taste: Taste, items: Ints) -> Floats:
         }
     nothing = np.zeros(len(items))
     return np.column_stack([columns.get(signal.name, nothing) for signal in SIGNALS])
+
+
+def dots(some: Vectors, others: Vectors) -> Vectors:
+    """A matrix product would wait on BLAS threads, ten times as long on a busy machine."""
+    products: Vectors = np.vecdot(some[:, None], others)
+    return products
 
 
 def lately(past: Past, items: Ints) -> Ints:

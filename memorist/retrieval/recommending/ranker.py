@@ -6,7 +6,14 @@ import numpy as np
 
 from memorist.retrieval.recommending.crowd import crowd_of
 from memorist.retrieval.recommending.fitting import COLD
-from memorist.retrieval.recommending.item_signals import LATELY, SIGNALS, Taste, lately, measure
+from memorist.retrieval.recommending.item_signals import (
+    LATELY,
+    SIGNALS,
+    Taste,
+    dots,
+    lately,
+    measure,
+)
 from memorist.retrieval.recommending.past import History
 from memorist.stores.activity import Activity
 from memorist.stores.passages import Floats, Ints, Mask
@@ -94,13 +101,13 @@ def _shortlist(taste: Taste, items: Ints, each: int) -> Ints:
         # The latest items stand alone too, since the mean of several interests may be near none.
         own = taste.vectors[:liked]
         aims = np.vstack([taste.lasting @ own, own[:4]]).astype(np.float32)
-        nearness = (vectors @ aims.T - aims @ centre)[items]
+        nearness = (dots(vectors, aims) - aims @ centre)[items]
         scores += [nearness[:, 0], nearness[:, 1:].max(axis=1)]
         scores += [taste.around[0][items], taste.next[0][items]]
     if disliked := len(taste.disliked.items):
         # The most popular items may all be of the kind that the person cannot stand.
         aversion = -taste.disliked.liking.astype(np.float32) @ taste.vectors[-disliked:]
-        clear = (vectors @ aversion)[items] <= aversion @ centre
+        clear = np.vecdot(vectors, aversion)[items] <= aversion @ centre
         scores.append((people + 1.0) * clear)
     best = [np.argpartition(-score, each)[:each] for score in scores]
     return items[np.unique(np.concatenate(best))]

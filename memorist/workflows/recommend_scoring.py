@@ -29,10 +29,8 @@ def read_scores(state: RecommendState, services: Services) -> Json:
     lines = [Line.model_validate(line) for line in state["shown"]]
     judgements = sorted(reply.scores, key=lambda each: each.candidate)
     judged = [
-        _judged(prior, judgement, candidate, lines, task.request, services.languages)
-        for prior, judgement, candidate in zip(
-            next_batch(state), judgements, task.candidates, strict=True
-        )
+        _judged(prior, judgement, task, lines, services.languages)
+        for prior, judgement in zip(next_batch(state), judgements, strict=True)
     ]
     return {"judged": [*state["judged"], *dumped(judged)]}
 
@@ -55,20 +53,34 @@ def _score(points: float, prior: Recommendation) -> float:
 def _judged(
     prior: Recommendation,
     judgement: Judgement,
-    candidate: Candidate,
+    task: Shortlist,
     lines: Sequence[Line],
-    request: str,
     languages: Sequence[str],
 ) -> Recommendation:
-    """A reason with no word of the item, the request or what it cites is about something else."""
-    cited = [lines[number - 1] for number in judgement.memories]
-    grounds = " ".join([described(candidate), request, *(line.text for line in cited)])
-    reason = " ".join(judgement.reason.split())
     update: Json = {"score": _score(judgement.score, prior), "generated": True}
-    if set(terms(reason, languages)) & set(terms(grounds, languages)):
+    if _is_about_its_candidate(judgement, task, languages):
+        reason = " ".join(judgement.reason.split())
         if len(judgement.reason) == REASON_CHARS:
             # The schema's bound stopped it, perhaps within a word.
             reason = f"{reason.rpartition(' ')[0] or reason} …"
-        evidence = {hit.id: hit for line in cited for hit in line.hits}
+        evidence = {hit.id: hit for n in judgement.memories for hit in lines[n - 1].hits}
         update |= {"reason": reason, "evidence": list(evidence.values())}
     return prior.model_copy(update=update)
+
+
+def _is_about_its_candidate(
+    judgement: Judgement, task: Shortlist, languages: Sequence[str]
+) -> bool:
+    """Small models copy the prompt's example, and slip from one candidate to the next."""
+    reason, own = judgement.reason, task.candidates[judgement.candidate - 1]
+    cited = [task.memories[number - 1] for number in judgement.memories]
+    grounds = " ".join([described(own), task.request, *cited])
+    named = [name for each in task.candidates if (name := _name(each)) and name in reason]
+    if _name(own) not in named and any(name not in grounds for name in named):
+        return False
+    return not set(terms(reason, languages)).isdisjoint(terms(grounds, languages))
+
+
+def _name(candidate: Candidate) -> str:
+    """The title without a year or the like."""
+    return candidate.title.partition(" (")[0]

@@ -108,9 +108,9 @@ class ActivityFollower:
             activity = _replaced(activity, stale, self._arrays(rows, catalogue, unknown))
             epochs = {key: epoch for key, epoch in now.items() if epoch}
         last_key, parts = old.last_key, []
-        unseen = connection.execute(_INTERACTIONS.where(_sources.key > last_key))
-        for part in unseen.partitions(50_000):
-            last_key = max(last_key, max(row.key for row in part))
+        unseen = _INTERACTIONS.where(_sources.key > last_key).order_by(_sources.key)
+        for part in connection.execute(unseen).partitions(10_000):
+            last_key = part[-1].key
             parts.append(self._arrays(part, catalogue, unknown))
         if parts:
             activity = _with_arrivals(activity, _joined(parts))

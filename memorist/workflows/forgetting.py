@@ -104,7 +104,7 @@ def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
     """The one place to purge what else is kept of a user, inside the erasing transaction.
 
     Any table with an `id` column that names sources or notes belongs here. Tables made by
-    `tables._scoped` go with their user by themselves; shared counts do not.
+    `tables._scoped` go with their user by themselves, and the shared counts follow `sources`.
     """
     work.finish(ledger, erasure.sources)
     learning.purge(ledger)

@@ -12,6 +12,7 @@ from memorist.domain.results import Pending
 from memorist.domain.sources import MESSAGE, Source
 from memorist.interfaces.cli.output import counted, in_command_terms, plain, say
 from memorist.interfaces.cli.views import show_rows
+from memorist.interfaces.deeds import deed
 
 _EXCERPT_CHARS = 300
 # What a version shows when its text is that of the one before.
@@ -127,7 +128,8 @@ def _revision(before: Note | None, note: Note) -> str:
 
 
 def _said(source: Source, text: str) -> Text:
-    author = source.author if source.kind == MESSAGE else source.speaker or source.kind
+    what = deed(source.kind, source.metadata) or source.kind
+    author = source.author if source.kind == MESSAGE else source.speaker or what
     return Text.assemble(plain(f"{author}: ", "dim"), plain(text))
 
 

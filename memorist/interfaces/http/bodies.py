@@ -177,6 +177,7 @@ class AddItems(Body):
 
 class RemoveItems(Body):
     ids: ItemId | list[ItemId]
+    wait: bool = True
 
 
 class Observe(Body):

@@ -48,6 +48,10 @@ CALLS = [
     Call("policy", bodies.OfPolicy, "read"),
     Call("policy_history", bodies.OfPolicy, "read"),
     Call("rollback_policy", bodies.Rollback, "write"),
+    Call("add_items", bodies.AddItems, "write"),
+    Call("remove_items", bodies.RemoveItems, "write"),
+    Call("observe", bodies.Observe, "write"),
+    Call("recommend", bodies.Recommend, "model"),
 ]
 
 WITHOUT_ROUTE = {

@@ -2,6 +2,8 @@
 
 import pytest
 
+from memorist.retrieval.hits import source_hit
+from memorist.retrieval.recommending.evidence import ordered
 from memorist.retrieval.recommending.reasons import NO_HISTORY
 
 FILMS = {
@@ -172,3 +174,31 @@ def test_a_user_with_no_history_is_told_the_fallback(cinema):
     found = ranking(cinema, None, user="new")
     assert set(list(found)[:2]) == {"crypt", "cellar"}
     assert all(NO_HISTORY in each.reason and not each.evidence for each in found.values())
+
+
+def test_a_low_rating_is_cited_against_its_likes(cinema):
+    rate(cinema, "cy", crypt=1, cellar=1, office=5)
+    found = ranking(cinema, user="cy")
+    assert "rated 1" not in found["saddle"].reason
+    assert "You rated it 5 before" in found["office"].reason
+    assert "which you rated 1" in found["attic"].reason
+
+
+def test_an_unrated_review_is_a_verdict_on_its_item(cinema):
+    review = {"item_id": "trench", "text": "I hated it.", "at": "2024-02-01"}
+    cinema.observe([{"user_id": "ana", **review}])
+    assert order(cinema)[-1] == "trench"
+
+
+def test_a_title_is_not_taken_for_its_words(cinema):
+    found = ranking(cinema, instruction="something like Star Wars")
+    assert next(iter(found)) == "stars"
+    say(cinema, "I hate Star Wars.")
+    found = ranking(cinema)
+    assert found["stars"].why["said"] < 4 * found["trench"].why["said"]
+
+
+def test_evidence_follows_the_order_of_recall(cinema):
+    crypt, cellar = (source_hit(source) for source in cinema.sources(user_id="ana"))
+    assert ordered([crypt], [cellar], [cellar, crypt]) == [cellar, crypt]
+    assert ordered([crypt], [cellar], [crypt, cellar]) == [crypt, cellar]

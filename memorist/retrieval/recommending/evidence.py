@@ -1,6 +1,8 @@
 """The user's own memories that bear on each ranked item."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from memorist.retrieval.recommending.fit import closeness
 from memorist.retrieval.recommending.ranker import NO_ITEM
 from memorist.stores import tables
 from memorist.stores.activity import Activity
-from memorist.stores.passages import Ints
+from memorist.stores.items import Catalogue
+from memorist.stores.passages import Ints, Mask
 from memorist.stores.view import View
 
 _MOST_EVIDENCE, _MOST_RECALLED = 5, 3
@@ -52,40 +55,63 @@ class History:
             for row in self._view.ledger.rows_in(tables.sources, "key body", "key", by_key)
         }
 
-    def liked_with_tags_of(self, rows: Ints) -> Ints:
-        """For each item, the lately liked one of its kind that is nearest in tags, or NO_ITEM."""
+    def liked_of_its_kind(self, row: int) -> int:
+        """The lately liked item that is nearest to that one in tags, or NO_ITEM."""
+        tags = self._activity.catalogue.tags
+        own = set(tags[row])
+        shared = {other: _overlap(own, theirs) for other, theirs in self._liked_tags.items()}
+        shared[row] = 0
+        nearest = max(shared, key=shared.__getitem__)
+        return nearest if shared[nearest] >= _ALIKE else NO_ITEM
+
+    @cached_property
+    def _liked_tags(self) -> dict[int, set[str]]:
         activity, tags = self._activity, self._activity.catalogue.tags
         latest = activity.item[self._own[-_LATEST_LIKED:][::-1]].tolist()
-        liked = {row: set(tags[row]) for row in latest if activity.liking[self._latest[row]] > 0}
-        found = []
-        for row in rows.tolist():
-            own = set(tags[row])
-            shared = {other: _overlap(own, theirs) for other, theirs in liked.items()}
-            shared[row] = 0
-            nearest = max(shared, key=shared.__getitem__)
-            found.append(nearest if shared[nearest] >= _ALIKE else NO_ITEM)
-        return np.array(found, np.int64)
+        return {row: set(tags[row]) for row in latest if activity.liking[self._latest[row]] > 0}
 
     def bearing_on(self, rows: Ints, recalled: Sequence[Hit]) -> list[list[Hit]]:
         """For each item, the recalled interactions with items like it, and the notes on those."""
-        catalogue = self._activity.catalogue
-        tags = [set(catalogue.tags[row]) for row in rows.tolist()]
-        found: list[list[Hit]] = [[] for _ in tags]
-        for hit in recalled:
-            related = np.zeros(len(rows), np.bool_)
-            for item in [] if hit.superseded else self._items_behind(hit):
-                theirs = set(catalogue.tags[item])
-                related |= closeness(catalogue, catalogue.vectors[item], rows, graded=False) > 0
-                related |= [_overlap(own, theirs) >= _ALIKE for own in tags]
-            for column in np.flatnonzero(related).tolist():
-                found[column].append(hit)
-        return [hits[:_MOST_RECALLED] for hits in found]
+        behind = [
+            (hit, item)
+            for hit in recalled
+            if not hit.superseded
+            for item in self._items_behind(hit)
+        ]
+        items = np.array([item for _, item in behind], np.int64)
+        found = []
+        for related in alike(self._activity.catalogue, rows, items):
+            hits = {hit.id: hit for hit, _ in compress(behind, related)}
+            found.append(list(hits.values())[:_MOST_RECALLED])
+        return found
 
     def _items_behind(self, hit: Hit) -> list[int]:
         catalog = self._view.catalog
         units = [catalog.source_unit[id] for id in hit.source_ids if id in catalog.source_unit]
         keys = catalog.units["key"][units].tolist()
         return [self._item_of_key[key] for key in keys if key in self._item_of_key]
+
+
+def alike(catalogue: Catalogue, rows: Ints, others: Ints) -> Mask:
+    """For each of `rows`, which of the `others` a person would see to be of its kind."""
+    near = closeness(catalogue, catalogue.vectors[others], rows, graded=False) > 0
+    tags, theirs = ([set(catalogue.tags[row]) for row in each.tolist()] for each in (rows, others))
+    shared = np.array([[_overlap(own, other) for other in theirs] for own in tags])
+    return near | (shared.reshape(near.shape) >= _ALIKE)
+
+
+def confirmed(catalogue: Catalogue, rows: Ints, others: Ints) -> Ints:
+    """Each row's other, or NO_ITEM where both have tags and nothing shows them to be alike.
+
+    A likeness too faint to be seen still helps a ranking, but makes a poor reason.
+    """
+    kept = others.copy()
+    for place in np.flatnonzero(others != NO_ITEM).tolist():
+        row, other = rows[place : place + 1], others[place : place + 1]
+        are_tagged = catalogue.tags[row[0]] and catalogue.tags[other[0]]
+        if are_tagged and not alike(catalogue, row, other).any():
+            kept[place] = NO_ITEM
+    return kept
 
 
 def _overlap(tags: set[str], others: set[str]) -> float:

@@ -1,5 +1,6 @@
 """How well each catalogue item fits the topic of a wish: by tags, title words and meaning."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
@@ -21,7 +22,7 @@ _BESIDE_A_TAG = 0.3
 _ONE_TITLE_WORD = 0.6
 # Cosines above the catalogue's usual one, at which a likeness is faint, clear and full.
 _FAINT, _CLEAR, _FULL = 0.05, 0.2, 0.45
-_SAMPLE = 256
+_SAMPLE = 128
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -40,7 +41,14 @@ class Fit(NamedTuple):
 
 def topic_terms(topic: str, languages: Sequence[str]) -> Terms:
     """The words that pick items out. "Something" and "films" do not."""
-    return frozenset(terms(wording.FILLER.sub(" ", topic), languages))
+    return frozenset(terms(wording.FILLER.sub(_kept_in_title, topic), languages))
+
+
+def _kept_in_title(filler: re.Match[str]) -> str:
+    """As in "Toy Story" and "Love Actually"."""
+    word, text = filler.group(), filler.string
+    beside = [*text[: filler.start()].split()[-1:], *text[filler.end() :].split()[:1]]
+    return word if word.istitle() and any(other.istitle() for other in beside) else " "
 
 
 class Lexicon:
@@ -60,7 +68,7 @@ class Lexicon:
                 labelled[tag].append(row)
         tagged: dict[str, list[int]] = defaultdict(list)
         for tag, rows in labelled.items():
-            for term in topic_terms(tag, languages):
+            for term in topic_terms(tag.lower(), languages):
                 tagged[term] += rows
         self._titled = {term: np.array(rows) for term, rows in titled.items()}
         self._tagged = {term: np.unique(rows) for term, rows in tagged.items()}
@@ -148,14 +156,16 @@ _lexicons: WeakKeyDictionary[Catalogue, Lexicon] = WeakKeyDictionary()
 
 
 def closeness(catalogue: Catalogue, vector: Vectors, rows: Ints, *, graded: bool) -> Floats:
-    """From 0 to 1. Unless `graded`, only a clear likeness counts.
+    """From 0 to 1, with a column for each if there are several vectors.
 
     It is measured from the catalogue's usual cosine, which differs from embedder to embedder.
+    Unless `graded`, only a clear likeness counts.
     """
     vectors = catalogue.vectors
-    usual = np.quantile(vectors[:: len(vectors) // _SAMPLE + 1] @ vector, 0.4)
+    sample = np.sort(vectors[:: len(vectors) // _SAMPLE + 1] @ vector.T, axis=0)
+    usual = sample[len(sample) * 2 // 5]
     is_most = len(rows) * 4 > len(vectors)
-    cosines = (vectors @ vector)[rows] if is_most else vectors[rows] @ vector
+    cosines = (vectors @ vector.T)[rows] if is_most else vectors[rows] @ vector.T
     least = _FAINT if graded else _CLEAR
     degrees: Floats = ((cosines - usual - least) / (_FULL - least)).clip(0, 1).astype(np.float64)
     return degrees

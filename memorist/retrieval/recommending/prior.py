@@ -7,7 +7,7 @@ import numpy as np
 
 from memorist.domain.results import Hit, Recommendation
 from memorist.retrieval.recommending import weighing
-from memorist.retrieval.recommending.evidence import History, Met, ordered
+from memorist.retrieval.recommending.evidence import History, Met, confirmed, ordered
 from memorist.retrieval.recommending.fit import Lexicon
 from memorist.retrieval.recommending.ranker import NO_ITEM, Ranked, had_items, rank_items
 from memorist.retrieval.recommending.reasons import Grounds, explain
@@ -20,10 +20,10 @@ from memorist.stores.view import View, best
 
 # How many more items than asked for are drawn by history, and as many again by words.
 _SPARE = 100
-# A wish that fits an item less than this is not given as a reason.
+# A wish that fits an item less, or a share that is smaller, is not given as a reason.
 _WORTH_SAYING = 0.2
 # Larger logits are scaled down together, so that scores do not all round to 0 or 1.
-_LARGEST_LOGIT = 6.0
+_LARGEST_LOGIT = 4.0
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,7 @@ def prior(
     logit = ranked.logit + added["said"] + added["instruction"]
     columns = np.argsort(-logit, kind="stable")[:count]
     scores, history = _scores(logit[columns]), History(view, activity, as_of)
-    like, unmatched = ranked.like.copy(), columns[ranked.like[columns] == NO_ITEM]
-    like[unmatched] = history.liked_with_tags_of(ranked.items[unmatched])
-    ranked = replace(ranked, like=like)
+    ranked = _worth_citing(ranked, columns, catalogue, history)
     own = (ranked.items, ranked.like, ranked.had_with, ranked.against)
     met = history.met(np.concatenate([items[columns] for items in own]).tolist())
     related = history.bearing_on(ranked.items[columns], recalled)
@@ -103,7 +101,7 @@ def _read_words(
     languages: Sequence[str],
 ) -> _Words:
     lexicon = Lexicon.of(catalogue, languages)
-    asked = weighing.requested(instruction or "", lexicon, embed, languages)
+    asked = weighing.requested(instruction or "", catalogue, lexicon, embed, languages)
     stated = statements(view, as_of, lexicon.commonest_tags, languages)
     return _Words(
         catalogue, lexicon, weighing.standing(stated, asked, catalogue, lexicon, embed), asked
@@ -121,6 +119,17 @@ def _drawn(activity: Activity, person: int | None, words: _Words, as_of: int, co
     popularity = np.log1p(fans[rows])
     by_words = popularity + sum(word_shares(popularity, *words.on(rows)).values())
     return np.union1d(by_history, rows[best(by_words, count + _SPARE)])
+
+
+def _worth_citing(ranked: Ranked, columns: Ints, catalogue: Catalogue, history: History) -> Ranked:
+    """With only those likenesses that the user would agree to, for the items that are shown."""
+    like, against, rows = ranked.like.copy(), ranked.against.copy(), ranked.items[columns]
+    like[columns] = confirmed(catalogue, rows, like[columns])
+    for column in columns[like[columns] == NO_ITEM].tolist():
+        like[column] = history.liked_of_its_kind(int(ranked.items[column]))
+    against[ranked.shares["rated"] > -_WORTH_SAYING] = NO_ITEM
+    against[columns] = confirmed(catalogue, rows, against[columns])
+    return replace(ranked, like=like, against=against)
 
 
 def _scores(logit: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """Saying in plain words why an item ranks where it does."""
 
 from dataclasses import dataclass
-from textwrap import shorten
 
 from memorist.domain.results import Hit
 from memorist.retrieval.recommending.evidence import Met
@@ -108,5 +107,5 @@ def _did(met: Met, it: str = "") -> str:
 
 
 def _quoted(text: str) -> str:
-    short = shorten(text, _QUOTED_CHARS, placeholder="…")
-    return f"“{text[:_QUOTED_CHARS] + '…' if short == '…' else short}”"
+    line = " ".join(text.split())
+    return f"“{line[:_QUOTED_CHARS]}…”" if len(line) > _QUOTED_CHARS else f"“{line}”"

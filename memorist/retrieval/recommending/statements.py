@@ -125,14 +125,17 @@ def _statements_of(view: View, units: Ints, languages: Sequence[str]) -> dict[in
 def _in_source(source: Source, languages: Sequence[str]) -> Iterator[Statement]:
     interaction = Interaction.of(source)
     for wish in stated_wishes(source.text[:_READ_CHARS]):
-        if interaction:
-            wish = wish._replace(strength=wish.strength * _IN_A_REVIEW)
-        if words := topic_terms(wish.topic, languages):
-            # "I loved the ending" is about the item under review.
-            if not (interaction and wish.topic.lower().startswith(("the ", "its ", "this "))):
+        words = topic_terms(wish.topic, languages)
+        if not interaction:
+            if words:
                 yield Statement(wish, words, source_hit(source))
-        elif interaction and interaction.rating is None:
-            yield Statement(wish, words, source_hit(source), interaction.item_id)
+        elif not words:
+            if interaction.rating is None:
+                yield Statement(wish, words, source_hit(source), interaction.item_id)
+        # "I loved the ending" is about the item under review.
+        elif not wish.topic.lower().startswith(("the ", "its ", "this ")):
+            hinted = wish._replace(strength=wish.strength * _IN_A_REVIEW)
+            yield Statement(hinted, words, source_hit(source))
 
 
 def _in_note(catalog: Catalog, unit: int, note: Note, languages: Sequence[str]) -> list[Statement]:

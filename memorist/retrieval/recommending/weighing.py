@@ -60,7 +60,7 @@ class Weighed:
 
 
 def requested(
-    instruction: str, lexicon: Lexicon, embed: Embed, languages: Sequence[str]
+    instruction: str, catalogue: Catalogue, lexicon: Lexicon, embed: Embed, languages: Sequence[str]
 ) -> list[Concern]:
     wishes = requested_wishes(instruction)
     # Refusals first, since a long request may have more parts than are weighed.
@@ -68,8 +68,14 @@ def requested(
     concerns = []
     for wish in wishes:
         words = lexicon.labelled(topic_terms(wish.topic, languages))
-        vector = None if lexicon.settles(words) else embed(wish.topic)
-        concerns.append(Concern(wish, words, lexicon.fit(words, partly=wish.strength > 0), vector))
+        named = [] if lexicon.are_tags(words) else lexicon.named(words).rows.tolist()
+        if named:
+            # "Something like Alien" asks for what that item is, and not for its title's words.
+            vector = catalogue.vectors[named[0]] if wish.strength > 0 else None
+        else:
+            vector = None if lexicon.settles(words) else embed(wish.topic)
+        fit = lexicon.fit(words, partly=wish.strength > 0 and not named)
+        concerns.append(Concern(wish, words, fit, vector))
     return concerns
 
 
@@ -99,7 +105,7 @@ def standing(
             continue
         vector = None
         if reviewed is not None:
-            vector = catalogue.vectors[reviewed]
+            vector, fit = catalogue.vectors[reviewed], Fit(np.array([reviewed]), np.ones(1))
         elif is_vague and words:
             vector, by_meaning = embed(wish.topic), by_meaning + 1
         concerns.append(Concern(wish, words, fit, vector, statement))

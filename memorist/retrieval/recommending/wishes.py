@@ -13,6 +13,7 @@ FOR, AGAINST, INDIFFERENT = 1.0, -1.0, 0.0
 # "I used to love it" and "I prefer tea to coffee" only hint at a dislike.
 _COOLED = -0.3
 _LONGEST_SENTENCE, _LONGEST_TOPIC_WORDS, _LONGEST_LISTED_WORDS = 600, 12, 4
+_LONGEST_LIST = 12
 _MARKS = " .!?。！？\"“”'"
 _QUOTED_SPEECH = re.compile(r'["“][^"“”]*\b(?:I|[Mm]y)\b[^"“”]*["”]|```.*?```|^>.*$', re.S | re.M)
 
@@ -55,11 +56,13 @@ def stated_wishes(text: str, names: Collection[str] = ()) -> list[Wish]:
 
 def requested_wishes(instruction: str) -> list[Wish]:
     """In a request, whatever is named is wanted unless it is refused."""
-    wishes = []
+    wishes: list[Wish] = []
     for sentence in _sentences(instruction):
         strength, clauses = FOR, _clauses(sentence)
         for index, (joint, clause) in enumerate(clauses):
-            if joint != "," or not _goes_on_listing(clauses[index:]):
+            if wishes and wording.NOT_NOW.match(clause):
+                wishes[-1] = wishes[-1]._replace(strength=AGAINST)
+            if joint != "," or not _goes_on_listing(clauses[index : index + _LONGEST_LIST]):
                 strength = FOR
             verdict = _verdict(clause)
             parts = [verdict[:2]] if verdict else list(_turns(clause, strength))
@@ -104,6 +107,8 @@ def _stances(sentence: str) -> Iterator[_Stance]:
             found = [last._replace(about=clause)]
         elif not found and wording.OTHERS.match(clause):
             speaking = False
+        elif found and last and wording.THE_ITEM.fullmatch(found[0].about):
+            found[0] = found[0]._replace(about=last.about)
         yield from found
         last = found[-1] if found else None
 
@@ -126,9 +131,10 @@ def _clause_stances(clause: str, speaking: bool) -> tuple[list[_Stance], bool]:
         if not joined:
             speaking = _is_speaker(subject, cue, speaking and not start)
         strength = _strength(cue, before[len(subject) :]) if speaking else None
-        start, open_ended = cue.end(), strength is not None
+        start, open_ended = cue.end(), False
         if strength is not None:
-            found += _after_cue(cue, strength)
+            stances = _after_cue(cue, strength)
+            found, open_ended = found + stances, bool(stances)
     if not found and not wording.UNCLAIMED.search(clause) and (verdict := _verdict(clause)):
         found.append(verdict)
     return found, speaking
@@ -136,11 +142,18 @@ def _clause_stances(clause: str, speaking: bool) -> tuple[list[_Stance], bool]:
 
 def _after_cue(cue: re.Match[str], strength: float) -> list[_Stance]:
     about = cue.string[cue.end() :]
-    if cue.group().lower().startswith("prefer") and strength > 0:
-        about = re.sub(r"^ to\b", "", about)
-        about, *others = wording.COMPARISON.split(about, maxsplit=1)
-        return [*(_Stance(other, _COOLED) for other in others), _Stance(about, strength)]
-    return [_Stance(about, strength, passing=cue.lastgroup == "want" and strength > 0)]
+    if wording.OTHER_ERRAND.match(about):
+        return []
+    if strength <= 0:
+        return [_Stance(about, strength)]
+    if waning := wording.WANING.search(about):
+        return [_Stance(about[: waning.start()], _COOLED)]
+    prefers = cue.group().lower().startswith("prefer")
+    liked, *others = (wording.PREFERRED_TO if prefers else wording.COMPARISON).split(about, 1)
+    if others and not liked.strip():
+        return [_Stance(others[0], strength)]  # "Nothing I love more than westerns".
+    cooled = [_Stance(other, _COOLED) for other in others]
+    return [*cooled, _Stance(liked, strength, passing=cue.lastgroup == "want")]
 
 
 def _is_speaker(subject: str, cue: re.Match[str], implied: bool) -> bool:
@@ -217,11 +230,11 @@ def _turns(clause: str, strength: float) -> Iterator[tuple[str, float]]:
 
 
 def _goes_on_listing(clauses: list[tuple[str, str]]) -> bool:
-    """ "No horror, war or crime" is one list; "no horror, funny" is not."""
+    """A refusal covers all of "no horror, war or crime", but half of "no horror, funny"."""
     for joint, clause in clauses:
-        if joint != "," or not _is_listed(clause) or wording.TURN.match(clause):
+        if joint != "," or not _is_listed(clause):
             return False
-        if re.search(r"\bn?or\b", clause, re.I):
+        if re.search(r"\b(?:n?or|and)\b", clause, re.I):
             return True
     return False
 
@@ -229,7 +242,9 @@ def _goes_on_listing(clauses: list[tuple[str, str]]) -> bool:
 def _is_listed(clause: str) -> bool:
     pieces = wording.LIST_JOINT.split(clause)
     is_short = all(len(piece.split()) <= _LONGEST_LISTED_WORDS for piece in pieces)
-    return is_short and not wording.HAS_VERB.search(clause) and not wording.CUE.search(clause)
+    has_verb = wording.HAS_VERB.search(clause) or wording.CUE.search(clause)
+    starts_anew = wording.NEW_THOUGHT.match(clause) or wording.TURN.match(clause)
+    return is_short and not has_verb and not starts_anew
 
 
 def _names_a_thing(topic: str) -> bool:

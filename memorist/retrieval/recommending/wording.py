@@ -15,7 +15,8 @@ _LIKES = _any(
     care for, (?:can't|cannot) get enough of, a (?:soft spot|preference|taste) for"""
 )
 _DISLIKES = _any(
-    """hat(?:e|es|ed|ing), dislik(?:e|es|ed), detests?, loathes?, despises?, avoid(?:s|ing)?,
+    """(?:so|totally|completely) over, (?:can't|cannot) do,
+    hat(?:e|es|ed|ing), dislik(?:e|es|ed), detests?, loathes?, despises?, avoid(?:s|ing)?,
     (?:can't|cannot|can not|couldn't) (?:stand|bear|stomach|handle|abide),
     (?:gone|went|going) off, (?:sick and tired|sick|tired|bored|weary) of,
     (?:bored|fed up|done|finished) with, bored by, had enough of,
@@ -70,7 +71,7 @@ _BETWEEN = _any(
     (?:do|does|did|have|has|is|are|was|would|ca)n'?t, not, never, no longer, used to, once,
     just, still, also, so, very, quite, rather, pretty, too, all, that, much, always, now, even,
     kind of, sort of, kinda, a bit, getting, gotten, got, get, grown, become, started, come to, to,
-    more, super, both, ever, big, such, hardly, dont, doesnt, didnt, """
+    more, super, both, back, ever, big, such, hardly, dont, doesnt, didnt, """
     + _ADVERBS
 )
 AUXILIARIES = re.compile(rf"(?:'(?:m|ve|d|re|ll)\b)?(?:\s*\b{_BETWEEN}(?![\w']))*\s*$", re.I)
@@ -97,7 +98,8 @@ _BAD = _any(
 )
 VERDICT = re.compile(
     rf"(?P<topic>.+?)(?:(?:'s| (?:is|are|was|were))(?P<how>(?:n't| not| no longer| just| so| very"
-    rf"| \w+ly)*) (?:(?P<good>{_GOOD})|{_BAD})| (?:bores?|annoys?|disgusts?) me)\b",
+    rf"| \w+ly)*) (?:(?P<good>{_GOOD})|{_BAD})| "
+    r"(?:(?:bores?|annoys?|disgusts?) me|gives? me nightmares))\b",
     re.I,
 )
 BAN = re.compile(
@@ -110,16 +112,18 @@ BAN = re.compile(
 _REFUSALS = _any(
     """(?:anything|everything|all|any \\w+) (?:but|except|other than), no, not,
     nothing(?! but), none, never, neither, without, except, excluding, exclude, skip, minus,
-    non, less, fewer, dont, (?:do|does|is|are|wo|ca|should|would)n't, (?:other|rather) than,
+    less, fewer, dont, (?:do|does|is|are|wo|ca|should|would)n't, (?:other|rather) than,
     instead of, (?:apart|aside) from, a break from, kein(?:e[nmrs]?)?, ohne, nichts?, sin, sem,
     sans, senza, nada de, pas d[e'], rien de"""
 )
 _RENEWALS = _any(
-    """something, nothing but, just, only, maybe, preferably, ideally, give me, show me, i want,
+    """and (?:love|like|want|prefer), make it,
+    something, nothing but, just, only, maybe, preferably, ideally, give me, show me, i want,
     i'd"""
 )
 TURN = re.compile(
-    rf"(?<!\w)(?:(?P<indifferent>(?:don't|do not|wouldn't) mind)|(?P<no>{_REFUSALS}|{_DISLIKES})"
+    r"(?<!\w)(?:why not|(?P<indifferent>(?:don't|do not|wouldn't) mind)|"
+    rf"(?P<no>{_REFUSALS}|{_DISLIKES})"
     rf"|{_RENEWALS})(?!\w)|(?P<wide_no>不要|不想看?|别)",
     re.I,
 )
@@ -134,9 +138,20 @@ EITHER = re.compile(r"\s(?:or|oder|ou)\s|或", re.I)
 CONTRAST = re.compile(
     r"\b(?:except(?: for)?|apart from|other than|rather than|instead of|not|but)\b", re.I
 )
-COMPARISON = re.compile(r"\b(?:to|over|more than|better than)\b", re.I)
+COMPARISON = re.compile(r"\b(?:more|better) than\b", re.I)
+PREFERRED_TO = re.compile(r"(?<=\w) (?:to|over)\b", re.I)
+WANING = re.compile(r"\b(?:less(?: and less)?\W*$|as a (?:kid|child|teen\w*)|when I was)", re.I)
+# "I need to call the doctor" is no wish for an item.
+OTHER_ERRAND = re.compile(r"\s*to (?!watch|see|read|buy|get|play|eat|drink|listen|hear|try)", re.I)
+# After a comma, these start a new thought and not the next entry of a list.
+NEW_THOUGHT = re.compile(
+    r"(?:to|so|give|show|find|recommend|suggest|try|please|more|an?|funny|short|light|fun|cheap)\b",
+    re.I,
+)
+NOT_NOW = re.compile(r"not (?:tonight|today|now|this time)\W*$", re.I)
 TOPIC_END = re.compile(
-    r"\b(?:since|when|whenever|after|until|unless|if|so much|a lot|at all|any ?more|these days|"
+    r"\b(?:since|when|whenever|after|until|unless|if|so much|a lot|at all|these days|"
+    r"any ?more(?=\W*$)|"
     r"(?:right |for )?now|with (?:my|our|friends)|for (?:me|my|a while)|as a|"
     r"at (?:night|the moment)|"
     r"on (?:\w+days?|weekends?)|(?:this|last) (?:evening|night|week|weekend|month|year))\b",
@@ -151,7 +166,8 @@ THE_ITEM = re.compile(r"\W*(?:it|this|this one|them|these)?\W*", re.I)
 FILLER = re.compile(
     rf"\b(?:{_MEDIA}|{_WANTS}|"
     + _any(
-        """something, anything, everything, stuff, things?, ones?, kinds?, sorts?, types?, please,
+        """another, love, something,
+        anything, everything, stuff, things?, ones?, kinds?, sorts?, types?, please,
         thanks, recommend\\w*, suggest\\w*, give, find, get, watch(?:ing)?, see(?:ing)?,
         read(?:ing)?, buy(?:ing)?, listen(?:ing)?, like, good, great, nice, really, much, bit,
         lately, recently,

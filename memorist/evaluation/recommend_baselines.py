@@ -101,7 +101,7 @@ class Past:
         own = np.zeros(size)
         own[latest] = 1 / norms[latest]
         overlap = np.bincount(self._person, own[self._item])
-        return np.divide(np.bincount(self._item, overlap[self._person], size), norms)
+        return np.asarray(np.bincount(self._item, overlap[self._person], size) / norms)
 
     def _likeness(self, rows: NDArray[np.int64]) -> NDArray[np.floating]:
         if not len(self._own):

@@ -122,6 +122,36 @@ def test_later_interactions_change_no_count_weight_or_score(candidates, exact_up
     assert list(today.logit) != list(expected.logit)
 
 
+def test_scores_as_of_a_day_survive_later_ratings_in_a_real_store(memory):
+    titles = [f"{title} {part}" for title in FILMS for part in range(1, 6)]
+    memory.add_items([{"id": title, "title": title} for title in titles])
+
+    def observe(seed, day):
+        draws = np.random.default_rng(seed).integers([20, len(titles), 5], size=(400, 3)).tolist()
+        memory.observe(
+            [
+                {"user_id": f"u{user}", "item_id": titles[item], "rating": stars + 1, "at": day}
+                for user, item, stars in draws
+            ]
+        )
+
+    def state(as_of):
+        fitting._fits.clear()
+        crowd._crowds.clear()
+        drawn = memory.recommend(user_id="u0", as_of=as_of)
+        given = memory.recommend(titles, user_id="u0", as_of=as_of)
+        (weights,) = fitting._fits.values()
+        return [(one.item_id, one.score, one.why, one.reason) for one in drawn + given], [*weights]
+
+    observe(0, "2024-03-01T12:00Z")
+    scores, weights = state("2024-03-02")
+    assert weights != list(fitting.PRIOR)
+    observe(1, "2024-03-03T12:00Z")
+    assert state("2024-03-02") == (scores, weights)
+    later_scores, later_weights = state("2024-03-04")
+    assert later_scores != scores and later_weights != weights
+
+
 def test_a_person_who_is_gone_leaves_no_trace_in_what_was_kept():
     catalogue, rows = world("content")
     with_them = rank_items(activity_of(catalogue, rows), ME, None, NEVER, 10)

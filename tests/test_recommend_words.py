@@ -202,3 +202,15 @@ def test_evidence_follows_the_order_of_recall(cinema):
     crypt, cellar = (source_hit(source) for source in cinema.sources(user_id="ana"))
     assert ordered([crypt], [cellar], [cellar, crypt]) == [cellar, crypt]
     assert ordered([crypt], [cellar], [crypt, cellar]) == [crypt, cellar]
+
+
+def test_small_talk_is_no_taste(cinema):
+    cinema.add_items([{"id": "toon", "title": "Pip", "tags": ["Animation"]}])
+    say(cinema, "Enjoy the party! Attic is great. I love the parade. Animals are amazing.")
+    assert not any(each.why["said"] for each in ranking(cinema, [*CANDIDATES, "toon"]).values())
+
+
+def test_many_later_likes_do_not_crowd_out_a_dislike(cinema):
+    say(cinema, "I hate horror.")
+    say(cinema, " ".join(f"I love westerns of {year}." for year in range(1900, 1960)), "2024-03-01")
+    assert set(order(cinema)[-2:]) == HORROR

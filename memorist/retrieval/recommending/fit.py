@@ -41,7 +41,9 @@ class Fit(NamedTuple):
 
 def topic_terms(topic: str, languages: Sequence[str]) -> Terms:
     """The words that pick items out. "Something" and "films" do not."""
-    return frozenset(terms(wording.FILLER.sub(_kept_in_title, topic), languages))
+    whole = [word.lower() for word in wording.UNSTEMMED.findall(topic)]
+    rest = wording.FILLER.sub(_kept_in_title, wording.UNSTEMMED.sub(" ", topic))
+    return frozenset([*whole, *terms(rest, languages)])
 
 
 def _kept_in_title(filler: re.Match[str]) -> str:
@@ -59,8 +61,7 @@ class Lexicon:
         self._named: dict[Terms, list[int]] = {}
         titled, labelled = defaultdict(list), defaultdict(list)
         for row, (title, tags) in enumerate(zip(catalogue.titles, catalogue.tags, strict=True)):
-            words = frozenset(terms(title, languages))
-            for term in words:
+            for term in {*terms(title, languages), *wording.UNSTEMMED.findall(title.lower())}:
                 titled[term].append(row)
             name = frozenset(terms(title.partition(" (")[0], languages))
             self._named.setdefault(name, []).append(row)
@@ -105,6 +106,11 @@ class Lexicon:
     def has_tag(self, words: Terms) -> bool:
         return not self._tagged.keys().isdisjoint(words)
 
+    def fit_of_name(self, words: Terms) -> Fit:
+        """Like `fit`, for words that are written as a name."""
+        fit, named = self.fit(words, partly=False), self.named(words)
+        return fit._replace(degrees=np.maximum(fit.degrees, named.at(fit.rows)))
+
     def named(self, words: Terms) -> Fit:
         """The items with just that title."""
         rows = np.array(self._named.get(words, []) if words else [], np.int64)
@@ -115,6 +121,9 @@ class Lexicon:
         tags = words & self._tagged.keys()
         if not words or not (tags or partly or words <= self._titled.keys()):
             return Fit(_NO_ROWS, np.empty(0))
+        if len(words) == 1 and tags:
+            rows = self._having(next(iter(tags)))
+            return Fit(rows, np.ones(len(rows)))
         weights = {word: 1.0 if word in tags or not tags else _BESIDE_A_TAG for word in words}
         found = [(self._having(word), weight) for word, weight in sorted(weights.items())]
         rows, places = np.unique(np.concatenate([rows for rows, _ in found]), return_inverse=True)
@@ -127,7 +136,8 @@ class Lexicon:
             has_all = np.bincount(np.concatenate(needed), minlength=len(rows)) == len(needed)
             degrees = has_all * share**2
             if not tags and len(words) == 1:
-                degrees = np.maximum(degrees * _ONE_TITLE_WORD, self.named(words).at(rows))
+                degrees *= _ONE_TITLE_WORD
+            rows, degrees = rows[has_all], degrees[has_all]
         return self._with_titles(words, Fit(rows, degrees), are_tags=tags == words)
 
     def _having(self, word: str) -> Ints:

@@ -59,6 +59,7 @@ def prior(
     if not len(catalogue) or candidates == []:
         return []
     words = _read_words(view, catalogue, instruction, as_of, embed, languages)
+    rows: Ints | None
     if candidates is not None:
         rows = np.array([catalogue.rows[id] for id in candidates], np.int64)
     else:
@@ -134,7 +135,8 @@ def _worth_citing(ranked: Ranked, columns: Ints, catalogue: Catalogue, history: 
 
 def _scores(logit: Floats) -> Floats:
     scale = max(float(np.abs(logit).max(initial=0)) / _LARGEST_LOGIT, 1.0)
-    return 1 / (1 + np.exp(-logit / scale))
+    scores: Floats = 1 / (1 + np.exp(-logit / scale))
+    return scores
 
 
 def _grounds(

@@ -86,7 +86,7 @@ def _worth_reading(reach: Reach, topics: Sequence[str], languages: Sequence[str]
         return among[np.argsort(units["time"][among], kind="stable")[-count:]]
 
     def holding(rows: Ints, allowed: Mask) -> Ints:
-        found = catalog.passages["unit"][rows]
+        found: Ints = catalog.passages["unit"][rows]
         return found[allowed[found]]
 
     by_user = np.isin(units["role"], [NONE, catalog.roles.get("user", NONE)])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from memorist.retrieval.recommending import wording
 from memorist.retrieval.recommending.fit import Fit, Lexicon, Terms, closeness, topic_terms
 from memorist.retrieval.recommending.statements import Statement
 from memorist.retrieval.recommending.wishes import Wish, requested_wishes
@@ -21,7 +22,7 @@ _DISLIKED, _REQUESTED, _REFUSED = 1.0, 3.0, 4.5
 _LEAST_SPREAD = 3.0
 # What a likeness in meaning is worth beside a match in words.
 _BY_MEANING = 0.6
-_MOST_STATED, _MOST_REQUESTED, _MOST_BY_MEANING = 100, 24, 8
+_MOST_STATED, _MOST_REQUESTED, _MOST_BY_MEANING = 40, 24, 8
 
 
 class Concern(NamedTuple):
@@ -74,7 +75,7 @@ def requested(
             vector = catalogue.vectors[named[0]] if wish.strength > 0 else None
         else:
             vector = None if lexicon.settles(words) else embed(wish.topic)
-        fit = lexicon.fit(words, partly=wish.strength > 0 and not named)
+        fit = lexicon.fit_of_name(words) if named else lexicon.fit(words, partly=wish.strength > 0)
         concerns.append(Concern(wish, words, fit, vector))
     return concerns
 
@@ -94,13 +95,16 @@ def standing(
         wish, words = statement.wish, lexicon.labelled(statement.words)
         if (words, statement.item_id) in seen:
             continue
-        seen.add((words, statement.item_id))
-        is_remark = wish.offhand and not lexicon.are_tags(words)
-        fit = lexicon.named(words) if is_remark or not words else lexicon.fit(words, partly=False)
+        # However much else a user has liked since, a dislike or a word on a tag still counts.
+        if len(concerns) >= _MOST_STATED and wish.strength > 0 and not lexicon.are_tags(words):
+            continue
+        is_remark = wish.offhand or bool(wording.OCCASION.match(wish.topic))
+        fit = _stated_fit(wish.topic, words, lexicon, is_remark=is_remark)
         is_vague = not is_remark and not lexicon.settles(words) and by_meaning < _MOST_BY_MEANING
         reviewed = catalogue.rows.get(statement.item_id or "")
         if not (len(fit.rows) or is_vague or reviewed is not None):
             continue
+        seen.add((words, statement.item_id))
         if words and _is_overruled(wish, words, concerns, request):
             continue
         vector = None
@@ -109,9 +113,15 @@ def standing(
         elif is_vague and words:
             vector, by_meaning = embed(wish.topic), by_meaning + 1
         concerns.append(Concern(wish, words, fit, vector, statement))
-        if len(concerns) == _MOST_STATED:
-            break
     return concerns
+
+
+def _stated_fit(topic: str, words: Terms, lexicon: Lexicon, *, is_remark: bool) -> Fit:
+    """A passing remark counts only if it names tags, or a title of several words."""
+    if is_remark and not lexicon.are_tags(words):
+        is_title = len(words) > 1 and not topic.islower()
+        return lexicon.named(words if is_title else frozenset())
+    return lexicon.fit(words, partly=False) if topic.islower() else lexicon.fit_of_name(words)
 
 
 def _is_overruled(

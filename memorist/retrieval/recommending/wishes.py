@@ -26,7 +26,7 @@ class Wish(NamedTuple):
     sentence: str
     # A mood, such as "I want a comedy", and not a taste.
     passing: bool = False
-    # A verdict, such as "the weather is awful", which is seldom about the catalogue.
+    # A remark, such as "the weather is awful", which is seldom about the catalogue.
     offhand: bool = False
 
 
@@ -134,6 +134,8 @@ def _clause_stances(clause: str, speaking: bool) -> tuple[list[_Stance], bool]:
         start, open_ended = cue.end(), False
         if strength is not None:
             stances = _after_cue(cue, strength)
+            if strength > 0 and not cue.start() and cue.lastgroup == "like":
+                stances = [stance._replace(offhand=True) for stance in stances]  # "Enjoy the trip!"
             found, open_ended = found + stances, bool(stances)
     if not found and not wording.UNCLAIMED.search(clause) and (verdict := _verdict(clause)):
         found.append(verdict)

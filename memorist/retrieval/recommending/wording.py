@@ -161,6 +161,12 @@ TOPIC_END = re.compile(
 PERSONAL = re.compile(r"\b(?:my|our|your|you|him|her|how|between|at (?:work|home|school))\b", re.I)
 OTHERS = re.compile(r"(?:he|she|they|my|our|his|her|their|the user's)\b", re.I)
 HAS_VERB = re.compile(r"\b(?:i|we|he|she|they|it|you|my|is|are|was|were|has|have|does|did)\b", re.I)
+# "I love the feeling of it" and "I love being outside" seldom mean a kind of item.
+OCCASION = re.compile(
+    r"(?:the|this|that|those|is|of|(?!watch|read|play|listen|eat|drink)[a-z]+ing(?= ))\b"
+)
+# Their stems are those of common tags that mean something else.
+UNSTEMMED = re.compile(r"\b(animal)s?\b", re.I)
 FOR_NOW = re.compile(r"\b(?:tonight|today|right now|this (?:evening|weekend))\b", re.I)
 THE_ITEM = re.compile(r"\W*(?:it|this|this one|them|these)?\W*", re.I)
 FILLER = re.compile(

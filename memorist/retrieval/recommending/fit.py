@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from memorist.retrieval.recommending import wording
+from memorist.retrieval.recommending.item_signals import dots
 from memorist.retrieval.terms import terms
 from memorist.stores.items import Catalogue
 from memorist.stores.passages import Floats, Ints, Vectors
@@ -58,20 +59,15 @@ class Lexicon:
 
     def __init__(self, catalogue: Catalogue, languages: Sequence[str]) -> None:
         self._languages = tuple(languages)
-        self._named: dict[Terms, list[int]] = {}
-        titled, labelled = defaultdict(list), defaultdict(list)
-        for row, (title, tags) in enumerate(zip(catalogue.titles, catalogue.tags, strict=True)):
-            for term in {*terms(title, languages), *wording.UNSTEMMED.findall(title.lower())}:
-                titled[term].append(row)
-            name = frozenset(terms(title.partition(" (")[0], languages))
-            self._named.setdefault(name, []).append(row)
+        self._titles = catalogue.titles
+        labelled = defaultdict(list)
+        for row, tags in enumerate(catalogue.tags):
             for tag in tags:
                 labelled[tag].append(row)
         tagged: dict[str, list[int]] = defaultdict(list)
         for tag, rows in labelled.items():
             for term in topic_terms(tag.lower(), languages):
                 tagged[term] += rows
-        self._titled = {term: np.array(rows) for term, rows in titled.items()}
         self._tagged = {term: np.unique(rows) for term, rows in tagged.items()}
         self.untagged = np.array([not tags for tags in catalogue.tags], np.bool_)
         self._all_tagged = not self.untagged.any()
@@ -88,6 +84,21 @@ class Lexicon:
         if known is None or known._languages != tuple(languages):
             known = _lexicons[catalogue] = cls(catalogue, languages)
         return known
+
+    @cached_property
+    def _titled(self) -> dict[str, Ints]:
+        titled = defaultdict(list)
+        for row, title in enumerate(self._titles):
+            for term in _title_terms(title, self._languages)[0]:
+                titled[term].append(row)
+        return {term: np.array(rows) for term, rows in titled.items()}
+
+    @cached_property
+    def _named(self) -> dict[Terms, list[int]]:
+        named = defaultdict(list)
+        for row, title in enumerate(self._titles):
+            named[_title_terms(title, self._languages)[1]].append(row)
+        return named
 
     def labelled(self, words: Terms) -> Terms:
         """With the catalogue's own tags in place of everyday words: "comedy" for "funny"."""
@@ -172,13 +183,25 @@ def closeness(catalogue: Catalogue, vector: Vectors, rows: Ints, *, graded: bool
     Unless `graded`, only a clear likeness counts.
     """
     vectors = catalogue.vectors
-    sample = np.sort(vectors[:: len(vectors) // _SAMPLE + 1] @ vector.T, axis=0)
+
+    def cosines_of(items: Vectors) -> Vectors:
+        return dots(items, np.atleast_2d(vector)).reshape(len(items), *vector.shape[:-1])
+
+    sample = np.sort(cosines_of(vectors[:: len(vectors) // _SAMPLE + 1]), axis=0)
     usual = sample[len(sample) * 2 // 5]
     is_most = len(rows) * 4 > len(vectors)
-    cosines = (vectors @ vector.T)[rows] if is_most else vectors[rows] @ vector.T
+    cosines = cosines_of(vectors)[rows] if is_most else cosines_of(vectors[rows])
     least = _FAINT if graded else _CLEAR
     degrees: Floats = ((cosines - usual - least) / (_FULL - least)).clip(0, 1).astype(np.float64)
     return degrees
+
+
+@lru_cache(maxsize=50_000)
+def _title_terms(title: str, languages: tuple[str, ...]) -> tuple[Terms, Terms]:
+    """All of them, and those before any bracket. They are kept for the next catalogue."""
+    name, _, rest = title.partition(" (")
+    named = frozenset(terms(name, languages))
+    return named.union(terms(rest, languages), wording.UNSTEMMED.findall(title.lower())), named
 
 
 @cache

@@ -2,12 +2,28 @@
 
 import os
 from contextlib import ExitStack, closing
+from functools import cache
 
 import pytest
 
 from tests.scripted import MODEL, ScriptedServer
 
 _CLEARED = ("MEMORIST_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cluster: needs PostgreSQL or a Chroma server")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="run the tests that need servers")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--cluster"):
+        left_out = [item for item in items if item.get_closest_marker("cluster")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if not item.get_closest_marker("cluster")]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -80,3 +96,32 @@ def open_shelf(folder):
 @pytest.fixture
 def shelf(open_shelf):
     return open_shelf()
+
+
+@pytest.fixture(scope="session")
+def _running():
+    """`_running(kind)` gives this process's one server of that kind, started on first use."""
+    with ExitStack() as started:
+        yield cache(lambda kind: started.enter_context(kind()))
+
+
+@pytest.fixture
+def postgres(_running):
+    from tests.cluster import Postgres
+
+    yield _running(Postgres)
+    _running(Postgres).start()
+
+
+@pytest.fixture
+def chroma(_running):
+    from tests.cluster import Chroma
+
+    yield _running(Chroma)
+    _running(Chroma).start()
+
+
+@pytest.fixture
+def servers(postgres, chroma):
+    """The arguments of a `Memory` on an empty database and the Chroma server."""
+    return {"database_url": postgres.new_database(), "chroma_url": chroma.url}

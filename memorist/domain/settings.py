@@ -73,6 +73,13 @@ class Settings(BaseSettings):
     background: bool = True
     idle_seconds: float = Field(30, gt=0, le=1e9)
 
+    poll_seconds: float = Field(2, gt=0, le=3600)
+    worker_concurrency: int = Field(4, gt=0, le=256)
+    stalled_seconds: float = Field(30, ge=1, le=86_400)
+    consolidate_schedule: str | None = None
+    tune_schedule: str | None = None
+    tune_max_calls: NonNegativeInt = 200
+
     top_rating: float = Field(5, gt=0, allow_inf_nan=False)
     distilled_interactions: NonNegativeInt = 20
     ablations: frozenset[Ablation] = frozenset()

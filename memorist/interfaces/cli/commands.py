@@ -21,6 +21,7 @@ from memorist.interfaces.cli import (
     importing,
     inspecting,
     mcp,
+    migrate,
     prompts,
     reading,
     recommending,
@@ -56,6 +57,7 @@ COMMANDS: dict[str, list[Any]] = {
         transfer.export,
         transfer.restore,
         reindex.reindex,
+        migrate.migrate,
         doctor.doctor,
     ],
     "Improve": [tuning.feedback, tuning.tune],
@@ -67,6 +69,7 @@ _NAMES = {"import_files": "import"}
 _LOCAL = {
     "demo": "works in a temporary folder",
     "reindex": "needs the store to itself",
+    "migrate": "needs the store to itself",
     "serve": "opens the store itself",
     "studio": "runs the graphs in its own process",
     "prompts": "works on this machine's prompts",

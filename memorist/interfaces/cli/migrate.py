@@ -29,13 +29,9 @@ def migrate(
     if as_json:
         print_json(moved)
         return
-    rows, sources = (
-        counted(sum(moved.rows.values()), "row"),
-        counted(moved.rows["sources"], "source"),
-    )
-    say(
-        f"{'Copied to' if moved.copied else 'Already in'} {moved.target}: {sources}, {rows} verified."
-    )
+    outcome = "Copied to" if moved.copied else "Already in"
+    rows = counted(sum(moved.rows.values()), "row")
+    say(f"{outcome} {moved.target}: {counted(moved.rows['sources'], 'source')}, {rows} verified.")
     print_hint(
         f"{moved.source} is unchanged, and forgetting on the servers will not reach it. Delete it "
         "once they are in use and backed up."

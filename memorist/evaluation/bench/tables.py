@@ -61,8 +61,8 @@ def _blocks(report: Report) -> Iterator[str]:
         ]
         yield table(rows)
     if report.users:
-        crowd = report.users[0]
-        yield f"{crowd.users:,} users in one process, {crowd.crowd.ingest.sources:,} sources in all."
+        users, sources = report.users[0].users, report.users[0].crowd.ingest.sources
+        yield f"{users:,} users in one process, {sources:,} sources in all."
         yield table(list(map(_crowd_cells, report.users)))
     if report.ratios:
         yield ratio_table(report.ratios)

@@ -124,11 +124,11 @@ def crowd(subject: Subject, sessions: Sequence[Session]) -> Crowd:
         for session in sessions:
             with writes:
                 _write(system, f"user {session.id}", session)
-            files.append(_open_files())
+            files.append(open_files())
         for session in sessions:
             with reads:
                 found = system.search(f"user {session.id}", f"Who said: {session.turns[0].text}")
-            files.append(_open_files())
+            files.append(open_files())
             if subject.system != BARE and set(found) != {session.id}:
                 raise MemoristError(f"the user of session {session.id} was given hits of {found}")
     return Crowd(writes.ingest(sessions), reads.latency(), peak_bytes(), limit, max(files) or None)
@@ -171,6 +171,6 @@ def _limit_open_files() -> int | None:
     return limit
 
 
-def _open_files() -> int:
+def open_files() -> int:
     listing = Path("/dev/fd")
     return sum(1 for _ in listing.iterdir()) if listing.exists() else 0

@@ -17,10 +17,6 @@ Rows = Sequence[sa.Row[Any]]
 _TABLES = tables.metadata.sorted_tables
 # A row may hold a megabyte.
 _BATCH = 256
-_OTHER_CLIENTS = sa.text(
-    "SELECT count(*) FROM pg_stat_activity "
-    "WHERE datname = current_database() AND usename IS NOT NULL AND pid <> pg_backend_pid()"
-)
 
 
 def count_rows(database: Database) -> dict[str, int]:
@@ -58,7 +54,7 @@ def copy_ledger(
                     "to a new database."
                 )
             return False
-        _refuse_in_use(connection, target.name)
+        _refuse_in_use(target, connection)
         before_copying()
         connection.execute(sa.delete(tables.properties))
         for table in _TABLES:
@@ -74,25 +70,25 @@ def copy_ledger(
         if differing := _differing(source, connection):
             raise StoreError(
                 f"The copy in {target.name} did not match the store (in {differing}), so none of "
-                "it was kept. Use a new database with the encoding UTF8 and no triggers."
+                "it was kept. Give a new database, with no triggers or rules."
             )
         # Until it has statistics, PostgreSQL plans as if the tables were empty.
         connection.exec_driver_sql(f"ANALYZE {', '.join(table.name for table in _TABLES)}")
     return True
 
 
-def _refuse_in_use(connection: sa.Connection, name: str) -> None:
+def _refuse_in_use(target: Database, connection: sa.Connection) -> None:
     for table in _TABLES:
         if table is not tables.properties and connection.scalar(sa.select(table.select().exists())):
             raise StoreError(
-                f"The database {name} already holds another store. Give a new database, or add "
-                "to this one with `memorist export` and `memorist restore`."
+                f"The database {target.name} already holds another store. Give a new database, or "
+                "add to this one with `memorist export` and `memorist restore`."
             )
     # A process that has it open would go on hashing with the secret that the copy replaces.
-    if get_property(connection, "secret") and connection.scalar(_OTHER_CLIENTS):
+    if get_property(connection, "secret") and target.has_other_users():
         raise StoreError(
-            f"The database {name} is open in another process. Stop every server, worker and "
-            "other client of it, then run this again."
+            f"The database {target.name} is open in another process. Stop every server, worker "
+            "and app that uses it, then run this again."
         )
 
 

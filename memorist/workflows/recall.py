@@ -1,10 +1,11 @@
 """recall: read the question, let three views nominate candidates, fuse them, follow links."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Required, cast
 
 from langgraph.graph import END, START
+from langgraph.types import Command
 from typing_extensions import TypedDict
 
 from memorist.domain.checks import read_count, read_text
@@ -18,6 +19,7 @@ from memorist.retrieval.ranking import rank, score
 from memorist.retrieval.reranking import trusted_reranker
 from memorist.retrieval.search import Search
 from memorist.stores.passages import Ints
+from memorist.workflows.holding import Holding, held
 from memorist.workflows.services import Services
 from memorist.workflows.wiring import GetServices, Graph, Wiring
 
@@ -66,12 +68,12 @@ def read_question(state: RecallState, services: Services) -> dict[str, Any]:
         reach = Reach.of(view.catalog, filters)
         speakers, kinds = reach.speakers if policy.person else [], reach.record_kinds
         has_sources = view.catalog.units.size > 0
-    if text and has_sources:
-        # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
-        services.query_vector(text)
     reading = question.read_question(
         text, clock.astimezone(zone).date(), speakers, services.languages, kinds
     )
+    if reading.text and has_sources:
+        # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
+        services.query_vector(reading.text)
     return {"k": k, "reading": reading.model_dump(), "filters": filters.model_dump(), "hits": []}
 
 
@@ -87,16 +89,12 @@ def structured_view(state: RecallState, services: Services) -> dict[str, Any]:
     return {"structured_ids": _nominate(views.by_structure, state, services)}
 
 
-def fuse(state: RecallState, services: Services) -> dict[str, Any]:
+def fuse(state: RecallState, services: Services) -> Command[str]:
     with _search(state, services) as search:
         scores = _scores(state, search)
-        starts = [search.catalog.ids[note] for note in starting_notes(search, scores)]
-        hits = [] if starts else _hits(search, scores, state, services)
-        return {"start_ids": starts, "hits": hits}
-
-
-def any_links(state: RecallState, services: Services) -> str:
-    return "follow_links" if state["start_ids"] else END
+        if starts := [search.catalog.ids[note] for note in starting_notes(search, scores)]:
+            return Command(update={"start_ids": starts}, goto="follow_links")
+        return Command(update={"start_ids": [], "hits": _hits(search, scores, state, services)})
 
 
 def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
@@ -106,12 +104,12 @@ def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
 
 def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
     wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
-    wiring.nodes(read_question, keyword_view, dense_view, structured_view, fuse, follow_links)
+    wiring.nodes(read_question, keyword_view, dense_view, structured_view, follow_links)
+    wiring.router(fuse, "follow_links", END)
     # The views are independent, but each holds the catalog's lock, so threads would only add cost.
     wiring.edges(START, "read_question", "keyword_view", "dense_view", "structured_view", "fuse")
-    wiring.branch("fuse", any_links, "follow_links", END)
     wiring.edges("follow_links", END)
-    return wiring.compile("recall", studio=studio)
+    return wiring.compile("recall", studio=studio, kind=Holding)
 
 
 @contextmanager
@@ -120,7 +118,7 @@ def scored(arguments: Mapping[str, Any], services: Services) -> Iterator[tuple[S
     state = cast(
         RecallState, {**arguments, **read_question(cast(RecallState, arguments), services)}
     )
-    with _search(state, services) as search:
+    with _opened(state, services) as search:
         every = (views.by_keywords, views.by_meaning, views.by_structure)
         scores = score(search, [view(search) for view in every if search.question.text])
         yield search, follow(search, scores) if starting_notes(search, scores) else scores
@@ -150,8 +148,12 @@ def _hits(
     return [hit.model_dump(mode="json") for hit in rank(search, scores, reranker)]
 
 
+def _search(state: RecallState, services: Services) -> AbstractContextManager[Search]:
+    return held(state["reading"], lambda: _opened(state, services))
+
+
 @contextmanager
-def _search(state: RecallState, services: Services) -> Iterator[Search]:
+def _opened(state: RecallState, services: Services) -> Iterator[Search]:
     owner = services.owner(state)
     reading, filters = question.Question(**state["reading"]), Filters(**state["filters"])
     policy = policy_for(services.policy(owner), state["query"], services.languages)

@@ -18,7 +18,7 @@ Node = Callable[[Any, Services], Any]
 _LIMIT: Any = {"recursion_limit": 1_000_000}
 
 
-class _Unhurried(Graph):
+class Unhurried(Graph):
     """A host's `recursion_limit` counts its own steps, and would stop a long history midway."""
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
@@ -48,6 +48,12 @@ class Wiring:
         for function in functions:
             self.graph.add_node(function.__name__, self._bound(function), input_schema=self.state)
 
+    def router(self, function: Node, *targets: str) -> None:
+        """A node that names the next in a `Command`, which costs less than a `branch`."""
+        self.graph.add_node(
+            function.__name__, self._bound(function), input_schema=self.state, destinations=targets
+        )
+
     def edges(self, *names: str) -> None:
         """A straight run through the named nodes."""
         for first, second in pairwise(names):
@@ -56,10 +62,10 @@ class Wiring:
     def branch(self, after: str, choose: Node, *targets: str) -> None:
         self.graph.add_conditional_edges(after, self._bound(choose), list(targets))
 
-    def compile(self, name: str, *, studio: bool = False) -> Graph:
+    def compile(self, name: str, *, studio: bool = False, kind: type[Graph] = Unhurried) -> Graph:
         """Outside Studio, our state stays out of a host graph's checkpoints."""
         graph = self.graph.compile(name=name, checkpointer=None if studio else False)
-        return graph.with_config(_LIMIT) if studio else _Unhurried(**vars(graph))
+        return graph.with_config(_LIMIT) if studio else kind(**vars(graph))
 
     def _bound(self, function: Node) -> Any:
         def run(state: Any) -> Any:

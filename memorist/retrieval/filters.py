@@ -13,14 +13,13 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT
-from memorist.domain.times import NEVER, micros, read_optional_time
+from memorist.domain.times import micros, read_optional_time
 from memorist.retrieval.facets import metadata_facet
+from memorist.retrieval.horizon import LATEST, Horizon
 from memorist.stores.catalog import NONE, Catalog
 from memorist.stores.passages import Floats, Ints, Mask
 
-LATEST = NEVER - 1
-_SAMPLE = 384
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
+__all__ = ["LATEST", "Filters", "Reach", "read_filters"]
 
 
 class Filters(BaseModel):
@@ -71,16 +70,16 @@ class Reach:
         return catalog.remembered("reach", key, lambda: cls(catalog, filters))
 
     @cached_property
+    def horizon(self) -> Horizon:
+        return Horizon.of(self.catalog, self.filters.as_of)
+
+    @cached_property
     def visible(self) -> Mask:
-        units, as_of = self.catalog.units, self.filters.as_of
-        begun = (units["valid_from"] <= as_of) & (units["time"] <= as_of)
-        visible: Mask = begun & (as_of < units["valid_until"])
-        return visible
+        return self.horizon.units["visible"]
 
     @cached_property
     def visible_sources(self) -> Mask:
-        is_note: Mask = self.catalog.units["is_note"]
-        return self.visible & ~is_note
+        return self.horizon.units["source"]
 
     @cached_property
     def eligible(self) -> Mask:
@@ -88,70 +87,66 @@ class Reach:
         if self.filters.kinds is None:
             return self.passing
         kinds = [self.catalog.kinds.get(kind, NONE) for kind in self.filters.kinds]
-        return self.passing & np.isin(self.catalog.units["kind"], kinds)
+        kind, wanted = self.catalog.units["kind"], np.zeros(len(self.passing), np.bool_)
+        for code in set(kinds):
+            wanted |= kind == code
+        return self.passing & wanted
 
     @cached_property
     def sources(self) -> Mask:
+        if self.eligible is self.visible:
+            return self.visible_sources
         return self.eligible & self.visible_sources
 
     @cached_property
     def notes(self) -> Mask:
         """The notes to search. If none may be returned, they still lead to their sources."""
+        if self.eligible is self.visible:
+            return self.horizon.units["note"]
         is_note = self.catalog.units["is_note"]
         eligible: Mask = self.eligible & is_note
         return eligible if eligible.any() else self.passing & is_note
 
     @cached_property
     def source_passages(self) -> Mask:
-        return self.sources.take(self.catalog.passages["unit"])
+        return self._passages(self.sources, "source")
 
     @cached_property
     def note_passages(self) -> Mask:
-        return self.notes.take(self.catalog.passages["unit"])
+        return self._passages(self.notes, "note")
 
-    @cached_property
+    @property
     def source_count(self) -> int:
-        return int(np.count_nonzero(self.visible_sources))
+        return self.horizon.source_count
 
-    @cached_property
+    @property
     def passage_size(self) -> tuple[int, float]:
         """How many passages the visible sources have, and their mean length."""
-        passages = self.catalog.passages
-        lengths = passages["length"][self.visible_sources[passages["unit"]]]
-        return len(lengths), max(float(lengths.sum()) / max(len(lengths), 1), 1.0)
+        count = self.horizon.passage_count
+        return count, max(self.horizon.term_count / max(count, 1), 1.0)
 
-    @cached_property
+    @property
     def latest(self) -> int:
-        return int(self.catalog.units["time"][self.visible].max(initial=-NEVER))
+        return self.horizon.latest
 
-    @cached_property
+    @property
     def sample(self) -> Ints:
-        """Visible sources, evenly spread, that change little as more arrive."""
-        sources = np.flatnonzero(self.visible_sources)
-        places = np.arange(len(sources)) * _GOLDEN_RATIO
-        return sources.compress((places - np.floor(places)) * len(sources) < _SAMPLE)
+        return self.horizon.sample
 
-    @cached_property
+    @property
     def conversations(self) -> tuple[Ints, Floats]:
         """For each visible source its conversation's number, and each conversation's length."""
-        units = self.catalog.units
-        heads = units["conversation"][self.visible_sources]
-        is_head = np.zeros(units.size, np.bool_)
-        is_head[heads] = True
-        numbers = (np.cumsum(is_head) - 1)[units["conversation"]]
-        lengths = np.bincount(numbers[self.visible_sources], units["length"][self.visible_sources])
-        return numbers, lengths.astype(np.float64)
+        return self.horizon.units["conversation"], self.horizon.conversations["length"]
 
     @cached_property
     def speakers(self) -> list[str]:
-        codes = self.catalog.units["speaker"][self.visible_sources]
-        spoken = np.bincount(codes + 1, minlength=len(self.catalog.speakers) + 1)[1:]
-        return [name for name, code in self.catalog.speakers.items() if spoken[code]]
+        spoken = self.horizon.speakers
+        return [name for name, code in self.catalog.speakers.items() if code in spoken]
 
     @cached_property
     def record_kinds(self) -> list[str]:
         """The kinds that a question may ask for. A store of chat alone has none."""
-        codes = set(np.unique(self.catalog.units["kind"][self.visible_sources]).tolist())
+        codes = self.horizon.kinds
         kinds = [k for k, code in self.catalog.kinds.items() if code in codes and k != STATED_FACT]
         return [] if kinds == [MESSAGE] else kinds
 
@@ -177,6 +172,19 @@ class Reach:
         if filters.until is not None:
             passing = passing & (time <= filters.until)
         return passing
+
+    def _passages(self, units: Mask, layer: str) -> Mask:
+        """The passages of those units, which are all visible and of that layer."""
+        passages, visible = self.horizon.passages[layer], self.horizon.units[layer]
+        if units is visible:
+            return passages
+        # Filters mostly bar a few or keep a few, and only those few are looked up.
+        barred = visible & ~units
+        keeps_most = np.count_nonzero(barred) < np.count_nonzero(units)
+        passages = passages.copy() if keeps_most else np.zeros_like(passages)
+        few, _ = self.catalog.passages_of(np.flatnonzero(barred if keeps_most else units))
+        passages[few] = not keeps_most
+        return passages
 
     def _by_source(self) -> Mask:
         """A note has no session or metadata: it passes if one of its sources does."""

@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import datetime
+from functools import cache
+from math import isnan
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,8 +17,9 @@ from memorist.stores import tables
 from memorist.stores.columns import Columns
 from memorist.stores.keywords import KeywordIndex
 from memorist.stores.ledger import Ledger, Scope
-from memorist.stores.link_graph import LinkGraph
+from memorist.stores.link_graph import SUPERSEDES, LinkGraph
 from memorist.stores.passages import TERM, TRAIT, Ints, Mask, Traits
+from memorist.stores.vector_cache import VectorCache
 
 NONE = -1
 T = TypeVar("T")
@@ -66,25 +69,32 @@ class Catalog:
             first_passage=(np.int64, 0),
             passage_count=(np.int64, 0),
             length=(np.int64, 0),
+            # The latest `time` up to this unit.
+            time_so_far=(np.int64, 0),
             **dict.fromkeys(Traits._fields, (np.float64, np.nan)),
         )
-        self.passages = Columns(
-            key=(np.int64, 0), unit=(np.int64, 0), length=(np.int64, 0), slot=(np.int64, NONE)
-        )
+        self.passages = Columns(key=(np.int64, 0), unit=(np.int64, 0), length=(np.int64, 0))
         # The passages that have a vector of their own, in the order that Chroma gets them.
         self.embedded = Columns(passage=(np.int64, 0))
+        self.borrowing = Columns(passage=(np.int64, 0))
         self.citations = Columns(note=(np.int64, 0), source=(np.int64, 0))
+        # A log of the note versions whose `valid_until` was set.
+        self.closings = Columns(unit=(np.int64, 0))
+        # From this time on, `as_of` hides nothing.
+        self.last_change = -NEVER
+        # The units that are superseded at some time, and a few more.
+        self.disputed: set[int] = set()
         # For each source that a correction overruled, the note versions that say so.
         self.overruling: dict[int, list[int]] = defaultdict(list)
         self._absorbed: dict[str, list[str]] = defaultdict(list)
         self.keywords = KeywordIndex()
         self.facets = KeywordIndex()
         self.links = LinkGraph()
-        # Vectors are read on demand; a passage's `slot` is its row here.
-        self.vectors = np.empty((0, 0), np.float32)
-        self.vector_count = 0
+        self.vectors = VectorCache()
         # How many of `embedded` Chroma is known to hold.
         self.indexed = 0
+        # What searches derive from it and bring up to date themselves. A write does not clear it.
+        self.followers: dict[str, Any] = {}
         self._memo: dict[str, tuple[object, Any]] = {}
         self._seen: dict[str, int] = defaultdict(int)
         self._last_turn: dict[int, int] = {}
@@ -103,10 +113,12 @@ class Catalog:
         if ledger.scope.notes_revision != self.scope.notes_revision:
             self._add_notes(self._unseen(ledger, "notes", "id body"))
             columns = "from_id to_id relation removed effective_at"
-            self.links.add(self._unseen(ledger, "links", columns))
-        columns, size = "id version traits terms facets", sa.func.length(tables.passages.c.vector)
-        self._add_passages(self._unseen(ledger, "passages", columns, size))
-        self._group_by_day(fresh_sources[self.units["conversation"][fresh_sources] == NONE])
+            self._add_links(self._unseen(ledger, "links", columns))
+        self._add_passages(self._unseen(ledger, "passages", "id version traits terms facets"))
+        if len(records := fresh_sources[self.units["conversation"][fresh_sources] == NONE]):
+            self._group_by_day(records)
+        if self.units.size > first:
+            self._track_time(first)
         self.scope = ledger.scope
 
     def remembered(self, name: str, arguments: object, compute: Callable[[], T]) -> T:
@@ -118,8 +130,10 @@ class Catalog:
 
     def version_at(self, note_id: str, as_of: int) -> int | None:
         """The unit of the version in effect at that time."""
-        starts = self.units["valid_from"]
-        begun = [unit for unit in self.note_units.get(note_id, ()) if starts[unit] <= as_of]
+        units, starts = self.note_units.get(note_id, ()), self.units["valid_from"]
+        if len(units) == 1 and as_of >= self.last_change:
+            return units[0]
+        begun = [unit for unit in units if starts[unit] <= as_of]
         return max(begun, key=lambda unit: (starts[unit], unit), default=None)
 
     def unit_at(self, id: str, as_of: int) -> int | None:
@@ -156,18 +170,32 @@ class Catalog:
 
     def passages_of(self, units: Ints) -> tuple[Ints, Ints]:
         """All their passages, and where each unit's run starts among them."""
-        counts = self.units["passage_count"][units]
-        starts = np.cumsum(counts) - counts
-        offsets = np.repeat(self.units["first_passage"][units] - starts, counts)
-        return offsets + np.arange(len(offsets)), starts
+        return _runs(self.units["first_passage"][units], self.units["passage_count"][units])
 
-    def _unseen(self, ledger: Ledger, name: str, columns: str, *more: Any) -> Sequence[Any]:
-        table = tables.metadata.tables[name]
-        query = ledger.select(table, f"key {columns}", table.c.key > self._seen[name])
-        rows = ledger.connection.execute(query.add_columns(*more)).all()
-        if rows:
+    def citations_among(self, units: Ints) -> tuple[Ints, Ints]:
+        """Each note and source of `units`, which ascend, such that the one cites the other."""
+        citing, notes = self.citations["note"], units[self.units["is_note"][units]]
+        if not len(notes):
+            return notes, notes
+        firsts = citing.searchsorted(notes)
+        rows, _ = _runs(firsts, citing.searchsorted(notes, "right") - firsts)
+        sources = self.citations["source"][rows]
+        among = units.take(units.searchsorted(sources), mode="clip") == sources
+        return citing[rows][among], sources[among]
+
+    def _unseen(self, ledger: Ledger, name: str, columns: str) -> Sequence[Any]:
+        bounds = {"scope": ledger.scope.key, "after": self._seen[name]}
+        if rows := ledger.connection.execute(_rows_after(name, columns), bounds).all():
             self._seen[name] = rows[-1].key
         return rows
+
+    def _track_time(self, first: int) -> None:
+        units, so_far = self.units, self.units["time_so_far"]
+        so_far[first:] = units["time"][first:]
+        tail = so_far[max(first - 1, 0) :]
+        np.maximum.accumulate(tail, out=tail)
+        begun = int(units["valid_from"][first:].max())
+        self.last_change = max(self.last_change, int(so_far[-1]), begun)
 
     def _add_sources(self, rows: Sequence[Any]) -> None:
         if not rows:
@@ -227,44 +255,68 @@ class Catalog:
             units["next"][ordered[:-1]] = np.where(close, ordered[1:], NONE)
 
     def _add_notes(self, rows: Sequence[Any]) -> None:
-        for row in rows:
-            record = json.loads(row.body)
-            note, unit = record["note"], self.units.size
-            self.ids.append(row.id)
-            self.note_units[row.id].append(unit)
-            self.outlines[unit] = NoteOutline(
-                note["source_ids"], record["replaced_sources"], note["merged_into"]
+        if not rows:
+            return
+        first, speaker = self.units.size, self.units["speaker"]
+        fields, citations = [], []
+        for unit, (key, id, body) in enumerate(rows, first):
+            record = json.loads(body)
+            note, cited = record["note"], self._outline(unit, id, record)
+            citations += [(unit, source) for source in cited]
+            speakers = {speaker[source] for source in cited}
+            fields.append(
+                (
+                    key,
+                    micros(datetime.fromisoformat(note["stated_at"])),
+                    micros(datetime.fromisoformat(note["effective_at"])),
+                    self.kinds.code(note["kind"]),
+                    speakers.pop() if len(speakers) == 1 else NONE,
+                    note["importance"],
+                    note["reinforcement"],
+                )
             )
-            if note["merged_into"]:
-                self._absorbed[note["merged_into"]].append(row.id)
-            cited = self.cited(unit)
-            for source in cited:
-                self.citing[source].append(unit)
-            self.citations.extend(len(cited), note=unit, source=cited)
-            for id in self.source_unit.keys() & record["replaced_sources"]:
-                self.overruling[self.source_unit[id]].append(unit)
-            speakers = set(self.units["speaker"][cited].tolist())
-            self.units.extend(
-                1,
-                key=row.key,
-                is_note=True,
-                time=micros(datetime.fromisoformat(note["stated_at"])),
-                valid_from=micros(datetime.fromisoformat(note["effective_at"])),
-                kind=self.kinds.code(note["kind"]),
-                speaker=speakers.pop() if len(speakers) == 1 else NONE,
-                importance=note["importance"],
-                reinforcement=note["reinforcement"],
-            )
-        for note_id in {row.id for row in rows}:
+        names = ("key", "time", "valid_from", "kind", "speaker", "importance", "reinforcement")
+        columns = dict(zip(names, zip(*fields, strict=True), strict=True))
+        self.units.extend(len(rows), is_note=True, **columns)
+        notes, sources = np.array(citations, np.int64).reshape(-1, 2).T
+        self.citations.extend(len(citations), note=notes, source=sources)
+        for note_id in dict.fromkeys(self.ids[first:]):
             self._close_versions(self.note_units[note_id])
 
+    def _outline(self, unit: int, id: str, record: dict[str, Any]) -> list[int]:
+        """Enter a note version, and return the sources that it cites."""
+        note, replaced = record["note"], record["replaced_sources"]
+        self.ids.append(id)
+        self.note_units[id].append(unit)
+        self.outlines[unit] = NoteOutline(note["source_ids"], replaced, note["merged_into"])
+        if note["merged_into"]:
+            self._absorbed[note["merged_into"]].append(id)
+        cited = self.cited(unit)
+        for source in cited:
+            self.citing[source].append(unit)
+        for source in {self.source_unit[id] for id in replaced if id in self.source_unit}:
+            self.overruling[source].append(unit)
+            self.disputed.add(source)
+        if self.links.ever_superseded(id):
+            self.disputed.update((unit, *cited))
+        return cited
+
     def _close_versions(self, units: list[int]) -> None:
+        if len(units) == 1 and not self.outlines[units[0]].merged_into:
+            return
         starts, ends = self.units["valid_from"], self.units["valid_until"]
         in_effect_order = sorted(units, key=lambda unit: (starts[unit], unit))
         ends[in_effect_order] = [*starts[in_effect_order[1:]], NEVER]
         for unit in units:
             if self.outlines[unit].merged_into:
                 ends[unit] = starts[unit]
+        self.closings.extend(len(units), unit=units)
+
+    def _add_links(self, rows: Sequence[Any]) -> None:
+        for edge in self.links.add(rows):
+            if edge.relation == SUPERSEDES:
+                for unit in self.note_units.get(edge.to_id, ()):
+                    self.disputed.update((unit, *self.cited(unit)))
 
     def _add_passages(self, rows: Sequence[Any]) -> None:
         if not rows:
@@ -279,8 +331,9 @@ class Catalog:
         )
         lengths = np.array([len(blob) // TERM.itemsize for blob in terms])
         self.passages.extend(len(rows), key=keys, unit=units, length=lengths)
-        embedded = first + np.flatnonzero(vector_sizes)
-        self.embedded.extend(len(embedded), passage=embedded)
+        has_vector = np.array(vector_sizes, np.bool_)
+        for listed, mask in ((self.embedded, has_vector), (self.borrowing, ~has_vector)):
+            listed.extend(int(np.count_nonzero(mask)), passage=first + np.flatnonzero(mask))
         self.keywords.add(np.arange(first, first + len(rows)), terms)
         self.facets.add(units, facets)
         distinct, starts, counts = np.unique(units, return_index=True, return_counts=True)
@@ -293,5 +346,24 @@ class Catalog:
         day = self.units["day"]
         for note in distinct[self.units["is_note"][distinct]].tolist():
             # Its own time is then only when its sources were stored.
-            if (cited := self.cited(note)) and np.isnan(day[cited]).all():
+            if (cited := self.cited(note)) and all(isnan(day[source]) for source in cited):
                 day[note] = np.nan
+
+
+def _runs(firsts: Ints, counts: Ints) -> tuple[Ints, Ints]:
+    """`counts` numbers in a row from each of `firsts`, and where each run starts among them."""
+    starts = np.cumsum(counts) - counts
+    offsets = np.repeat(firsts - starts, counts)
+    return offsets + np.arange(len(offsets)), starts
+
+
+@cache
+def _rows_after(name: str, columns: str) -> sa.Select[Any]:
+    """Built once: making a statement costs more than running it."""
+    column = tables.metadata.tables[name].c
+    size = [sa.func.length(column.vector)] if "vector" in column else []
+    return (
+        sa.select(column.key, *(column[name] for name in columns.split()), *size)
+        .where(column.scope == sa.bindparam("scope"), column.key > sa.bindparam("after"))
+        .order_by(column.key)
+    )

@@ -11,13 +11,16 @@ class Columns:
         """Each column is a type and the value that new rows start with."""
         self._blank = {name: blank for name, (_, blank) in columns.items()}
         self._data = {name: np.empty(0, kind) for name, (kind, _) in columns.items()}
+        self._filled = dict(self._data)
         self._capacity = 0
         self.size = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._data[name][: self.size]
+        return self._filled[name]
 
     def extend(self, count: int, **values: ArrayLike) -> None:
+        if not count:
+            return
         end = self.size + count
         if end > self._capacity:
             self._capacity = max(end, self._capacity * 3 // 2)
@@ -26,4 +29,5 @@ class Columns:
                 self._data[name][: self.size] = old[: self.size]
         for name, column in values.items():
             self._data[name][self.size : end] = column
+        self._filled = {name: column[:end] for name, column in self._data.items()}
         self.size = end

@@ -24,18 +24,21 @@ class Edge(NamedTuple):
 class LinkGraph:
     def __init__(self) -> None:
         self._touching: dict[str, list[Edge]] = defaultdict(list)
-        self._supersessions: list[Edge] = []
+        # By the note that is replaced.
+        self._supersessions: dict[str, list[Edge]] = defaultdict(list)
         self.has_paths = False
         """Whether any link is other than a supersession."""
 
-    def add(self, rows: Iterable[Any]) -> None:
-        for edge in map(Edge._make, rows):
+    def add(self, rows: Iterable[Any]) -> list[Edge]:
+        edges = list(map(Edge._make, rows))
+        for edge in edges:
             self._touching[edge.from_id].append(edge)
             self._touching[edge.to_id].append(edge)
             if edge.relation == SUPERSEDES:
-                self._supersessions.append(edge)
+                self._supersessions[edge.to_id].append(edge)
             else:
                 self.has_paths = True
+        return edges
 
     def versions(self, note_id: str) -> list[Edge]:
         return self._touching.get(note_id, [])
@@ -44,11 +47,19 @@ class LinkGraph:
         """The links into and out of a note."""
         return in_effect(self.versions(note_id), as_of)
 
+    def ever_superseded(self, note_id: str) -> bool:
+        return note_id in self._supersessions
+
+    def successor(self, note_id: str, as_of: int) -> Edge | None:
+        """The link from the first note that replaced it."""
+        if note_id not in self._supersessions:
+            return None
+        edges = in_effect(self._supersessions[note_id], as_of)
+        return min(reversed(edges), key=lambda edge: edge.effective_at, default=None)
+
     def successors(self, as_of: int) -> dict[str, Edge]:
-        """For each superseded note, the link from the first note that replaced it."""
-        edges = in_effect(self._supersessions, as_of)
-        latest_first = sorted(edges, key=lambda edge: -edge.effective_at)
-        return {edge.to_id: edge for edge in latest_first}
+        """That link for every superseded note."""
+        return {id: edge for id in self._supersessions if (edge := self.successor(id, as_of))}
 
     def lineage(self, note_id: str, as_of: int) -> set[str]:
         """The note and all that it replaced or was replaced by."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.settings import Settings
 from memorist.stores import tables
-from memorist.stores.catalog import NONE, Catalog
+from memorist.stores.catalog import Catalog
 from memorist.stores.chroma import MAX_BATCH, ChromaIndex
 from memorist.stores.database import get_property
 from memorist.stores.items import stored_vectors
@@ -18,7 +18,7 @@ from memorist.stores.ledger import Ledger
 from memorist.stores.link_graph import Edge
 from memorist.stores.passages import VECTOR, Ints, Mask, Vectors, read_vectors
 
-_CACHED_VECTORS = 32_768
+_CACHED_VECTORS = 262_144
 _MOST_BORROWED = 4_096
 # Chroma cannot filter cheaply, so it is asked for more and used only when enough would pass.
 _LEAST_SHARE_FOR_INDEX = 0.1
@@ -39,10 +39,9 @@ class View:
 
     def notes(self, units: Iterable[int], as_of: int) -> list[Note]:
         """Those note versions, marked if they had been superseded by then."""
-        successors = self.successors(as_of)
         notes = [record.note for record in self.records(units)]
         for note in notes:
-            if edge := successors.get(note.id):
+            if edge := self.catalog.links.successor(note.id, as_of):
                 note.superseded, note.superseded_by = True, edge.from_id
         return notes
 
@@ -52,22 +51,7 @@ class View:
         )
 
     def vectors(self, passages: Ints) -> Vectors:
-        catalog, slots = self.catalog, self.catalog.passages["slot"]
-        if catalog.vector_count > _CACHED_VECTORS + len(passages):
-            slots[:], catalog.vector_count, catalog.vectors = NONE, 0, catalog.vectors[:0].copy()
-        missing = passages[slots[passages] == NONE]
-        if len(missing):
-            missing = np.unique(missing)
-            fresh = self._stored_vectors(missing)
-            start, end = catalog.vector_count, catalog.vector_count + len(missing)
-            if end > len(catalog.vectors):
-                grown = np.empty((end * 3 // 2, fresh.shape[1]), np.float32)
-                grown[:start] = catalog.vectors[:start].reshape(start, fresh.shape[1])
-                catalog.vectors = grown
-            catalog.vectors[start:end] = fresh
-            slots[missing], catalog.vector_count = np.arange(start, end), end
-        vectors: Vectors = catalog.vectors[slots[passages]]
-        return vectors
+        return self.catalog.vectors.at(self._slots(passages))
 
     def nearest(self, queries: Vectors, allowed: Mask, count: int) -> list[Ints]:
         """For each query, up to `count` of the allowed passages, nearest first."""
@@ -106,17 +90,21 @@ class View:
             held = self.fill_index()
         found = self.index.nearest(self.collection, queries, count) if held else []
         indexed = keys.searchsorted([key for near in found for key in near])
-        borrowing = allowed.copy()
-        borrowing[embedded] = False
-        unindexed = np.append(embedded[held:], np.flatnonzero(borrowing)[-_MOST_BORROWED:])
+        borrowing = self.catalog.borrowing["passage"]
+        unindexed = np.append(embedded[held:], borrowing[allowed[borrowing]][-_MOST_BORROWED:])
         shortlist = np.union1d(indexed[indexed < len(keys)], unindexed)
         kept: Ints = shortlist[allowed[shortlist]]
         return kept
 
     def _ranked(self, queries: Vectors, passages: Ints, count: int) -> list[Ints]:
         blocks = np.array_split(passages, len(passages) // 8_192 + 1)
-        scores = np.concatenate([self.vectors(block) @ queries.T for block in blocks])
+        cache = self.catalog.vectors
+        scores = np.concatenate([cache.cosines(self._slots(block), queries) for block in blocks])
         return [passages[best(scores[:, column], count)] for column in range(len(queries))]
+
+    def _slots(self, passages: Ints) -> Ints:
+        total = self.catalog.passages.size
+        return self.catalog.vectors.load(passages, total, _CACHED_VECTORS, self._stored_vectors)
 
     def _stored_vectors(self, passages: Ints) -> Vectors:
         keys = self.catalog.passages["key"][passages].tolist()

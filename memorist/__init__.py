@@ -1,5 +1,8 @@
 """Long-term memory for chat apps, as LangGraph workflows."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +63,22 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command starts without LangGraph."""
     homes = ("interfaces.remote",) if name == "RemoteMemory" else _HOMES
     for home in homes if name in __all__ else ():
-        if found := getattr(import_module(f"memorist.{home}"), name, None):
+        with _uncollected():
+            found = getattr(import_module(f"memorist.{home}"), name, None)
+        if found:
+            globals()[name] = found
             return found
     raise AttributeError(f"module 'memorist' has no attribute {name!r}")
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Imports leave almost no garbage, and looking for it takes a fifth of their time."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

@@ -30,6 +30,8 @@ class Scope(NamedTuple):
     epoch: int = 0
 
 
+_SCOPE: sa.BindParameter[int] = sa.bindparam("scope_key")
+_AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _scopes = tables.scopes
 _SCOPE_COLUMNS = [_scopes.c[name] for name in Scope._fields]
 _OWNED = (_scopes.c.user_id == sa.bindparam("user")) & (
@@ -42,6 +44,11 @@ _LOCK = (
     .values(revision=_scopes.c.revision + 1)
     .returning(*_SCOPE_COLUMNS)
 )
+
+
+def in_scope(table: sa.Table) -> sa.ColumnElement[bool]:
+    """The condition that `Ledger.run` binds to its scope."""
+    return table.c.scope == _SCOPE
 
 
 def find_scope(connection: sa.Connection, owner: Owner) -> Scope:
@@ -78,6 +85,10 @@ class Ledger:
             .order_by(table.c.key)
         )
 
+    def run(self, statement: sa.Executable, **values: Any) -> sa.CursorResult[Any]:
+        """A statement that was built once with `in_scope`: building costs more than running."""
+        return self.connection.execute(statement, {**values, _SCOPE.key: self.scope.key})
+
     def rows(self, table: sa.Table, columns: str, *conditions: Any) -> Sequence[sa.Row[Any]]:
         return self.connection.execute(self.select(table, columns, *conditions)).all()
 
@@ -86,32 +97,23 @@ class Ledger:
     ) -> list[sa.Row[Any]]:
         """Rows whose `column` is one of `values`, in no particular order."""
         query = _lookup(table, columns, column)
-        return [
-            row
-            for batch in batched(list(values))
-            for row in self.connection.execute(query, {"scope": self.scope.key, "among": batch})
-        ]
+        return [row for batch in batched(list(values)) for row in self.run(query, among=batch)]
 
     def add(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         if scoped := [{**row, "scope": self.scope.key} for row in rows]:
-            self.connection.execute(sa.insert(table), scoped)
+            self.connection.execute(_insertion(table), scoped)
 
     def update(self, table: sa.Table, ids: Iterable[str], **values: Any) -> None:
         for batch in batched(list(ids)):
-            mine = (table.c.scope == self.scope.key, table.c.id.in_(batch))
-            self.connection.execute(sa.update(table).where(*mine).values(values))
+            self.run(_change(table), among=batch, **values)
 
     def delete(self, table: sa.Table, column: str, values: Iterable[Any]) -> None:
         for batch in batched(list(values)):
-            mine = (table.c.scope == self.scope.key, table.c[column].in_(batch))
-            self.connection.execute(sa.delete(table).where(*mine))
+            self.run(_deletion(table, column), among=batch)
 
     def advance(self, counter: str) -> None:
         """Raise the scope's `notes_revision` or `epoch`."""
-        mine = _scopes.c.key == self.scope.key
-        self.connection.execute(
-            sa.update(_scopes).where(mine).values({counter: _scopes.c[counter] + 1})
-        )
+        self.run(_increment(counter))
 
     def sources(self, ids: Iterable[str]) -> dict[str, Source]:
         rows = self.rows_in(tables.sources, "id body", "id", ids)
@@ -188,9 +190,30 @@ def source_row(source: Source) -> dict[str, Any]:
 
 @cache
 def _lookup(table: sa.Table, columns: str, column: str) -> sa.Select[Any]:
-    """Built once: making a statement costs more than running it."""
     # With `+ 0`, SQLite looks keys up directly instead of walking the scope's index.
     scope = table.c.scope + 0 if column == "key" else table.c.scope
     return sa.select(*(table.c[name] for name in columns.split())).where(
-        scope == sa.bindparam("scope"), table.c[column].in_(sa.bindparam("among", expanding=True))
+        scope == _SCOPE, table.c[column].in_(_AMONG)
     )
+
+
+@cache
+def _insertion(table: sa.Table) -> sa.Insert:
+    return sa.insert(table)
+
+
+@cache
+def _change(table: sa.Table) -> sa.Update:
+    """It sets whichever columns it is given values for."""
+    return sa.update(table).where(in_scope(table), table.c.id.in_(_AMONG))
+
+
+@cache
+def _deletion(table: sa.Table, column: str) -> sa.Delete:
+    return sa.delete(table).where(in_scope(table), table.c[column].in_(_AMONG))
+
+
+@cache
+def _increment(counter: str) -> sa.Update:
+    raised = {counter: _scopes.c[counter] + 1}
+    return sa.update(_scopes).where(_scopes.c.key == _SCOPE).values(raised)

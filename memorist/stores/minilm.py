@@ -1,5 +1,6 @@
 """The default embedder on ONNX Runtime: sentence-transformers' vectors, without importing torch."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ from memorist.stores.passages import Vectors
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256
 _DIMENSION = 384
-# Small batches of similar length waste little on padding and stay in the CPU's cache.
+# Small batches stay in the CPU's cache.
 _BATCH_TOKENS = 512
+# One more run of the model costs about as much as this many tokens of padding.
+_PADDING_TOKENS = 22
 
 
 class MiniLM:
@@ -30,14 +33,9 @@ class MiniLM:
 
     def encode(self, texts: list[str]) -> Vectors:
         encodings = [self._tokenizer.encode(text) for text in texts]
-        longest_first = sorted(range(len(texts)), key=lambda index: -len(encodings[index]))
         vectors = np.empty((len(texts), _DIMENSION), np.float32)
-        start = 0
-        while start < len(texts):
-            size = _BATCH_TOKENS // len(encodings[longest_first[start]])
-            batch = longest_first[start : start + size]
+        for batch in batches(list(map(len, encodings))):
             vectors[batch] = self._mean_pooled([encodings[index] for index in batch])
-            start += size
         return vectors
 
     def _mean_pooled(self, encodings: list[Encoding]) -> Vectors:
@@ -51,6 +49,22 @@ class MiniLM:
         shares = (mask / mask.sum(axis=1, keepdims=True)).astype(np.float32)
         pooled: Vectors = np.einsum("btd,bt->bd", states, shares)
         return pooled
+
+
+def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """The indices of texts of similar length, the longest first in each."""
+    batch: list[int] = []
+    width = padding = 0
+    for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
+        padding += width - lengths[index]
+        if batch and (padding > _PADDING_TOKENS or (len(batch) + 1) * width > _BATCH_TOKENS):
+            yield batch
+            batch = []
+        if not batch:
+            width, padding = lengths[index], 0
+        batch.append(index)
+    if batch:
+        yield batch
 
 
 def _fetch(filename: str) -> Path:

@@ -5,12 +5,19 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+import sqlalchemy as sa
+
 from memorist.domain.sources import INTERACTION, MESSAGE, Source, fingerprint
 from memorist.stores import tables
-from memorist.stores.ledger import Ledger
+from memorist.stores.ledger import Ledger, in_scope
 
 # Forgetting a short "yes" must not bar it from every other session.
 _DISTINCTIVE_BYTES = 20
+_IN_RANGE = (
+    sa.select(tables.tombstones.c.key, tables.tombstones.c.digest)
+    .where(in_scope(tables.tombstones))
+    .where(tables.tombstones.c.digest.between(sa.bindparam("first"), sa.bindparam("last")))
+)
 
 
 def bury(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
@@ -42,9 +49,10 @@ def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]
 
 def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[int, list[str]]:
     """For each position in the session, the keyed fingerprints of what was forgotten there."""
-    in_session = tables.tombstones.c.digest.startswith(keyed(secret, session_id) + ":")
+    session = keyed(secret, session_id)
     places = defaultdict(list)
-    for row in ledger.rows(tables.tombstones, "digest", in_session):
+    # Unlike LIKE, a range is looked up in the index. ";" is the character after ":".
+    for row in sorted(ledger.run(_IN_RANGE, first=f"{session}:", last=f"{session};")):
         _, position, words = row.digest.split(":")
         places[int(position)].append(words)
     return dict(places)

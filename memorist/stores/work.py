@@ -1,6 +1,7 @@
 """Distillation that is still to do. A row lives until its notes are committed."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.results import Pending, Stage, WorkState
 from memorist.domain.times import micros, now
 from memorist.stores import tables
-from memorist.stores.ledger import Ledger
+from memorist.stores.ledger import Ledger, in_scope
 
 _REASONS = {"queued": "queued for distillation", "waiting": "stored with no model"}
 _RESERVATION = 600_000_000
@@ -77,13 +78,11 @@ def unpark(ledger: Ledger, ids: Iterable[str]) -> None:
 
 def queued(ledger: Ledger, stages: Collection[str]) -> list[Queued]:
     """In the order that it arrived."""
-    row, source = tables.work.c, tables.sources.c
-    query = (
-        ledger.select(tables.work, "key id stage attempts due_at", *_is_queued(stages))
-        .add_columns(source.session_id)
-        .outerjoin(tables.sources, (source.scope == row.scope) & (source.id == row.id))
-    )
-    return list(map(Queued._make, ledger.connection.execute(query)))
+    return list(map(Queued._make, ledger.run(_queue(tuple(stages)))))
+
+
+def has_queued(ledger: Ledger, stages: Collection[str]) -> bool:
+    return ledger.run(_any_queued(tuple(stages))).first() is not None
 
 
 def queued_scopes(stages: Collection[str]) -> sa.Select[Any]:
@@ -109,6 +108,22 @@ def watch(engine: sa.Engine, tell: Callable[[set[int]], None]) -> None:
 
 def _touch(ledger: Ledger) -> None:
     ledger.connection.info.setdefault(_TOUCHED, set()).add(ledger.scope.key)
+
+
+@cache
+def _queue(stages: tuple[str, ...]) -> sa.Select[Any]:
+    row, source = tables.work.c, tables.sources.c
+    return (
+        sa.select(row.key, row.id, row.stage, row.attempts, row.due_at, source.session_id)
+        .outerjoin(tables.sources, (source.scope == row.scope) & (source.id == row.id))
+        .where(in_scope(tables.work), *_is_queued(stages))
+        .order_by(row.key)
+    )
+
+
+@cache
+def _any_queued(stages: tuple[str, ...]) -> sa.Select[Any]:
+    return sa.select(tables.work.c.key).where(in_scope(tables.work), *_is_queued(stages)).limit(1)
 
 
 def _is_queued(stages: Collection[str]) -> tuple[Any, ...]:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -15,7 +16,7 @@ from memorist.domain.results import ALREADY_STORED, Entry
 from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.domain.times import micros
 from memorist.stores import tables
-from memorist.stores.ledger import Ledger
+from memorist.stores.ledger import Ledger, in_scope
 from memorist.stores.tombstones import buried, buried_places, keyed
 from memorist.workflows.resends import resent_places
 
@@ -132,11 +133,8 @@ def _resent(
         if not starts:
             return {}
         start = min(starts)
-    tail = (_sources.session_id == session_id, _sources.position >= start)
-    rows = ledger.rows(
-        tables.sources, "position id fingerprint", *tail, _sources.fingerprint.is_not(None)
-    )
-    stored = list(map(_Turn._make, rows))
+    rows = ledger.run(_tail(session_id is not None), session=session_id, start=start)
+    stored = [_Turn(*turn) for _, *turn in sorted(rows)]
     if places:
         stored, sent = _with_forgotten(stored, sent, places, secret)
     found = _aligned(sent, stored)
@@ -190,8 +188,7 @@ def _placed(
     if source.position is not None or (source.kind != MESSAGE and session_id is None):
         return source.model_copy()
     if session_id not in positions:
-        mine = (_sources.scope == ledger.scope.key, _sources.session_id == session_id)
-        last = ledger.connection.scalar(sa.select(sa.func.max(_sources.position)).where(*mine))
+        last = ledger.run(_last_position(session_id is not None), session=session_id).scalar()
         taken = [-1 if last is None else last, *buried_places(ledger, secret, session_id)]
         positions[session_id] = max(taken)
     positions[session_id] += 1
@@ -212,3 +209,23 @@ def _name(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
         stored = ledger.rows_in(tables.sources, "id", "id", [source.id for source in unnamed])
         clashes = {row.id for row in stored}
         unnamed = [source for source in unnamed if source.id in clashes]
+
+
+@cache
+def _last_position(named: bool) -> sa.Select[Any]:
+    return sa.select(sa.func.max(_sources.position)).where(_in_session(named))
+
+
+@cache
+def _tail(named: bool) -> sa.Select[Any]:
+    """Unsorted: to order by key, the database would walk all of the user's sources."""
+    return sa.select(_sources.key, _sources.position, _sources.id, _sources.fingerprint).where(
+        _in_session(named),
+        _sources.position >= sa.bindparam("start"),
+        _sources.fingerprint.is_not(None),
+    )
+
+
+def _in_session(named: bool) -> sa.ColumnElement[bool]:
+    session = sa.bindparam("session", type_=_sources.session_id.type) if named else None
+    return in_scope(tables.sources) & (_sources.session_id == session)

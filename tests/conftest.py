@@ -13,17 +13,21 @@ _CLEARED = ("MEMORIST_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cluster: needs PostgreSQL or a Chroma server")
+    config.addinivalue_line("markers", "embedded: is about the files in a store's folder")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--cluster", action="store_true", help="run the tests that need servers")
+    parser.addoption(
+        "--cluster",
+        action="store_true",
+        help="also run the tests that need servers, and put every store on them",
+    )
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--cluster"):
-        left_out = [item for item in items if item.get_closest_marker("cluster")]
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if not item.get_closest_marker("cluster")]
+    unfit = "embedded" if config.getoption("--cluster") else "cluster"
+    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(unfit)])
+    items[:] = [item for item in items if not item.get_closest_marker(unfit)]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -103,6 +107,18 @@ def _running():
     """`_running(kind)` gives this process's one server of that kind, started on first use."""
     with ExitStack() as started:
         yield cache(lambda kind: started.enter_context(kind()))
+
+
+@pytest.fixture(autouse=True)
+def _on_servers(request, _running):
+    """With --cluster, each folder that an ordinary test opens stands for a database of its own."""
+    if not request.config.getoption("--cluster") or request.node.get_closest_marker("cluster"):
+        yield
+        return
+    from tests.cluster import Chroma, Postgres, redirected
+
+    with redirected(_running(Postgres), _running(Chroma)):
+        yield
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The embedded Chroma index by itself."""
 
+import ctypes
+import platform
 from contextlib import closing
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 from memorist.domain.errors import StoreError
 from memorist.stores.chroma import ChromaIndex
+from tests.reading import stored_bytes
 
 VECTORS = np.random.default_rng(0).normal(size=(300, 8)).astype(np.float32)
 KEYS = list(range(1, 301))
@@ -40,6 +43,33 @@ def test_erasing_removes_one_collections_bytes_and_keeps_the_rest(index, tmp_pat
     assert not holds(tmp_path, VECTORS[299]) and not holds(tmp_path, VECTORS[5])
     assert index.names("user-") == {"user-b"}
     assert index.count("user-b") == 1
+
+
+@pytest.fixture
+def freed_bytes():
+    """Has glibc fill all memory that it hands out with these, as if they had been freed there."""
+    if platform.libc_ver()[0] != "glibc":
+        pytest.skip("needs glibc's M_PERTURB")
+    mallopt, perturb = ctypes.CDLL(None).mallopt, -6
+    mallopt(perturb, ord("Z") ^ 0xFF)
+    yield b"Z" * 64
+    mallopt(perturb, 0)
+
+
+def test_freed_memory_stays_in_no_file_after_any_call(index, tmp_path, freed_bytes):
+    for call in (
+        lambda: index.add("user-b", [1], VECTORS[:1]),
+        lambda: index.count("user-b"),
+        lambda: index.nearest("user-b", VECTORS[:1], 1),
+        lambda: index.keys("user-b"),
+        lambda: index.holds("user-b", 1, VECTORS[0]),
+        lambda: index.erase({"user-a"}),
+        lambda: index.add("user-b", KEYS, VECTORS),
+    ):
+        index.close()
+        call()
+        assert freed_bytes not in stored_bytes(tmp_path)
+    assert index.nearest("user-b", VECTORS, 1) == [[key] for key in KEYS]
 
 
 def test_files_that_a_crash_may_have_torn_are_dropped(index, tmp_path):

@@ -1,22 +1,31 @@
 """The Chroma index: passage keys and vectors only, one collection for each scope."""
 
 import shutil
-import sqlite3
-import struct
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
+import numpy as np
+
 from memorist.domain.errors import MemoristError, StoreError
+from memorist.stores.chroma_files import Segment, blank_all_unused, remove_dropped
 from memorist.stores.passages import Vectors
 
+T = TypeVar("T")
+
 MAX_BATCH = 2_048
+# In seconds, for one request to a server.
+TIMEOUT = 60.0
 _HNSW = {"space": "cosine", "ef_search": 200, "sync_threshold": 200}
-# How hnswlib's header begins: its format, then how many slots are in use and the size of one.
-_HEADER = struct.Struct("<i16xQQ")
+
+
+class _Opened(NamedTuple):
+    collection: Any
+    # None on a server.
+    segment: Segment | None
 
 
 class ChromaIndex:
@@ -25,7 +34,7 @@ class ChromaIndex:
     def __init__(self, folder: Path | None, url: str | None, max_open: int) -> None:
         self._folder, self._url, self._max_open = None if url else folder, url, max_open
         self._client: Any = None
-        self._open: dict[str, Any] = {}
+        self._open: dict[str, _Opened] = {}
         self._lock = threading.RLock()
         if self._folder and self._unfinished.exists():
             # A process died while writing. The files may be torn; the ledger can refill them.
@@ -36,23 +45,43 @@ class ChromaIndex:
         assert self._folder
         return self._folder / "unfinished-write"
 
+    @property
+    def is_remote(self) -> bool:
+        """If so, others may fill or empty it at any time."""
+        return self._folder is None
+
     def count(self, name: str) -> int:
-        with self._using(name) as collection:
-            return int(collection.count())
+        return int(self._with(name, lambda collection: collection.count()))
 
     def keys(self, name: str) -> set[int]:
-        with self._using(name) as collection:
+        def read(collection: Any) -> set[int]:
             pages = range(0, collection.count(), MAX_BATCH)
             found = (collection.get(include=[], limit=MAX_BATCH, offset=at) for at in pages)
             return {int(key) for page in found for key in page["ids"]}
 
-    def add(self, name: str, keys: list[int], vectors: Vectors) -> None:
-        with self._writing(), self._using(name) as collection:
+        return self._with(name, read)
+
+    def holds(self, name: str, key: int, vector: Vectors) -> bool:
+        found = self._with(name, lambda c: c.get([str(key)], include=["embeddings"]))["embeddings"]
+        return any(
+            stored.shape == vector.shape and np.allclose(stored, vector, atol=1e-4)
+            for stored in found
+        )
+
+    def add(self, name: str, keys: list[int], vectors: Vectors, *, after: int = 0) -> bool:
+        """False, and nothing is added, if the collection no longer holds `after` vectors."""
+
+        def upsert(collection: Any) -> bool:
+            if after and self.is_remote and collection.count() < after:
+                return False
             collection.upsert(ids=[str(key) for key in keys], embeddings=vectors)
+            return True
+
+        with self._writing():
+            return self._with(name, upsert)
 
     def nearest(self, name: str, vectors: Vectors, count: int) -> list[list[int]]:
-        with self._using(name) as collection:
-            found = collection.query(query_embeddings=vectors, n_results=count, include=[])
+        found = self._with(name, lambda c: c.query(vectors, n_results=count, include=[]))
         return [[int(key) for key in keys] for keys in found["ids"]]
 
     def names(self, prefix: str) -> set[str]:
@@ -66,19 +95,22 @@ class ChromaIndex:
         """Drop collections and, when embedded, their bytes: Chroma's own delete leaves those."""
         if not names:
             return
+        from chromadb.errors import NotFoundError
+
         with self._lock, self._writing(), self._explained():
             for name in names:
-                self._connect().delete_collection(name)
-            self.close()
+                # Another process may be erasing it too.
+                with suppress(NotFoundError):
+                    self._connect().delete_collection(name)
+            self._close_collections()
             if self._folder:
-                _scrub(self._folder)
+                remove_dropped(self._folder)
 
     def blank_unused(self) -> None:
-        """Chroma fills a new index's empty slots with this process's freed memory, text and all."""
+        """Each use blanks its own collection, unless the process dies first."""
         if self._folder:
             with self._lock, self._explained():
-                for header in self._folder.glob("*/header.bin"):
-                    _blank_unused(header)
+                blank_all_unused(self._folder)
 
     def wipe(self, prefix: str) -> None:
         """Start again from nothing, even if the embedded files are unreadable."""
@@ -92,24 +124,45 @@ class ChromaIndex:
     def close(self) -> None:
         with self._lock:
             self._open.clear()
-            if self._client is not None and self._folder:
-                self._client.close()
-            self._client = None
+            client, self._client = self._client, None
+            if client is not None:
+                client.close()
 
-    @contextmanager
-    def _using(self, name: str) -> Iterator[Any]:
+    def _close_collections(self) -> None:
+        # Embedded Chroma cannot close just one, and each costs megabytes and 4 files.
+        if self._folder:
+            self.close()
+        self._open.clear()
+
+    def _with(self, name: str, act: Callable[[Any], T]) -> T:
         # An embedded client may be closed to free memory, so it has one user at a time.
         with self._lock if self._folder else nullcontext(), self._explained():
-            with self._lock:
-                if name not in self._open:
-                    if len(self._open) >= self._max_open:
-                        # Chroma cannot close one collection, and each costs megabytes and 4 files.
-                        self.close()
-                    self._open[name] = self._connect().get_or_create_collection(
-                        name, configuration={"hnsw": _HNSW}, embedding_function=None
-                    )
-                collection = self._open[name]
-            yield collection
+            if self.is_remote:
+                from chromadb.errors import NotFoundError
+                from httpx import NetworkError, RemoteProtocolError
+
+                # The collection was dropped, or the server restarted, since its last use.
+                with suppress(NotFoundError, NetworkError, RemoteProtocolError):
+                    return act(self._opened(name).collection)
+                self._open.pop(name, None)
+            collection, segment = self._opened(name)
+            try:
+                return act(collection)
+            finally:
+                if segment:
+                    segment.blank_unused()
+
+    def _opened(self, name: str) -> _Opened:
+        if opened := self._open.get(name):
+            return opened
+        if len(self._open) >= self._max_open:
+            self._close_collections()
+        collection = self._connect().get_or_create_collection(
+            name, configuration={"hnsw": _HNSW}, embedding_function=None
+        )
+        segment = Segment.of(self._folder, collection.id) if self._folder else None
+        opened = self._open[name] = _Opened(collection, segment)
+        return opened
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -141,18 +194,30 @@ class ChromaIndex:
             ) from error
 
     def _connect(self) -> Any:
-        if self._client is None:
-            import chromadb
+        with self._lock:
+            if self._client is None:
+                from chromadb.config import Settings
 
-            quiet = chromadb.config.Settings(anonymized_telemetry=False)
-            if self._url:
-                url = urlsplit(self._url)
-                secure = url.scheme == "https"
-                port = url.port or (443 if secure else 8000)
-                self._client = chromadb.HttpClient(url.hostname or "", port, secure, settings=quiet)
-            else:
-                self._client = _embedded(str(self._folder), quiet)
-        return self._client
+                quiet = Settings(anonymized_telemetry=False)
+                connect = _served if self._url else _embedded
+                self._client = connect(self._url or str(self._folder), quiet)
+            return self._client
+
+
+def _served(url: str, settings: Any) -> Any:
+    import httpx
+    from chromadb import HttpClient
+
+    parts = urlsplit(url)
+    secure = parts.scheme == "https"
+    host, port = parts.hostname or "", parts.port or (443 if secure else 8000)
+    # Chroma's client would wait for ever, and has no setting for that.
+    httpx.get(httpx.URL(url).copy_with(port=port, path="/api/v2/heartbeat"), timeout=TIMEOUT)
+    # The host app's own would be refused as conflicting.
+    settings.chroma_server_host = settings.chroma_server_http_port = None
+    client: Any = HttpClient(host, port, secure, settings=settings)
+    client._server._session.timeout = httpx.Timeout(TIMEOUT)
+    return client
 
 
 def _embedded(path: str, settings: Any) -> Any:
@@ -167,25 +232,3 @@ def _embedded(path: str, settings: Any) -> Any:
         # Chroma keeps a system that failed to start, and its public reset drops the host's too.
         getattr(SharedSystemClient, "_identifier_to_system", {}).pop(path, None)
         raise
-
-
-def _blank_unused(header: Path) -> None:
-    start = header.read_bytes()[: _HEADER.size]
-    version, used, slot_size = _HEADER.unpack(start.ljust(_HEADER.size, b"\0"))
-    if version != 1:
-        return
-    for name, size in (("data_level0.bin", slot_size), ("length.bin", 4)):
-        with header.with_name(name).open("r+b") as file:
-            file.seek(used * size)
-            if (unused := file.read()).strip(b"\0"):
-                file.seek(used * size)
-                file.write(bytes(len(unused)))
-
-
-def _scrub(folder: Path) -> None:
-    with closing(sqlite3.connect(folder / "chroma.sqlite3", isolation_level=None)) as database:
-        live = {segment for (segment,) in database.execute("SELECT id FROM segments")}
-        database.execute("VACUUM")
-    for segment in folder.iterdir():
-        if segment.is_dir() and segment.name not in live:
-            shutil.rmtree(segment)

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from memorist.domain.errors import MissingExtraError, StoreError
-from memorist.stores import tables
+from memorist.domain.errors import StoreError
+from memorist.stores import postgres, tables
 
 T = TypeVar("T")
 
@@ -27,9 +27,12 @@ class Database:
 
     def __init__(self, url: sa.URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.name = url.database if self.is_sqlite else url.render_as_string(hide_password=True)
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
-        self._unpooled = sa.create_engine(self.engine.url, poolclass=sa.NullPool)
+        # A password may also stand among the URL's parameters.
+        shown = url.difference_update_query(["password", "sslpassword"])
+        self.name = url.database if self.is_sqlite else shown.render_as_string(hide_password=True)
+        self.engine = _sqlite_engine(url) if self.is_sqlite else postgres.postgres_engine(url)
+        self._admitted = nullcontext if self.is_sqlite else postgres.Admission()
+        self._locks = postgres.AdvisoryLocks(self.engine)
         # SQLite allows one writer; queueing here is fairer than its polling.
         self._writer = threading.RLock() if self.is_sqlite else nullcontext()
         try:
@@ -41,7 +44,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """One consistent view of the ledger."""
-        with self._explained(), self.engine.connect() as connection:
+        with self._explained(), self._admitted(), self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -51,35 +54,44 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """All or nothing, and on disk when the block ends."""
-        with self._writer, self._explained(), self.engine.begin() as connection:
+        with self._writer, self._explained(), self._admitted(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
     def exclusive(self, key: int) -> Iterator[None]:
-        """Keep other processes out. PostgreSQL frees the lock if this one dies."""
-        if self.is_sqlite:
+        """Keep other processes out, unless PostgreSQL restarts meanwhile."""
+        with self._explained(), nullcontext() if self.is_sqlite else self._locks.holding(key):
             yield
-            return
-        # Outside the pool, which the holder needs for its own work.
-        with self._explained(), self._unpooled.begin() as connection:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
-            yield
+
+    def held_elsewhere(self, key: int) -> bool:
+        """Whether another process is inside `exclusive(key)`."""
+        with self._explained():
+            return not self.is_sqlite and self._locks.held_elsewhere(key)
+
+    def has_other_users(self) -> bool:
+        """Whether another process is connected to this ledger."""
+        with self._explained():
+            return not self.is_sqlite and postgres.has_other_users(self.engine)
 
     def compact(self) -> None:
-        """Leave no deleted bytes in SQLite's file or its log."""
-        if not self.is_sqlite:
-            return
-        with self._writer, self._explained(), self.engine.connect() as connection:
-            connection.exec_driver_sql("VACUUM")
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise StoreError(
-                    f"A long read of {self.name} kept its log from being erased. Close whatever "
-                    "else has the file open, then call flush()."
-                )
+        """Outlast every read under way, and leave no deleted bytes in SQLite's file or its log."""
+        with self._writer, self._explained():
+            if self.is_sqlite:
+                with self.engine.connect() as connection:
+                    connection.exec_driver_sql("VACUUM")
+                    held = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            else:
+                held = not postgres.outlast_reads(self.engine)
+        if held:
+            raise StoreError(
+                f"A long read of {self.name} held up erasing. Let it end, or close whatever else "
+                "has the ledger open, then call flush()."
+            )
 
     def close(self) -> None:
+        self._locks.close()
         self.engine.dispose()
 
     @contextmanager
@@ -92,6 +104,11 @@ class Database:
 
     def _migrate(self) -> None:
         with self.read() as connection:
+            if not self.is_sqlite and connection.scalar(sa.text("SHOW server_encoding")) != "UTF8":
+                raise StoreError(
+                    f"The database {self.name} cannot hold every language. Create one with "
+                    "ENCODING 'UTF8'."
+                )
             present, found = set(sa.inspect(connection).get_table_names()), None
             if "alembic_version" in present:
                 found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
@@ -173,19 +190,6 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgres_engine(url: sa.URL) -> sa.Engine:
-    try:
-        return sa.create_engine(
-            url.set(drivername="postgresql+psycopg"),
-            hide_parameters=True,
-            pool_pre_ping=True,
-            max_overflow=15,
-            connect_args={"connect_timeout": 10},
-        )
-    except ImportError as error:
-        raise MissingExtraError("A PostgreSQL ledger", "postgres") from error
-
-
 def _remedy(cause: str) -> str:
     if "full" in cause or "disk I/O" in cause or "No space" in cause:
         return "Free some disk space and send the call again; earlier writes are intact."
@@ -193,4 +197,8 @@ def _remedy(cause: str) -> str:
         return "Make the folder and its files writable, or choose another path."
     if "not a database" in cause or "malformed" in cause:
         return "Restore the file from a backup, or choose another path."
+    if "too many clients" in cause or "connection slots" in cause or "stayed busy" in cause:
+        return "Raise PostgreSQL's max_connections, or spread the load, and send the call again."
+    if "password" in cause or "does not exist" in cause or "permission denied" in cause:
+        return "Check database_url: the database must exist, and its user may create tables there."
     return "Check that the database is running and reachable, then send the call again."

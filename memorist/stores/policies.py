@@ -13,6 +13,7 @@ from memorist.domain.policy import Policy
 from memorist.domain.results import PolicyVersion
 from memorist.domain.times import now
 from memorist.stores import tables
+from memorist.stores.database import set_property
 from memorist.stores.ledger import Ledger, find_scope, lock_scope
 from memorist.stores.store import Store
 
@@ -35,6 +36,9 @@ def promote(
         raise InvalidInputError("The global policy holds no words. Tune it for one user instead.")
     with store.database.write() as connection:
         scope = None if owner is None else lock_scope(connection, owner, create=True).key
+        if owner is None:
+            # Its lock stands in for a scope's, so that no two versions get one number.
+            set_property(connection, "global_policy", True)
         number = len(_versions(connection, scope)) + 1
         version = PolicyVersion(
             version=number,
@@ -103,6 +107,10 @@ def purge_words(ledger: Ledger) -> None:
 
 def drop_cache(store: Store) -> None:
     _cached.pop(store, None)
+
+
+def drop_caches() -> None:
+    _cached.clear()
 
 
 def _versions(connection: sa.Connection, scope: int | None) -> list[PolicyVersion]:

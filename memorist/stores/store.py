@@ -2,8 +2,9 @@
 
 import secrets
 import threading
+import time
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,8 +21,25 @@ from memorist.stores.chroma import ChromaIndex
 from memorist.stores.database import Database, get_property, set_property, settle_property
 from memorist.stores.embedder import purge_embedders
 from memorist.stores.keywords import term_key
-from memorist.stores.ledger import REWRITE_MARK, Ledger, Scope, find_scope, lock_scope, owners
+from memorist.stores.ledger import (
+    ACTIVITY_MARK,
+    REWRITE_MARK,
+    Ledger,
+    Scope,
+    find_scope,
+    lock_scope,
+    owners,
+)
 from memorist.stores.view import View
+
+# How often a process that is in use looks whether another has forgotten something.
+_LOOK_SECONDS = 1.0
+_PASSAGE_PAST_LIMIT = (
+    sa.select(tables.passages.c.key)
+    .where(tables.passages.c.scope == sa.bindparam("scope"))
+    .offset(sa.bindparam("most"))
+    .limit(1)
+)
 
 
 @dataclass
@@ -34,18 +52,26 @@ class Store:
     def __init__(self, url: sa.URL, folder: Path | None, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(url)
+        offered = secrets.token_hex(16)
         with self.database.write() as connection:
-            self.secret: str = settle_property(connection, "secret", secrets.token_hex(16))
+            self.secret: str = settle_property(connection, "secret", offered)
         self.index = ChromaIndex(
             folder / "chroma" if folder else None,
             settings.chroma_url,
             settings.max_open_collections,
         )
+        if self.secret == offered and not self.index.is_remote:
+            # Whatever the folder's index holds belonged to another ledger.
+            self.index.wipe("")
         self._prefix = f"m{digest(self.secret, size=6)}-"
         self._cached: OrderedDict[Owner, _Cached] = OrderedDict()
         self._turns: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._activity = ActivityFollower(self.database, settings.top_rating)
+        # Each empties a cache that may hold words of forgotten text.
+        self.purges: set[Callable[[], None]] = {term_key.cache_clear, purge_embedders}
+        self._rewrite_seen: str | None = None
+        self._next_look = 0.0
 
     def activity(self) -> Activity:
         """Everyone's interactions and the catalogue, as they stand in the ledger."""
@@ -55,6 +81,7 @@ class Store:
     def rows(self, owner: Owner) -> Iterator[Ledger]:
         """Read the ledger alone."""
         with self.database.read() as connection:
+            self._look_for_rewrites(connection)
             yield Ledger(connection, find_scope(connection, owner))
 
     @contextmanager
@@ -76,6 +103,7 @@ class Store:
     @contextmanager
     def write(self, owner: Owner, *, create: bool = True) -> Iterator[Ledger]:
         with self.database.write() as connection:
+            self._look_for_rewrites(connection)
             yield Ledger(connection, lock_scope(connection, owner, create=create))
 
     @contextmanager
@@ -83,15 +111,23 @@ class Store:
         """Let one job at a time work on a user's notes, so that no model call is wasted."""
         with self._lock:
             lock = self._turns.setdefault(owner, threading.RLock())
-        with lock, self.database.exclusive(term_key(digest(owner))):
+        with lock, self.database.exclusive(self._turn_key(owner)):
             yield
+
+    def is_busy(self, owner: Owner) -> bool:
+        """Whether another process has that owner's turn."""
+        return self.database.held_elsewhere(self._turn_key(owner))
 
     def owners(self, user_id: str | None = None) -> list[Owner]:
         with self.database.read() as connection:
             return owners(connection, user_id)
 
     def index_after_write(self, owner: Owner, added: int) -> None:
-        """Send passages on to Chroma whenever they complete a batch."""
+        """Send passages on to Chroma whenever they complete a batch, if a search would ask it."""
+        with self.rows(owner) as ledger:
+            bounds = {"scope": ledger.scope.key, "most": self.settings.exact_search_limit}
+            if ledger.connection.scalar(_PASSAGE_PAST_LIMIT, bounds) is None:
+                return
         with self.read(owner) as view:
             total, batch = view.catalog.embedded.size, self.settings.index_batch
             if total // batch > (total - added) // batch:
@@ -111,12 +147,13 @@ class Store:
         with self._lock:
             for dropped in [owner] if owner else list(self._cached):
                 self._cached.pop(dropped, None)
-        _purge_texts()
+        self._purge_texts()
 
     def scrub(self) -> None:
         """Remove from the files whatever has been deleted from the ledger."""
         self.index.blank_unused()
         with self.database.read() as connection:
+            self._look_for_rewrites(connection, now=True)
             asked = get_property(connection, REWRITE_MARK)
             if asked == get_property(connection, "scrub_done"):
                 return
@@ -128,7 +165,7 @@ class Store:
             live = {self._collection(Scope(key, epoch=epoch)) for key, epoch in scopes}
         self.index.erase(present - live)
         # A call that was under way may have put forgotten text back into them.
-        _purge_texts()
+        self._purge_texts()
         with self.database.write() as connection:
             set_property(connection, "scrub_done", asked)
 
@@ -139,14 +176,43 @@ class Store:
     def _collection(self, scope: Scope) -> str:
         return self._prefix + digest(self.secret, scope.key, scope.epoch)
 
+    def _turn_key(self, owner: Owner) -> int:
+        return int(digest(self.secret, owner, size=7), 16)
 
-def _purge_texts() -> None:
-    term_key.cache_clear()
-    purge_embedders()
+    def _look_for_rewrites(self, connection: sa.Connection, *, now: bool = False) -> None:
+        """Let go of what another process has forgotten. No read depends on this."""
+        if self.database.is_sqlite or (not now and time.monotonic() < self._next_look):
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        if (mark := get_property(connection, REWRITE_MARK)) == self._rewrite_seen:
+            return
+        with self._lock:
+            held = {o: found.scope for o, c in self._cached.items() if (found := c.catalog)}
+        scopes = tables.scopes.c
+        theirs = scopes.key.in_([scope.key for scope in held.values()])
+        rows = connection.execute(sa.select(scopes.key, scopes.epoch).where(theirs))
+        live = set(map(tuple, rows))
+        with self._lock:
+            for owner, scope in held.items():
+                if (scope.key, scope.epoch) not in live:
+                    self._cached.pop(owner, None)
+        self._purge_texts()
+        self._rewrite_seen = mark
+
+    def _purge_texts(self) -> None:
+        for purge in list(self.purges):
+            purge()
+
+
+def lock_all(connection: sa.Connection, in_order: list[Owner]) -> list[Ledger]:
+    """All before any is changed: see `mark_rewritten`."""
+    return [Ledger(connection, lock_scope(connection, owner, create=False)) for owner in in_order]
 
 
 def mark_rewritten(ledger: Ledger) -> None:
     """Rows were changed or deleted: caches and the collection start again; files need a scrub."""
     ledger.advance("epoch")
     ledger.advance("notes_revision")
-    set_property(ledger.connection, REWRITE_MARK, secrets.token_hex(8))
+    # Every writer locks its scopes first, then these in this order, so none waits in a circle.
+    for mark in (ACTIVITY_MARK, REWRITE_MARK):
+        set_property(ledger.connection, mark, secrets.token_hex(8))

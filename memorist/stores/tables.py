@@ -6,7 +6,19 @@ REVISION = "0001"
 
 metadata = sa.MetaData()
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+# Compared by code point, as in SQLite, whatever the server's language.
+_Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 _HAS_ITEM = sa.text("item_id IS NOT NULL")
+
+
+class _Label(sa.TypeDecorator[str]):
+    """Free text outside JSON. PostgreSQL cannot hold a NUL; a source's `body` keeps it."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
 
 
 def _scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False) -> sa.Table:
@@ -27,8 +39,8 @@ def _scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False
 properties = sa.Table(
     "properties",
     metadata,
-    sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("name", _Text, primary_key=True),
+    sa.Column("body", _Text, nullable=False),
 )
 
 # One row for each user and namespace. Every write locks it and raises `revision`.
@@ -36,8 +48,8 @@ scopes = sa.Table(
     "scopes",
     metadata,
     sa.Column("key", _Key, primary_key=True),
-    sa.Column("user_id", sa.Text, nullable=False),
-    sa.Column("namespace", sa.Text, nullable=False),
+    sa.Column("user_id", _Text, nullable=False),
+    sa.Column("namespace", _Text, nullable=False),
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("notes_revision", sa.BigInteger, nullable=False),
     # Raised when rows are changed or deleted, which caches and indexes cannot follow.
@@ -48,19 +60,19 @@ scopes = sa.Table(
 
 sources = _scoped(
     "sources",
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),
-    sa.Column("session_id", sa.Text),
+    sa.Column("id", _Text, nullable=False),
+    sa.Column("kind", _Label, nullable=False),
+    sa.Column("session_id", _Text),
     sa.Column("position", sa.BigInteger),
-    sa.Column("role", sa.Text),
-    sa.Column("speaker", sa.Text),
+    sa.Column("role", _Label),
+    sa.Column("speaker", _Label),
     sa.Column("time", sa.BigInteger, nullable=False),
-    sa.Column("fingerprint", sa.Text),
+    sa.Column("fingerprint", _Text),
     # Of an interaction. The shared counts are read from these, so they go when it does.
-    sa.Column("item_id", sa.Text),
-    sa.Column("action", sa.Text),
+    sa.Column("item_id", _Text),
+    sa.Column("action", _Label),
     sa.Column("rating", sa.Double),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
     sa.UniqueConstraint("scope", "id", name="sources_by_id"),
     sa.Index("sources_by_session", "scope", "session_id", "position"),
     sa.Index("sources_by_fingerprint", "scope", "fingerprint"),
@@ -69,26 +81,26 @@ sources = _scoped(
 
 notes = _scoped(
     "notes",
-    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("id", _Text, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
     sa.UniqueConstraint("scope", "id", "version", name="notes_by_id"),
 )
 
 links = _scoped(
     "links",
-    sa.Column("from_id", sa.Text, nullable=False),
-    sa.Column("to_id", sa.Text, nullable=False),
-    sa.Column("relation", sa.Text, nullable=False),
+    sa.Column("from_id", _Text, nullable=False),
+    sa.Column("to_id", _Text, nullable=False),
+    sa.Column("relation", _Text, nullable=False),
     sa.Column("removed", sa.Boolean, nullable=False),
     sa.Column("effective_at", sa.BigInteger, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
 )
 
 # The searchable form of one piece of a source (version 0) or of a note version.
 passages = _scoped(
     "passages",
-    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("id", _Text, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("traits", sa.LargeBinary, nullable=False),
     sa.Column("terms", sa.LargeBinary, nullable=False),
@@ -99,11 +111,11 @@ passages = _scoped(
 
 work = _scoped(
     "work",
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("stage", sa.Text, nullable=False),
-    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("id", _Text, nullable=False),
+    sa.Column("stage", _Text, nullable=False),
+    sa.Column("state", _Text, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
-    sa.Column("reason", sa.Text, nullable=False),
+    sa.Column("reason", _Label, nullable=False),
     sa.Column("due_at", sa.BigInteger, nullable=False),
     sa.UniqueConstraint("scope", "id", name="work_by_id"),
     sa.Index("work_by_state", "state", "scope"),
@@ -112,26 +124,26 @@ work = _scoped(
 # Keyed hashes of what was forgotten.
 tombstones = _scoped(
     "tombstones",
-    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("digest", _Text, nullable=False),
     sa.UniqueConstraint("scope", "digest", name="tombstones_by_digest"),
 )
 
-feedback = _scoped("feedback", sa.Column("body", sa.Text, nullable=False))
+feedback = _scoped("feedback", sa.Column("body", _Text, nullable=False))
 
 rerankers = _scoped(
     "rerankers",
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
     sa.Column("weights", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("scope", name="rerankers_by_scope"),
 )
 
 # In these two, a row with no scope is global.
-policies = _scoped("policies", sa.Column("body", sa.Text, nullable=False), may_be_global=True)
+policies = _scoped("policies", sa.Column("body", _Text, nullable=False), may_be_global=True)
 
 tuning_runs = _scoped(
     "tuning_runs",
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("id", _Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
     may_be_global=True,
 )
 
@@ -140,12 +152,12 @@ items = sa.Table(
     "items",
     metadata,
     sa.Column("key", _Key, primary_key=True),
-    sa.Column("id", sa.Text, nullable=False),
-    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("id", _Text, nullable=False),
+    sa.Column("body", _Text, nullable=False),
     sa.Column("removed", sa.Boolean, nullable=False),
     sa.Column("revision", sa.BigInteger, nullable=False),
     # What the extractor made of its text.
-    sa.Column("notes", sa.Text),
+    sa.Column("notes", _Text),
     sa.Column("vector", sa.LargeBinary, nullable=False),
     sa.UniqueConstraint("id", name="items_by_id"),
     sa.Index("items_by_revision", "revision"),

@@ -9,9 +9,9 @@ from memorist.domain.erasure import Erasure, cut
 from memorist.domain.errors import EmbedderError
 from memorist.retrieval.indexing import source_passages
 from memorist.stores import learning, policies, tables, work
-from memorist.stores.ledger import Ledger, drop_scope, lock_scope, owners, source_row
+from memorist.stores.ledger import Ledger, drop_scope, owners, source_row
 from memorist.stores.passages import Passage
-from memorist.stores.store import mark_rewritten
+from memorist.stores.store import lock_all, mark_rewritten
 from memorist.stores.tombstones import bury, bury_ids
 from memorist.workflows import candidates
 from memorist.workflows.draft import commit_draft, open_desk
@@ -52,8 +52,7 @@ def forget_user(services: Services, user_id: object) -> Erasure:
     erasure = Erasure()
     with services.store.database.write() as connection:
         found = owners(connection, user)
-        for owner in found:
-            ledger = Ledger(connection, lock_scope(connection, owner, create=False))
+        for ledger in lock_all(connection, found):
             links = ledger.rows(tables.links, "from_id relation to_id")
             erasure += Erasure(
                 sources=[row.id for row in ledger.rows(tables.sources, "id")],

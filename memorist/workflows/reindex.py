@@ -15,10 +15,10 @@ from memorist.retrieval.indexing import INDEX_FORMAT, item_text, note_passages, 
 from memorist.stores import items, tables
 from memorist.stores.database import batched, get_property, set_property, settle_property
 from memorist.stores.embedder import Embedder
-from memorist.stores.ledger import Ledger, lock_scope, owners
+from memorist.stores.ledger import Ledger, owners
 from memorist.stores.opening import is_shared, open_store, release_store
 from memorist.stores.passages import Passage, embedded_texts
-from memorist.stores.store import Store, mark_rewritten
+from memorist.stores.store import Store, lock_all, mark_rewritten
 
 Progress = Callable[[int, int], None]
 
@@ -46,7 +46,7 @@ def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tu
     """The store's own languages, unless others are asked for: then it is indexed again."""
     languages, is_indexed = _languages(store, settings)
     if not is_indexed:
-        _refuse_other_languages(store)
+        _refuse_other_languages(store, languages)
         reindex(store, embedder, languages)
     return languages
 
@@ -55,7 +55,11 @@ def _languages(store: Store, settings: Settings) -> tuple[tuple[str, ...], bool]
     """The languages to use, and whether the store is indexed for them."""
     with store.database.read() as connection:
         stored = get_property(connection, "indexing")
-    asked = stored is None or "languages" in settings.model_fields_set
+    if stored is None:
+        # A new store, which other processes may be opening, and writing to, as well.
+        with store.database.write() as connection:
+            stored = settle_property(connection, "indexing", _indexing(settings.languages))
+    asked = "languages" in settings.model_fields_set
     languages = settings.languages if asked else tuple(stored["languages"])
     return languages, stored == _indexing(languages)
 
@@ -67,19 +71,23 @@ def reindex_store(settings: Settings, model: object, progress: Progress | None) 
     try:
         languages, is_indexed = _languages(store, settings)
         if not is_indexed:
-            _refuse_other_languages(store)
-        if is_shared(store):
+            _refuse_other_languages(store, languages)
+        if _is_open_elsewhere(store):
             _refuse_change(store, embedder)
         return reindex(store, embedder, languages, progress)
     finally:
         release_store(store)
 
 
-def _refuse_other_languages(store: Store) -> None:
+def _is_open_elsewhere(store: Store) -> bool:
+    return is_shared(store) or store.database.has_other_users()
+
+
+def _refuse_other_languages(store: Store, languages: Sequence[str]) -> None:
     """An open `Memory` would go on stemming its queries by the old rules."""
     with store.database.read() as connection:
         stored = get_property(connection, "indexing")
-    if stored and is_shared(store):
+    if stored["languages"] != list(languages) and _is_open_elsewhere(store):
         raise StoreError(
             f"This store is open with the languages {', '.join(stored['languages'])}. Give the "
             "same ones, or close every Memory on it first."
@@ -126,8 +134,7 @@ def _redo_users(
     connection: sa.Connection, embedder: Embedder, languages: Sequence[str]
 ) -> Iterator[int]:
     """Yields the size of each batch that is done."""
-    for owner in owners(connection):
-        ledger = Ledger(connection, lock_scope(connection, owner, create=False))
+    for ledger in lock_all(connection, owners(connection)):
         ledger.delete(tables.passages, "scope", [ledger.scope.key])
         for count, passages in _passages(ledger, languages):
             ledger.add_passages(passages, embedder.documents(embedded_texts(passages)))

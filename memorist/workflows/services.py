@@ -16,6 +16,7 @@ from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, micros, read_optional_time, read_zone
 from memorist.prompts import load_prompts
 from memorist.retrieval.dates import known_language
+from memorist.retrieval.terms import purge_stems
 from memorist.stores import policies
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger import Ledger
@@ -51,6 +52,7 @@ class Services:
         self.chats = _chats(settings.model if model is None else model, settings, callbacks)
         self._policy = read_policy(settings.policy)
         self.store = open_store(settings)
+        self.store.purges |= {purge_stems, policies.drop_caches}
         try:
             self._embedder_matches = check_embedder(self.store, self.embedder)
             self.languages = settle_languages(self.store, self.embedder, settings)

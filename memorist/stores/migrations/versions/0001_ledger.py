@@ -9,7 +9,8 @@ revision = "0001"
 down_revision = None
 
 KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-TEXT, NUMBER, BYTES = sa.Text(), sa.BigInteger(), sa.LargeBinary()
+TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+LABEL, NUMBER, BYTES = sa.Text(), sa.BigInteger(), sa.LargeBinary()
 HAS_ITEM = sa.text("item_id IS NOT NULL")
 
 
@@ -24,9 +25,9 @@ def upgrade() -> None:
     )
     scoped(
         "sources",
-        *required(id=TEXT, kind=TEXT, time=NUMBER),
-        *optional(session_id=TEXT, position=NUMBER, role=TEXT, speaker=TEXT, fingerprint=TEXT),
-        *optional(item_id=TEXT, action=TEXT, rating=sa.Double()),
+        *required(id=TEXT, kind=LABEL, time=NUMBER),
+        *optional(session_id=TEXT, position=NUMBER, role=LABEL, speaker=LABEL, fingerprint=TEXT),
+        *optional(item_id=TEXT, action=LABEL, rating=sa.Double()),
         *required(body=TEXT),
         sa.UniqueConstraint("scope", "id", name="sources_by_id"),
         sa.Index("sources_by_session", "scope", "session_id", "position"),
@@ -52,7 +53,7 @@ def upgrade() -> None:
     scoped(
         "work",
         *required(id=TEXT, stage=TEXT, state=TEXT, attempts=sa.Integer()),
-        *required(reason=TEXT, due_at=NUMBER),
+        *required(reason=LABEL, due_at=NUMBER),
         sa.UniqueConstraint("scope", "id", name="work_by_id"),
         sa.Index("work_by_state", "state", "scope"),
     )

@@ -16,6 +16,7 @@ HOMES = {
     "langchain": ("langchain.py", "interfaces/langchain/"),
     "mcp": ("interfaces/mcp/", "interfaces/cli/mcp.py"),
     "media": ("importers/",),
+    "postgres": ("stores/", "workflows/worker.py"),
     "server": ("interfaces/http/", "interfaces/mcp/"),
 }
 

@@ -8,7 +8,7 @@ from tests.scripted import MODEL, citing, verbatim
 
 BLOCKED = (
     "langchain mcp fastapi starlette prometheus_client uvicorn langgraph_cli langgraph_api "
-    "av cv2 defusedxml PIL pillow_heif rapidocr tzfpy"
+    "av cv2 defusedxml PIL pillow_heif rapidocr tzfpy procrastinate psycopg croniter"
 )
 # One process runs all the commands, since starting one is most of the cost.
 RUNNER = f"""
@@ -45,6 +45,7 @@ def test_the_core_works_and_each_extra_is_asked_for_by_name(tmp_path, server, mo
     extras = {
         "server": ["serve", "--port", "0"],
         "mcp": ["mcp"],
+        "postgres": ["worker"],
         "studio": ["studio", "--no-browser"],
         "media": ["import", "photo.jpg", "--user", "ana"],
     }

@@ -4,29 +4,33 @@ import atexit
 import logging
 import threading
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import get_args
 from weakref import WeakKeyDictionary
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
-from memorist.domain.results import Entry, Pending, Stage
-from memorist.domain.times import micros, now
+from memorist.domain.results import Entry
 from memorist.stores import work
 from memorist.stores.store import Store
-from memorist.workflows.background_due import SECOND, Due, find_due
-from memorist.workflows.distilling import Outcome, distil, reason_for, record_fault
+from memorist.workflows.background_due import SECOND, Due
+from memorist.workflows.background_work import (
+    FIRST_PAUSE,
+    Pause,
+    account_for,
+    clock,
+    doable_stages,
+    due_now,
+)
+from memorist.workflows.distilling import Outcome, distil, reason_for
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.services import Services
 
 THREAD_NAME = "memorist-background"
-FIRST_PAUSE, LONGEST_PAUSE = 60 * SECOND, 900 * SECOND
 # The wall clock may jump, as after a laptop's sleep.
 _LONGEST_SLEEP = 60.0
 _FAULTS_KEPT = 100
-_STUCK = "Distillation left this undone, with no error. flush() tries it again."
 
 _log = logging.getLogger("memorist")
 _attending = ContextVar("attending", default=False)
@@ -58,17 +62,15 @@ class Background:
 
     def __init__(self, services: Services, graphs: Graphs) -> None:
         self._services, self._graphs = services, graphs
-        self._stages = [
-            stage
-            for stage in get_args(Stage)
-            if services.can_do(Pending(id="", stage=stage, state="queued", attempts=0, reason=""))
-        ]
+        self._stages = doable_stages(services)
         self._stopped = not services.settings.background
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
+        self._lookout: threading.Thread | None = None
         # When to look at each scope next.
         self._agenda: dict[int, int] = {}
-        self._pause = self._paused_until = 0
+        self._pause = Pause(services)
+        self._ended = threading.Event()
         # Whether the thread may be using the store, which `stop` must wait out.
         self._busy = False
         self._faults: deque[Entry] = deque(maxlen=_FAULTS_KEPT)
@@ -82,14 +84,20 @@ class Background:
 
     def resume(self) -> None:
         """Take up what earlier runs left, late enough that a short command never meets it."""
-        if not self._stopped:
-            with self._services.store.database.read() as connection:
-                keys = connection.scalars(work.queued_scopes(self._stages)).all()
-            self.wake(keys, _clock() + int(self._services.settings.idle_seconds * SECOND))
+        if self._stopped:
+            return
+        settings = self._services.settings
+        self.wake(self._queued_scopes(), clock() + int(settings.idle_seconds * SECOND))
+        if not self._services.store.database.is_sqlite:
+            interval = min(max(settings.idle_seconds, settings.poll_seconds), threading.TIMEOUT_MAX)
+            self._lookout = threading.Thread(
+                target=self._look_out, args=(interval,), name="memorist-lookout", daemon=True
+            )
+            self._lookout.start()
 
     def wake(self, scope_keys: Iterable[int], at: int | None = None) -> None:
         with self._changed:
-            at = _clock() if at is None else at
+            at = clock() if at is None else at
             if self._stopped:
                 return
             for key in scope_keys:
@@ -115,10 +123,9 @@ class Background:
                 self._take_over(owner)
 
     def learn(self, outcome: Outcome) -> None:
-        """An outage pauses all work, for longer each time; a model that answers ends the pause."""
-        down = outcome.model_is_down or isinstance(outcome.error, StoreError)
-        if down or outcome.receipt.usage.calls:
-            self._set_pause(down=down)
+        with self._changed:
+            self._pause.learn(outcome)
+            self._changed.notify_all()
 
     def take_faults(self) -> list[Entry]:
         """The faults that no work row could hold."""
@@ -137,6 +144,21 @@ class Background:
             thread = self._thread
             if thread and thread.is_alive() and thread is not threading.current_thread():
                 self._changed.wait_for(lambda: not self._busy)
+        self._ended.set()
+        if self._lookout:
+            self._lookout.join()
+
+    def _queued_scopes(self) -> Sequence[int]:
+        with self._services.store.database.read() as connection:
+            return connection.scalars(work.queued_scopes(self._stages)).all()
+
+    def _look_out(self, interval: float) -> None:
+        """Other processes share a PostgreSQL ledger, and may die with work left in it."""
+        while not self._ended.wait(interval):
+            try:
+                self.wake(self._queued_scopes())
+            except StoreError as error:
+                self._keep(Entry(id="background", reason=str(error)))
 
     def _take_over(self, owner: Owner) -> None:
         try:
@@ -162,7 +184,7 @@ class Background:
         with self._changed:
             while self._agenda and not self._stopped:
                 key = min(self._agenda, key=self._agenda.__getitem__)
-                wait = max(self._agenda[key], self._paused_until) - _clock()
+                wait = max(self._agenda[key], self._pause.until) - clock()
                 if wait <= 0:
                     del self._agenda[key]
                     return key
@@ -177,6 +199,9 @@ class Background:
             with store.database.read() as connection:
                 owner = work.owner_of(connection, key)
             due = self._due(owner) if owner else Due([])
+            if owner and due.window and store.is_busy(owner):
+                # Waiting for another process would hold up every other user.
+                due = Due([], clock() + int(self._services.settings.poll_seconds * SECOND))
             if owner and due.window:
                 self.working_for = owner
                 self._step(waits=True)
@@ -189,41 +214,23 @@ class Background:
                 self.wake([key], due.next_at)
         except Exception as error:
             self._keep(Entry(id="background", reason=reason_for(error)))
-            if isinstance(error, StoreError):
-                self._set_pause(down=True)
-            self.wake([key], _clock() + FIRST_PAUSE)
+            self.learn(Outcome(error=error))
+            wait = self._pause.after_store_fault if isinstance(error, StoreError) else FIRST_PAUSE
+            self.wake([key], clock() + wait)
         finally:
             with self._changed:
                 self._busy, self.working_for = False, None
                 self._changed.notify_all()
 
     def _due(self, owner: Owner) -> Due:
-        with self._services.store.rows(owner) as ledger:
-            rows = work.queued(ledger, self._stages)
-            # Asked after the read, so that the rows cannot hold a waiting caller's unnoticed.
-            if rows and owner in self._crew.attended:
-                return Due([], _clock() + SECOND)
-            return find_due(rows, ledger.sources, _clock(), self._services.settings)
+        return due_now(self._services, owner, lambda: owner in self._crew.attended)
 
     def _work(self, owner: Owner, window: list[work.Queued]) -> None:
-        services = self._services
         outcome = distil(self._graphs.remember, owner, [row.id for row in window], self._step)
         self._step(waits=False)
         self.learn(outcome)
-        with services.store.rows(owner) as ledger:
-            unchanged = set(window).intersection(work.queued(ledger, self._stages))
-            noted = {
-                item.id
-                for item in work.pending(ledger, [e.id for e in outcome.receipt.failed])
-                if item.attempts
-            }
-        for entry in outcome.receipt.failed:
-            if entry.id not in noted:
-                self._keep(entry)
-        if outcome.error:
-            record_fault(services, owner, outcome.window, reason_for(outcome.error))
-        elif unchanged and not outcome.model_is_down:
-            record_fault(services, owner, [row.id for row in unchanged], _STUCK)
+        for fault in account_for(self._services, owner, window, outcome):
+            self._keep(fault)
 
     def _step(self, waits: bool) -> None:
         """Say whether what comes next only waits, for a model or a turn, or uses the store."""
@@ -233,20 +240,7 @@ class Background:
             self._busy = not waits
             self._changed.notify_all()
 
-    def _set_pause(self, *, down: bool) -> None:
-        with self._changed:
-            moment = _clock()
-            # Callers who fail during a pause do not make it grow.
-            if not down or moment >= self._paused_until:
-                self._pause = min(2 * self._pause or FIRST_PAUSE, LONGEST_PAUSE) if down else 0
-                self._paused_until = moment + self._pause
-                self._changed.notify_all()
-
     def _keep(self, fault: Entry) -> None:
         _log.warning("Background work on %s: %s", fault.id, fault.reason)
         with self._changed:
             self._faults.append(fault)
-
-
-def _clock() -> int:
-    return micros(now())

@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.interfaces.cli import (
+    bench,
     chat,
     demo,
     doctor,
@@ -31,6 +32,7 @@ from memorist.interfaces.cli import (
     studio,
     transfer,
     tuning,
+    worker,
 )
 from memorist.interfaces.cli.options import URL_VARIABLE, with_option_groups
 from memorist.interfaces.cli.output import print_error, print_hint, say
@@ -61,8 +63,8 @@ COMMANDS: dict[str, list[Any]] = {
         doctor.doctor,
     ],
     "Improve": [tuning.feedback, tuning.tune],
-    "Serve": [serve.serve, mcp.mcp],
-    "Develop": [studio.studio],
+    "Serve": [serve.serve, worker.worker, mcp.mcp],
+    "Develop": [studio.studio, bench.bench],
 }
 _NAMES = {"import_files": "import"}
 # The commands that cannot work through a server, and why.
@@ -71,8 +73,10 @@ _LOCAL = {
     "reindex": "needs the store to itself",
     "migrate": "needs the store to itself",
     "serve": "opens the store itself",
+    "worker": "opens the store itself",
     "studio": "runs the graphs in its own process",
     "prompts": "works on this machine's prompts",
+    "bench": "builds stores of its own",
     "eval": "builds stores of its own",
 }
 

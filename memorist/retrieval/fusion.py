@@ -1,6 +1,7 @@
 """The candidates-by-signals matrix, and how a policy turns it into scores."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from memorist.stores.passages import Floats, Ints, Mask
 COLUMN = {name: index for index, name in enumerate(SIGNALS)}
 # The signals that grade a match. The fusion mode is about these; the rest are always weighted.
 _GRADED = [COLUMN[name] for name in ("words", "meaning", "window", "session_words", "like_best")]
+_weights = attrgetter(*SIGNALS)
 _RRF_OFFSET = 60
 # Gives first place about the standard score of a good match, to keep the other signals in scale.
 _RRF_SCALE = 4 * (_RRF_OFFSET + 1)
@@ -51,7 +53,7 @@ class Scores:
 
 def shares(values: Floats, policy: Policy) -> Floats:
     """What each signal adds to each candidate's score."""
-    weights = np.array([getattr(policy, name) for name in SIGNALS])
+    weights = np.array(_weights(policy), np.float64)
     graded = [column for column in _GRADED if weights[column]]
     if policy.fusion == "sum" and graded:
         weights[graded] = weights[graded].mean()

@@ -19,16 +19,17 @@ def gather(search: Search, nominated: Sequence[Ints], succession: Succession) ->
     """Visible units, ascending. Those that the filters bar are there to inform the others."""
     reach, units = search.reach, search.catalog.units
     found = list(nominated)
+    leading = np.concatenate([view[:_WITH_NEIGHBOURS] for view in nominated])
     for side in ("previous", "next"):
-        turns = np.concatenate([view[:_WITH_NEIGHBOURS] for view in nominated])
+        turns = leading
         for _ in range(search.policy.neighbours):
             turns = reach.beside(turns, side)
             found.append(turns[turns != NONE])
-    pool = np.unique(np.concatenate(found))
-    if not search.policy.note_depth:
+    pool = union(*found)
+    if not (search.policy.note_depth and search.catalog.outlines):
         return pool
     stated = pool[units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)]
-    outdated = [unit for unit in pool.tolist() if unit in succession.successors]
+    outdated = pool[succession.outdated(pool)].tolist()
     related = [
         *(
             note
@@ -37,7 +38,16 @@ def gather(search: Search, nominated: Sequence[Ints], succession: Succession) ->
         ),
         *(new for old in outdated for new in succession.successors[old]),
     ]
-    pool = np.union1d(pool, np.array(related, np.int64))
+    pool = union(pool, np.array(related, np.int64))
     notes = pool[units["is_note"][pool]].tolist()
     cited = [source for note in notes for source in reach.cited(note)[-_MOST_CITED:]]
-    return np.union1d(pool, np.array(cited, np.int64))
+    return union(pool, np.array(cited, np.int64))
+
+
+def union(*groups: Ints) -> Ints:
+    """Ascending. For a few hundred units, sorting is several times quicker than `np.unique`."""
+    units = np.concatenate(groups)
+    units.sort()
+    is_first = np.ones(len(units), np.bool_)
+    is_first[1:] = units[1:] != units[:-1]
+    return units[is_first]

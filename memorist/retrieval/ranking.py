@@ -14,7 +14,7 @@ from memorist.retrieval.events import event_lifts, events_around
 from memorist.retrieval.fusion import COLUMN, Candidates, Scores, shares
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.lending import lend
-from memorist.retrieval.pool import gather
+from memorist.retrieval.pool import gather, union
 from memorist.retrieval.reranker import Reranker
 from memorist.retrieval.reranking import learnt_shares
 from memorist.retrieval.search import Search
@@ -31,7 +31,7 @@ def candidates_of(search: Search, nominated: Sequence[Ints]) -> Candidates:
     succession = Succession.of(search.reach)
     candidates = _measured(search, gather(search, nominated, succession), succession)
     if events := events_around(search, candidates.units, _matched(search, candidates)):
-        pool = np.unique(np.concatenate([candidates.units, *events.values()]))
+        pool = union(candidates.units, *events.values())
         if len(pool) > len(candidates.units):
             candidates = _measured(search, pool, succession)
         candidates["event"][:] = event_lifts(search, events, pool, _matched(search, candidates))
@@ -52,8 +52,9 @@ def _measured(search: Search, pool: Ints, succession: Succession) -> Candidates:
     candidates = Candidates(pool, np.zeros((len(pool), len(SIGNALS))))
     for name, values in signals.items():
         candidates[name][:] = values
-    lend(search, candidates, match_of(signals))
-    candidates["superseded"][:] = [-(unit in succession.successors) for unit in pool.tolist()]
+    if search.catalog.outlines:
+        lend(search, candidates, match_of(signals))
+    candidates["superseded"][:] = -1.0 * succession.outdated(pool)
     return candidates
 
 
@@ -90,7 +91,7 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
 
     Unless the question names the old value's time: "Where did I work in January?"
     """
-    if not search.policy.superseded:
+    if not (search.policy.superseded and candidates["superseded"].any()):
         return
     successors, column = Succession.of(search.reach).successors, COLUMN["superseded"]
     pooled = set(candidates.units.tolist())
@@ -115,11 +116,11 @@ def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hi
         units = pool[rows]
         is_note = catalog.units["is_note"][units]
         sources = view.ledger.sources(search.ids(units[~is_note]))
-        notes = iter(view.records(units[is_note].tolist()))
-        for row, id, noted in zip(rows, search.ids(units), is_note, strict=True):
-            why = {name: s for name, s in zip(_SHARES, parts[row].tolist(), strict=False) if s}
-            total, outdated = sum(why.values()), int(pool[row]) in successors
-            if noted:
+        notes = iter(view.records(units[is_note].tolist()) if is_note.any() else ())
+        for unit, values in zip(units.tolist(), parts[rows].tolist(), strict=True):
+            why = {name: share for name, share in zip(_SHARES, values, strict=False) if share}
+            id, total, outdated = catalog.ids[unit], sum(why.values()), unit in successors
+            if unit in catalog.outlines:
                 yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
             else:
                 yield source_hit(sources[id], score=total, why=why, superseded=outdated)

@@ -85,10 +85,12 @@ class Search:
         return closest
 
     def ids(self, units: Ints) -> list[str]:
-        return [self.catalog.ids[unit] for unit in units.tolist()]
+        ids = self.catalog.ids
+        return [ids[unit] for unit in units.tolist()]
 
     def units(self, ids: Iterable[str]) -> Ints:
         """Those that are still in reach: a write may fall between two steps of the graph."""
-        found = (self.catalog.unit_at(id, self.filters.as_of) for id in ids)
+        sources, version_at = self.catalog.source_unit, self.catalog.version_at
+        found = [sources[id] if id in sources else version_at(id, self.filters.as_of) for id in ids]
         units = np.array([unit for unit in found if unit is not None], np.int64)
         return units[self.reach.visible[units]]

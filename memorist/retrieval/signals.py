@@ -1,5 +1,6 @@
 """What can be said for each unit in the pool, taken on its own or among its neighbours."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from memorist.domain.times import DAY
 from memorist.retrieval.matching import LEAST_SOURCES, phrase_scores
 from memorist.retrieval.periods import period_fit
+from memorist.retrieval.pool import union
 from memorist.retrieval.search import Search
 from memorist.stores.catalog import NONE
 from memorist.stores.passages import Floats, Ints
@@ -32,17 +34,26 @@ class Rows:
     pool: Ints
 
     @cached_property
+    def before(self) -> Ints:
+        return self.search.reach.beside(self.pool, "previous")
+
+    @cached_property
     def units(self) -> Ints:
-        before = self.search.reach.beside(self.pool, "previous")
-        known = [self.pool, before[before != NONE], self.search.reach.sample]
-        return np.unique(np.concatenate(known))
+        return union(self.pool, self.before[self.before != NONE], self.search.reach.sample)
+
+    @cached_property
+    def pooled(self) -> Ints:
+        """The pool's rows."""
+        return self.at(self.pool)
 
     @cached_property
     def stands_for(self) -> Floats:
         """How many sources each row counts as, in a mean over the whole scope."""
         reach = self.search.reach
         is_source = reach.visible_sources[self.units]
-        sampled = np.isin(self.units, reach.sample) & ~np.isin(self.units, self.pool)
+        sampled = np.zeros(len(self.units), np.bool_)
+        sampled[self.at(reach.sample)] = True
+        sampled[self.pooled] = False
         counts = is_source.astype(np.float64)
         if sampled.any():
             counts[sampled] += (reach.source_count - counts.sum()) / np.count_nonzero(sampled)
@@ -62,8 +73,7 @@ def measure(search: Search, pool: Ints) -> Signals:
     signals = _structure(search, rows) | _priors(search, rows)
     signals |= _text(search, rows, 4 * signals["period"] + 2 * signals["person"])
     match = match_of(signals)
-    inside = rows.at(pool)
-    pooled = {name: values[inside] for name, values in signals.items()}
+    pooled = {name: values[rows.pooled] for name, values in signals.items()}
     return pooled | _conversation(search, rows, match)
 
 
@@ -76,7 +86,7 @@ def standard(values: Floats, counts: Floats, least: int = 0) -> Floats:
     """Standard scores. If `counts` add up to less than `least`, zeros make up the number."""
     total = max(counts.sum(), least, 1)
     mean = counts @ values / total
-    spread = np.sqrt(max(counts @ values**2 / total - mean**2, 0))
+    spread = math.sqrt(max(counts @ values**2 / total - mean**2, 0))
     scores: Floats = (values - mean) / max(spread, _LEAST_SPREAD)
     return scores
 
@@ -87,19 +97,25 @@ def _text(search: Search, rows: Rows, named: Floats) -> Signals:
     passages, starts = search.catalog.passages_of(units)
     vectors = search.view.vectors(passages)
     cosines = (vectors @ search.vector).astype(np.float64)
-    closest = np.maximum.reduceat(cosines, starts)
-    meaning = standard(closest, counts)
+    meaning = standard(_best_passages(cosines, starts), counts)
     seeds = np.where(search.reach.sources[units], (words + meaning) / 2 + named, -np.inf)
-    ends = np.append(starts[1:], len(passages))
-    few = [starts[r] + cosines[starts[r] : ends[r]].argmax() for r in best(seeds, _BEST_FEW)]
-    likeness = np.maximum.reduceat(vectors @ vectors[few].mean(axis=0), starts)
+    few = best(seeds, _BEST_FEW)
+    if len(passages) > len(units):
+        ends = np.append(starts[1:], len(passages))
+        few = np.array([starts[r] + cosines[starts[r] : ends[r]].argmax() for r in few])
+    likeness = _best_passages((vectors @ vectors[few].mean(axis=0)).astype(np.float64), starts)
     return {
         "words": words,
         "meaning": meaning,
         "phrase": np.log1p(phrase_scores(search.reach, search.question.phrases, units)),
         "window": _eased(_standard_words(search.matches.windows(units), counts)),
-        "like_best": _trust(search) * standard(likeness.astype(np.float64), counts),
+        "like_best": _trust(search) * standard(likeness, counts),
     }
+
+
+def _best_passages(scores: Floats, starts: Ints) -> Floats:
+    """Each unit's highest. In a chat, most have only one passage."""
+    return scores if len(scores) == len(starts) else np.maximum.reduceat(scores, starts)
 
 
 def _standard_words(scores: Floats, counts: Floats) -> Floats:
@@ -115,8 +131,7 @@ def _eased(scores: Floats) -> Floats:
 
 
 def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
-    reach, pool = search.reach, rows.pool
-    before = reach.beside(pool, "previous")
+    reach, pool, before = search.reach, rows.pool, rows.before
     replies = (before != NONE) & (search.catalog.units["asks"][before] > 0)
     is_source = reach.visible_sources[pool]
     numbers = reach.conversations[0][pool[is_source]]
@@ -124,7 +139,7 @@ def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
     session_words, session_best = np.zeros((2, len(pool)))
     session_words[is_source] = standard(scores, np.ones(len(scores)), _LEAST_CONVERSATIONS)[numbers]
     peaks = np.full(len(scores), -np.inf)
-    np.maximum.at(peaks, numbers, match[rows.at(pool[is_source])])
+    np.maximum.at(peaks, numbers, match[rows.pooled[is_source]])
     session_best[is_source] = peaks[numbers]
     return {
         "answers": np.where(replies, match[rows.at(before)], 0),

@@ -73,7 +73,7 @@ def __getattr__(name: str) -> Any:
 
 @contextmanager
 def _uncollected() -> Iterator[None]:
-    """Imports leave almost no garbage, and looking for it takes a fifth of their time."""
+    """Imports leave almost no garbage, and looking for it takes a sixth of their time."""
     if not gc.isenabled():
         yield
         return
@@ -81,4 +81,8 @@ def _uncollected() -> Iterator[None]:
     try:
         yield
     finally:
+        # This ages what was imported without a search, but would thaw what the app has frozen.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         gc.enable()

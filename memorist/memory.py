@@ -1,4 +1,7 @@
-"""`Memory`: one thin method for each workflow or ledger call."""
+"""`Memory`: one thin method for each workflow or ledger call.
+
+Workflows that a chat turn does not need are imported when first called, for a quick start.
+"""
 
 import asyncio
 import os
@@ -25,17 +28,7 @@ from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
 from memorist.stores import policies
-from memorist.workflows import (
-    correcting,
-    exporting,
-    forgetting,
-    importing,
-    learning,
-    observing,
-    reading,
-    restoring,
-    stocking,
-)
+from memorist.workflows import reading
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.policy_calls import given_questions, whose_policy
 from memorist.workflows.reindex import Progress, reindex_store
@@ -43,7 +36,6 @@ from memorist.workflows.running import Runner, async_twin
 from memorist.workflows.searching import gather_context
 from memorist.workflows.services import Redact, Services
 from memorist.workflows.streaming import Event, in_a_thread, stream_events
-from memorist.workflows.tune import tune
 
 PathLike = str | os.PathLike[str]
 ItemId = str | int
@@ -174,6 +166,8 @@ class Memory:
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
         """Import files, and none twice. Only a file that names its users needs no `user_id`."""
+        from memorist.workflows import importing
+
         return importing.import_files(
             self._runner,
             paths,
@@ -334,6 +328,8 @@ class Memory:
         timezone: ZoneLike | None = None,
     ) -> Note:
         """Give a note a new text, which no model overrules. Its old sources count as superseded."""
+        from memorist.workflows import correcting
+
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
             return correcting.correct(services, owner, note_id, text, at=at, timezone=timezone)
@@ -350,6 +346,8 @@ class Memory:
         timezone: ZoneLike | None = None,
     ) -> Erasure:
         """Erase what the selectors name, and all that was made from it. It needs no model."""
+        from memorist.workflows import forgetting
+
         with self._runner.call() as services:
             return forgetting.forget(
                 services,
@@ -363,16 +361,22 @@ class Memory:
 
     def forget_user(self, user_id: str) -> Erasure:
         """Erase everything of a user, in every namespace."""
+        from memorist.workflows import forgetting
+
         with self._runner.call() as services:
             return forgetting.forget_user(services, user_id)
 
     def export(self, file: PathLike | IO[str] | IO[bytes], *, user_id: str | None = None) -> int:
         """Write one user's memory, or everyone's, as JSON Lines. Returns the number of rows."""
+        from memorist.workflows import exporting
+
         with self._runner.call() as services:
             return exporting.export(services, file, user_id)
 
     def restore(self, file: PathLike | IO[str] | IO[bytes]) -> Receipt:
         """Add what `export` wrote. Doing it twice stores nothing twice."""
+        from memorist.workflows import restoring
+
         with self._runner.call() as services:
             return restoring.restore(services, file)
 
@@ -397,23 +401,31 @@ class Memory:
         namespace: str | None = None,
     ) -> None:
         """Teach this user's reranker which hits, by id, helped with a query."""
+        from memorist.workflows import learning
+
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
             learning.feedback(services, owner, query, useful, useless)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that this user's reranker has learnt."""
+        from memorist.workflows import learning
+
         with self._runner.call() as services:
             learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
 
     def add_items(self, items: Iterable[Mapping[str, Any]], *, wait: bool = True) -> Receipt:
         """Add to the catalogue that all users share. A known id replaces its item."""
+        from memorist.workflows import stocking
+
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
             return stocking.add_items(services, items)
 
     def remove_items(self, ids: ItemId | Iterable[ItemId], *, wait: bool = True) -> Receipt:
         """Stop recommending those items. Users' interactions with them stay."""
+        from memorist.workflows import stocking
+
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
             return stocking.remove_items(services, ids)
@@ -427,6 +439,8 @@ class Memory:
         wait: bool = True,
     ) -> Receipt:
         """Store what users did with items. It calls no model: `recommend` distils the latest."""
+        from memorist.workflows import observing
+
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
             return observing.observe(services, interactions, namespace, timezone)
@@ -460,6 +474,8 @@ class Memory:
         progress: Callable[[Round], None] | None = None,
     ) -> TuningReport:
         """Search for a better policy for a user, or for all. It is kept only on a held-out win."""
+        from memorist.workflows.tune import tune
+
         with self._runner.call() as services:
             owner = whose_policy(services, user_id, namespace)
             return tune(

@@ -63,7 +63,8 @@ class Command:
     def says(self, pattern):
         """Wait for it."""
         until(lambda: re.search(pattern, self.output) or not self.is_running)
-        assert (found := re.search(pattern, self.output)), self.output
+        found = re.search(pattern, self.output)
+        assert found, self.output
         return found
 
     def kill(self):

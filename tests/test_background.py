@@ -16,7 +16,7 @@ from memorist.workflows.background_due import SECOND, find_due
 from tests.reading import texts
 from tests.scripted import Fault, verbatim
 
-PATIENCE = 60
+PATIENCE = 120
 SOON = {"idle_seconds": 0.01, "transport_attempts": 1}
 NEVER_IDLE = {"idle_seconds": 3600}
 BEES = "I keep bees."

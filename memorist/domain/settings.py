@@ -88,6 +88,7 @@ class Settings(BaseSettings):
     exact_search_limit: NonNegativeInt = 4096
     max_open_collections: PositiveInt = 64
     max_cached_users: PositiveInt = 128
+    max_cached_vectors: PositiveInt = 262_144
 
     max_message_bytes: PositiveInt = 1_000_000
     max_query_bytes: PositiveInt = 32_000

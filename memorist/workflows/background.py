@@ -163,7 +163,7 @@ class Background:
     def _take_over(self, owner: Owner) -> None:
         try:
             with self._services.store.rows(owner) as ledger:
-                left = work.queued(ledger, self._stages)
+                left = work.has_queued(ledger, self._stages)
             self.wake([ledger.scope.key] if left else [])
         except StoreError as error:
             # The caller's write stands, so this is not theirs to catch.

@@ -1,4 +1,4 @@
-"""A Procrastinate worker that makes its jobs from the ledger, and outlasts the servers' restarts."""
+"""A Procrastinate worker that makes its jobs from the ledger, and outlasts a lost connection."""
 
 import asyncio
 from collections.abc import Callable, Iterable

@@ -178,7 +178,7 @@ def test_work_that_was_not_done_is_not_timed(tmp_path):
         ([LOCOMO, "--conversation", 99], "no conversation 99"),
         (["--conversation", 2], "no conversation 2"),
         ([__file__], "LoCoMo"),
-        (["--size", 0], "range"),
+        (["--size", 0], "--size"),
         (["--part", "all"], "not one of"),
     ],
 )

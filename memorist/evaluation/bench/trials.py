@@ -85,7 +85,7 @@ class Stopwatch:
 def ingest(subject: Subject, calls: Sequence[Session]) -> Ingest:
     """Closing is timed too, so that work put off until then is counted."""
     system, watch = subject.open(), Stopwatch()
-    _warm_up(system, f"warm-up {calls[0].id}")
+    _warm_up(system, f"warm-up-{calls[0].id}")
     for call in calls:
         with watch:
             _write(system, USER, call)
@@ -123,11 +123,11 @@ def crowd(subject: Subject, sessions: Sequence[Session]) -> Crowd:
         _warm_up(system, "warm-up")
         for session in sessions:
             with writes:
-                _write(system, f"user {session.id}", session)
+                _write(system, f"user-{session.id}", session)
             files.append(open_files())
         for session in sessions:
             with reads:
-                found = system.search(f"user {session.id}", f"Who said: {session.turns[0].text}")
+                found = system.search(f"user-{session.id}", f"Who said: {session.turns[0].text}")
             files.append(open_files())
             if subject.system != BARE and set(found) != {session.id}:
                 raise MemoristError(f"the user of session {session.id} was given hits of {found}")

@@ -27,7 +27,7 @@ def _count(text: str, *names: str, **details: Any) -> Any:
 def bench(
     path: Annotated[
         Path | None,
-        typer.Argument(metavar="[PATH]", help="LoCoMo's JSON file. Without it, text is generated."),
+        typer.Argument(metavar="PATH", help="LoCoMo's JSON file. Without it, text is generated."),
     ] = None,
     parts: Annotated[
         list[Part] | None, typer.Option("--part", help="Only this part. Repeatable.")

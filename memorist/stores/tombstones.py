@@ -16,7 +16,9 @@ _DISTINCTIVE_BYTES = 20
 _IN_RANGE = (
     sa.select(tables.tombstones.c.key, tables.tombstones.c.digest)
     .where(in_scope(tables.tombstones))
-    .where(tables.tombstones.c.digest.between(sa.bindparam("first"), sa.bindparam("last")))
+    # Not BETWEEN, whose bounds PostgreSQL cannot parse with a collation.
+    .where(tables.tombstones.c.digest >= sa.bindparam("first"))
+    .where(tables.tombstones.c.digest <= sa.bindparam("last"))
 )
 
 

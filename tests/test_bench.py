@@ -164,6 +164,13 @@ def test_a_failed_trial_names_its_cause(tmp_path):
         run_apart(trials.first_result, Subject(BARE, tmp_path / "store", " "), "Where?")
 
 
+def test_trials_keep_their_bytecode_so_that_no_start_is_timed_compiling(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.delenv("PYTHONPYCACHEPREFIX", raising=False)
+    run_apart(repr, Subject(BARE, tmp_path / "store", EMBEDDER))
+    assert list(tmp_path.glob("bytecode/**/systems.*.pyc"))
+
+
 def test_work_that_was_not_done_is_not_timed(tmp_path):
     subject, session = Subject(MEMORIST, tmp_path, EMBEDDER), next(texts.sessions(turns=2))
     with pytest.raises(MemoristError, match="no search found anything"):

@@ -46,6 +46,9 @@ def run_apart(
 
 def _environment(subject: Subject, *, offline: bool) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if not name.startswith(_CLEARED)}
+    if kept.pop("PYTHONDONTWRITEBYTECODE", None):
+        # Otherwise each start could be timed compiling its libraries, which pip does only once.
+        kept.setdefault("PYTHONPYCACHEPREFIX", str(subject.folder.with_name("bytecode")))
     quiet = {"MEM0_TELEMETRY": "False", "HF_HUB_DISABLE_TELEMETRY": "1"}
     home = {"MEM0_DIR": str(subject.folder.with_name("mem0-home"))}
     return kept | quiet | home | ({"HF_HUB_OFFLINE": "1"} if offline else {})

@@ -20,8 +20,8 @@ class Part(StrEnum):
     INDEXED_USERS = "indexed-users"
 
 
-def _count(text: str, *names: str, **details: Any) -> Any:
-    return typer.Option(*names, help=text, metavar="N", **{"min": 1} | details)
+def _count(text: str, *names: str, least: int = 1, **details: Any) -> Any:
+    return typer.Option(*names, help=text, metavar="N", min=least, **details)
 
 
 def bench(
@@ -41,7 +41,7 @@ def bench(
     queries: Annotated[int, _count("The most searches timed on a store.", max=100_000)] = 200,
     starts: Annotated[int, _count("Process starts timed on a store.")] = 3,
     mem0: Annotated[bool, typer.Option(help="Compare with mem0, if it is installed.")] = True,
-    mem0_up_to: Annotated[int, _count("The largest size that mem0 is given.", min=0)] = 1_000,
+    mem0_up_to: Annotated[int, _count("The largest size that mem0 is given.", least=0)] = 1_000,
     folder: Annotated[
         Path | None,
         typer.Option(

@@ -52,12 +52,13 @@ def event_lifts(search: Search, events: dict[int, Ints], pool: Ints, scores: Flo
 
 def _beside(search: Search, seed: int, names: list[str]) -> Mask:
     units = search.catalog.units
-    lats, lons = units["lat"], units["lon"]
-    close = distance_km(lats[seed], lons[seed], lats, lons) <= _CLOSE_KM
-    unmeasured = np.isnan(lats) | np.isnan(lats[seed])
-    close |= unmeasured & search.catalog.having(facets.PLACE + name for name in names[:1])
-    soon = np.abs(units["time"] - units["time"][seed]) <= _CLOSE_TIME
-    beside: Mask = close & soon & ~np.isnan(units["day"])
+    time, lats, lons = units["time"], units["lat"], units["lon"]
+    beside: Mask = (time >= time[seed] - _CLOSE_TIME) & (time <= time[seed] + _CLOSE_TIME)
+    soon = np.flatnonzero(beside)
+    close = distance_km(lats[seed], lons[seed], lats[soon], lons[soon]) <= _CLOSE_KM
+    unmeasured = np.isnan(lats[soon]) | np.isnan(lats[seed])
+    close |= unmeasured & search.catalog.having(facets.PLACE + name for name in names[:1])[soon]
+    beside[soon] = close & ~np.isnan(units["day"][soon])
     return beside
 
 
@@ -66,7 +67,8 @@ def _announced_by(search: Search, source: Source) -> Mask:
     catalog, days = search.catalog, days_spoken_of(source, search.languages)
     names = read_names(source.content[:_READ_CHARS], ()) if days else []
     there = catalog.having(facets.PLACE + name.plain for name in names)
-    return there & np.isin(catalog.units["day"], days)
+    there[there] = np.isin(catalog.units["day"][there], days)
+    return there
 
 
 def _announcing(search: Search, seed: int, names: list[str]) -> Mask:

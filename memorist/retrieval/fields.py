@@ -16,6 +16,7 @@ from memorist.stores.passages import Floats, Mask
 _BY_TEXT = 0.8
 _USUALLY_LOCATED = 0.25
 _LEAST_TOWN_KM = 3
+_LEAST_KM_FOR_A_DEGREE = 110
 _BY_FIRST_NAME = 0.5
 
 
@@ -23,16 +24,20 @@ def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Flo
     """1 for what fits the most of the places named. A place counts only if a source is there."""
     catalog = reach.catalog
     fit = np.zeros(catalog.units.size)
+    if not question.proper_names:
+        return fit
     located = reach.visible & catalog.having([facets.LOCATED])
     if not located.any():
         return fit
     there = {name: mask for name in question.proper_names if (mask := _there(reach, name)).any()}
+    if not there:
+        return fit
     for name in longest(list(there)):
         by_text = _BY_TEXT * naming(catalog, name.spelling, languages)
         if name.within_km is not None:
             by_text *= np.isnan(catalog.units["lat"])
         fit += np.maximum(there[name], by_text)
-    scaled: Floats = fit / max(fit[reach.visible].max(), 1)
+    scaled: Floats = fit / max(fit.max(where=reach.visible, initial=0), 1)
     if any(name.within_km is not None for name in there):
         return scaled
     return scaled * _coverage(reach, question, located)
@@ -43,22 +48,24 @@ def _coverage(reach: Reach, question: Question, located: Mask) -> float:
     asked = reach.visible_sources & (kind_fit(reach.catalog, question) == 1)
     if (asked & located).any():
         return 1.0
-    return min(float(located[reach.visible_sources].mean()) / _USUALLY_LOCATED, 1.0)
+    share = np.count_nonzero(located & reach.visible_sources) / max(reach.source_count, 1)
+    return min(float(share) / _USUALLY_LOCATED, 1.0)
 
 
 def people_fit(reach: Reach, question: Question) -> Floats:
     """1 if one of its people is named in full, and less for a first name."""
     catalog = reach.catalog
-    in_full = catalog.having(facets.PERSON + name for name in question.names)
-    if (in_full & reach.visible).any():
+    in_full = catalog.facets.any_of(facets.PERSON + name for name in question.names)
+    if reach.visible[in_full].any():
         # The Ana of "Ana Silva" is no other Ana.
         known = [n for n in question.names if len(catalog.facets.occurrences(facets.PERSON + n))]
         taken = {word for name in known if " " in name for word in name.split()}
     else:
         taken = set()
     words = {word for name in question.proper_names for word in tokens(name.spelling)[:1]}
-    by_first_name = catalog.having(facets.FIRST_NAME + word for word in words - taken)
-    fit: Floats = np.maximum(in_full, _BY_FIRST_NAME * by_first_name)
+    fit = np.zeros(catalog.units.size)
+    fit[catalog.facets.any_of(facets.FIRST_NAME + word for word in words - taken)] = _BY_FIRST_NAME
+    fit[in_full] = 1
     return fit
 
 
@@ -74,10 +81,12 @@ def kind_fit(catalog: Catalog, question: Question) -> Floats:
 
 def naming(catalog: Catalog, name: str, languages: Sequence[str]) -> Mask:
     """Which units hold every word of a name."""
-    held, words = np.zeros(catalog.units.size, np.int64), set(terms(name, languages))
+    words = set(terms(name, languages))
+    holding = np.full(catalog.units.size, bool(words))
     for word in words:
-        held[catalog.passages["unit"][catalog.keywords.occurrences(word)]] += 1
-    holding: Mask = held == max(len(words), 1)
+        has_word = np.zeros_like(holding)
+        has_word[catalog.passages["unit"][catalog.keywords.occurrences(word)]] = True
+        holding &= has_word
     return holding
 
 
@@ -100,7 +109,9 @@ def _there(reach: Reach, name: Name) -> Mask:
         circles = [(lats[u], lons[u], 0) for u in np.flatnonzero(labelled & has_point)[:1]]
     for lat, lon, own_radius in circles:
         radius = own_radius if name.within_km is None else name.within_km
-        inside: Mask = has_point & (places.distance_km(lat, lon, lats, lons) <= radius)
+        # Only what lies at about that latitude is measured.
+        inside: Mask = has_point & (np.abs(lats - lat) <= (radius + 1) / _LEAST_KM_FOR_A_DEGREE)
+        inside[inside] = places.distance_km(lat, lon, lats[inside], lons[inside]) <= radius
         if inside.any():
             return inside | (labelled & ~has_point)
     return labelled & ~has_point

@@ -46,8 +46,5 @@ def lend(search: Search, candidates: Candidates, match: Floats) -> None:
 
 def _citations(search: Search, candidates: Candidates) -> tuple[Ints, Ints]:
     """The rows of each note and source in the pool such that the one cites the other."""
-    citations = search.catalog.citations
-    pooled = np.zeros(search.catalog.units.size, np.bool_)
-    pooled[candidates.units] = True
-    both = pooled[citations["note"]] & pooled[citations["source"]]
-    return candidates.rows(citations["note"][both]), candidates.rows(citations["source"][both])
+    notes, sources = search.catalog.citations_among(candidates.units)
+    return candidates.rows(notes), candidates.rows(sources)

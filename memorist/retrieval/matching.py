@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from memorist.retrieval.filters import Reach
 from memorist.stores.catalog import NONE
+from memorist.stores.keywords import Postings
 from memorist.stores.passages import Floats, Ints
 
 # A smaller store is scored as if unrelated sources made up the number, so that a word which two
@@ -30,16 +31,9 @@ _WORDS, _PHRASES = Bm25(0.9, 0.4), Bm25(0.5, 0.3)
 _WINDOWS, _CONVERSATIONS = Bm25(0.5, 0.4), Bm25(1.2, 0.75)
 
 
-class _Term(NamedTuple):
-    """A term's rarity, and the visible sources that hold it: one entry for each passage."""
-
-    idf: float
-    sources: Ints
-    counts: Ints
-
-
-def idf(holding: int, total: int) -> float:
-    return float(np.log1p((max(total, LEAST_SOURCES) - holding + 0.5) / (holding + 0.5)))
+def idf(holding: Ints, total: int) -> Floats:
+    rarities: Floats = np.log1p((max(total, LEAST_SOURCES) - holding + 0.5) / (holding + 0.5))
+    return rarities
 
 
 class Matches:
@@ -47,29 +41,22 @@ class Matches:
 
     def __init__(self, reach: Reach, terms: Sequence[str]) -> None:
         catalog, self._reach = reach.catalog, reach
-        owner, length = catalog.passages["unit"], catalog.passages["length"]
         total, mean_length = reach.passage_size
-        postings = []
-        for passages, counts in map(catalog.keywords.postings, terms):
-            if (seen := reach.visible[owner[passages]]).any():
-                postings.append((passages[seen], counts[seen]))
-        scores = np.zeros(catalog.passages.size)
-        self._terms: list[_Term] = []
-        for passages, counts in sorted(postings, key=lambda found: len(found[0]))[:_MOST_TERMS]:
-            units = owner[passages]
-            in_source = reach.visible_sources[units]
-            rarity = idf(int(np.count_nonzero(in_source)), total)
-            scores[passages] += rarity * _WORDS.gain(counts, length[passages] / mean_length)
-            self._terms.append(_Term(rarity, units[in_source], counts[in_source]))
-        matched = np.flatnonzero(scores > 0)
+        found, term_count = _visible_postings(reach, terms)
+        owners = catalog.passages["unit"][found.rows]
+        # An entry for each passage of a visible source, under the source's unit.
+        self._held = found._replace(rows=owners).among(reach.visible_sources[owners])
+        self._rarities = idf(self._held.sizes(term_count), total)
+        lengths = catalog.passages["length"][found.rows] / mean_length
+        gains = self._rarities[found.terms] * _WORDS.gain(found.counts, lengths)
         self.words: Floats = np.zeros(catalog.units.size)
         """Each unit's best passage's score."""
-        np.maximum.at(self.words, owner[matched], scores[matched])
+        np.maximum.at(self.words, owners, np.bincount(found.rows, gains)[found.rows])
         self.units: Ints = np.flatnonzero(self.words > 0)
 
     def windows(self, sources: Ints) -> Floats:
         """Each source's score when read with the two turns before it and the one after."""
-        reach = self._reach
+        reach, term_count = self._reach, len(self._rarities)
         before = reach.beside(sources, "previous")
         turns = np.stack(
             [reach.beside(before, "previous"), before, sources, reach.beside(sources, "next")]
@@ -77,34 +64,57 @@ class Matches:
         lengths = np.where(turns == NONE, 0, reach.catalog.units["length"][turns]).sum(axis=0)
         passages, mean_length = reach.passage_size
         usual = len(turns) * mean_length * max(passages, 1) / max(reach.source_count, 1)
-        scores = np.zeros(len(sources))
-        # The extra place is NONE's, and stays zero.
-        held = np.zeros(reach.catalog.units.size + 1, np.int64)
-        for term in self._terms:
-            np.add.at(held, term.sources, term.counts)
-            scores += term.idf * _WINDOWS.gain(held[turns].sum(axis=0), lengths / usual)
-            held[term.sources] = 0
+        # Each turn gets a column of its own. The extra place is NONE's.
+        columns, width = np.zeros(reach.catalog.units.size + 1, np.int32), turns.size + 1
+        columns[turns.ravel()] = np.arange(1, width, dtype=np.int32)
+        near = self._held.among(columns[self._held.rows] > 0)
+        cells = near.terms * width + columns[near.rows]
+        held = np.bincount(cells, near.counts, term_count * width).reshape(term_count, width)
+        counts = held.take(columns[turns], axis=1).sum(axis=1)
+        gains = self._rarities[:, None] * _WINDOWS.gain(counts, lengths / usual)
+        scores: Floats = gains.sum(axis=0)
         return scores
 
     def conversations(self) -> Floats:
         """The score of each conversation, as `Reach.conversations` numbers them."""
-        numbers, lengths = self._reach.conversations
-        usual = max(lengths.sum() / max(len(lengths), 1), 1.0)
-        scores = np.zeros(len(lengths))
-        for term in self._terms:
-            counts = np.bincount(numbers[term.sources], term.counts)
-            holding = np.flatnonzero(counts > 0)
-            gains = _CONVERSATIONS.gain(counts[holding], lengths[holding] / usual)
-            scores[holding] += idf(len(holding), len(lengths)) * gains
-        return scores
+        (numbers, lengths), held = self._reach.conversations, self._held
+        if not len(held.rows):
+            return np.zeros(len(lengths))
+        usual = max(self._reach.horizon.term_count / len(lengths), 1.0)
+        cells = held.terms * len(lengths) + numbers[held.rows]
+        # They are nearly in order already, which a stable sort makes use of.
+        order = cells.argsort(kind="stable")
+        cells = cells[order]
+        starts = np.flatnonzero(np.append(True, cells[1:] != cells[:-1]))
+        firsts = order[starts]
+        counts = np.add.reduceat(held.counts[order], starts)
+        talks = Postings(held.terms[firsts], numbers[held.rows[firsts]], counts)
+        rarities = idf(talks.sizes(len(self._rarities)), len(lengths))
+        gains = rarities[talks.terms] * _CONVERSATIONS.gain(counts, lengths[talks.rows] / usual)
+        return np.bincount(talks.rows, gains, len(lengths)).astype(np.float64, copy=False)
+
+
+def _visible_postings(reach: Reach, terms: Sequence[str]) -> tuple[Postings, int]:
+    """Those of the rarest terms that occur at all, if there are many; and how many terms."""
+    found, passages = reach.catalog.keywords.postings(terms), reach.horizon.passages
+    found = found.among(passages["source"][found.rows] | passages["note"][found.rows])
+    if len(terms) <= _MOST_TERMS:
+        return found, len(terms)
+    sizes = found.sizes(len(terms))
+    present = np.flatnonzero(sizes)
+    rarest = np.sort(present[sizes[present].argsort(kind="stable")[:_MOST_TERMS]])
+    found = found.among(np.isin(found.terms, rarest))
+    return found._replace(terms=rarest.searchsorted(found.terms)), len(rarest)
 
 
 def phrase_scores(reach: Reach, phrases: Sequence[str], units: Ints) -> Floats:
+    """For each of `units`, which ascend."""
     catalog, (_, mean_length) = reach.catalog, reach.passage_size
-    scores = np.zeros(catalog.units.size)
-    for holders, counts in map(catalog.facets.postings, phrases):
-        if len(holders):
-            rarity = idf(int(np.count_nonzero(reach.visible_sources[holders])), reach.source_count)
-            lengths = catalog.units["length"][holders] / mean_length
-            scores[holders] += rarity * _PHRASES.gain(counts, lengths)
-    return scores[units]
+    found = catalog.facets.postings(phrases)
+    if not len(found.rows):
+        return np.zeros(len(units))
+    holding = found.among(reach.visible_sources[found.rows]).sizes(len(phrases))
+    found = found.among(units.take(units.searchsorted(found.rows), mode="clip") == found.rows)
+    gains = _PHRASES.gain(found.counts, catalog.units["length"][found.rows] / mean_length)
+    gains *= idf(holding, reach.source_count)[found.terms]
+    return np.bincount(units.searchsorted(found.rows), gains, len(units)).astype(np.float64)

@@ -17,6 +17,8 @@ _AHEAD = 0.2
 
 def period_fit(question: Question, units: Columns, rows: Ints) -> Floats:
     """1 if it was said in a period or speaks of days within one; less, the further off it is."""
+    if not question.periods and not question.southern_periods:
+        return np.zeros(len(rows))
     fit = _fit(question.periods, units, rows)
     if question.southern_periods == question.periods:
         return fit
@@ -49,15 +51,16 @@ def _within(periods: Sequence[Days], units: Columns) -> Mask:
     inside = np.zeros(units.size, np.bool_)
     for period in periods:
         for days in (units["day"], units["about_first"]):
-            for start, end in _occurrences(period, np.fmin.reduce(days), np.fmax.reduce(days)):
+            for start, end in _occurrences(period, days):
                 inside |= (days >= start) & (days <= end)
     return inside
 
 
-def _occurrences(period: Days, earliest: float, latest: float) -> list[tuple[int, int]]:
-    """The period in each year that could hold a day between those two."""
-    if not period.any_year or np.isnan(earliest):
+def _occurrences(period: Days, days: Floats) -> list[tuple[int, int]]:
+    """The period in each year that could hold one of those days."""
+    if not period.any_year or np.isnan(earliest := np.fmin.reduce(days)):
         return [(period.first, period.last)]
+    latest = np.fmax.reduce(days)
     first_year, last_year = (date.fromordinal(int(day)).year for day in (earliest, latest))
     years = range(max(first_year - 1, 1), min(last_year + 1, 9998) + 1)
     start, end = date.fromordinal(period.first), date.fromordinal(period.last)
@@ -66,7 +69,7 @@ def _occurrences(period: Days, earliest: float, latest: float) -> list[tuple[int
 
 def _occurrence(period: Days, days: Floats) -> tuple[Floats, Floats]:
     """The first and last day of the period's occurrence that is nearest to each of `days`."""
-    spans = np.array(_occurrences(period, np.fmin.reduce(days), np.fmax.reduce(days)), np.float64)
+    spans = np.array(_occurrences(period, days), np.float64)
     middles = spans.mean(axis=1)
     nearest = spans[np.searchsorted((middles[1:] + middles[:-1]) / 2, days)]
     return nearest[:, 0], nearest[:, 1]

@@ -61,7 +61,7 @@ def learnt_shares(search: Search, scores: Scores, reranker: Reranker) -> Floats:
     shares -= np.median(shares)
     rows = {unit: row for row, unit in enumerate(scores.units.tolist())}
     successors = Succession.of(search.reach).successors
-    for unit in rows.keys() & successors.keys():
+    for unit in filter(successors.__contains__, rows):
         for new in (rows[successor] for successor in successors[unit] if successor in rows):
             if choices.scores[new] >= choices.scores[rows[unit]]:
                 shares[rows[unit]] = min(shares[rows[unit]], shares[new])

@@ -1,15 +1,19 @@
 """The three views. Each nominates its own candidates, best first; none can veto another's."""
 
+from functools import reduce
+
 import numpy as np
 
 from memorist.retrieval.periods import within
 from memorist.retrieval.search import Search
+from memorist.stores.columns import Columns
 from memorist.stores.passages import Ints, Mask
 from memorist.stores.view import best
 
 _NOTHING: Ints = np.empty(0, np.int64)
 # The structured view compares at most this many vectors for each place that it fills.
 _COMPARED = 4
+_FIRST_SPAN = 4_096
 
 
 def by_keywords(search: Search) -> Ints:
@@ -35,14 +39,19 @@ def by_structure(search: Search) -> Ints:
     depth, sources = search.policy.structured_depth, search.reach.sources
     if not depth or not sources.any():
         return _NOTHING
-    dated = within(search.question, search.catalog.units)
-    people = search.of_person | (search.of_people > 0)
-    named = (dated, search.of_place > 0, search.of_kind == 1, people, search.of_entity)
+    there = search.of_place > 0
+    named = (
+        within(search.question, search.catalog.units),
+        there,
+        search.of_kind == 1,
+        search.of_person | (search.of_people > 0),
+        search.of_entity,
+    )
     groups = [group for mask in named if (group := mask & sources).any()]
     if len(groups) > 1:
-        fields_met = np.sum(groups, axis=0)
+        fields_met = reduce(np.add, (group.view(np.uint8) for group in groups))
         groups.insert(0, fields_met == fields_met.max())
-    if groups and np.ptp(fits := search.of_place[groups[0]]):
+    if groups and there.any() and np.ptp(fits := search.of_place[groups[0]]):
         # What is there, ahead of what only names the place.
         groups.insert(0, groups[0] & (search.of_place == fits.max()))
     share = -(-depth // max(len(groups), 1))
@@ -51,13 +60,26 @@ def by_structure(search: Search) -> Ints:
 
 def _best_of(search: Search, group: Mask, count: int) -> Ints:
     """Half by words and half by meaning, which in a large group only the latest are read for."""
-    members = np.flatnonzero(group)
-    if len(members) <= count:
-        return members
+    if np.count_nonzero(group) <= count:
+        return np.flatnonzero(group)
     worded = _best_worded(search, group, count // 2)
-    latest = members[best(search.catalog.units["time"][members], _COMPARED * count)]
+    latest = _latest(search.catalog.units, group, _COMPARED * count)
     vectors = search.view.vectors(search.catalog.units["first_passage"][latest])
     return _distinct(np.concatenate([worded, latest[best(vectors @ search.vector, count)]]))[:count]
+
+
+def _latest(units: Columns, group: Mask, count: int) -> Ints:
+    """Time mostly follows arrival, so it looks back only until nothing earlier can be later."""
+    span = _FIRST_SPAN
+    while True:
+        start = max(len(group) - span, 0)
+        members = start + np.flatnonzero(group[start:])
+        latest = members[best(units["time"][members], count)]
+        if not start or (
+            len(latest) == count and units["time"][latest[-1]] >= units["time_so_far"][start - 1]
+        ):
+            return latest
+        span *= 4
 
 
 def _depth(search: Search, depth: int) -> int:
@@ -65,7 +87,7 @@ def _depth(search: Search, depth: int) -> int:
 
 
 def _best_worded(search: Search, allowed: Mask, count: int) -> Ints:
-    matched = search.matches.units[allowed[search.matches.units]]
+    matched = search.matches.units.compress(allowed[search.matches.units])
     return matched[best(search.matches.words[matched], count)]
 
 

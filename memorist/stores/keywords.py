@@ -1,13 +1,13 @@
 """The keyword index: one user's postings, in memory, built from the ledger's passages."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from memorist.stores.passages import TERM, Ints
+from memorist.stores.passages import TERM, Ints, Mask
 
 
 @lru_cache(maxsize=200_000)
@@ -16,9 +16,31 @@ def term_key(term: str) -> int:
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
+_NOTHING: Ints = np.empty(0, np.int64)
+
+
 class _Segment(NamedTuple):
     terms: Ints
     rows: Ints
+
+
+class Postings(NamedTuple):
+    """An entry for each term and row that holds it. `terms` ascend, and number those asked for."""
+
+    terms: Ints
+    rows: Ints
+    counts: Ints
+
+    def among(self, entries: Mask) -> "Postings":
+        if entries.all():
+            return self
+        kept = np.flatnonzero(entries)
+        return Postings(self.terms[kept], self.rows[kept], self.counts[kept])
+
+    def sizes(self, term_count: int) -> Ints:
+        """How many entries each term has."""
+        bounds = self.terms.searchsorted(np.arange(term_count + 1))
+        return bounds[1:] - bounds[:-1]
 
 
 class KeywordIndex:
@@ -31,6 +53,8 @@ class KeywordIndex:
         """Index each blob of term keys under its row. A row's blobs must be adjacent."""
         counts = [len(blob) // TERM.itemsize for blob in blobs]
         terms, owners = np.frombuffer(b"".join(blobs), TERM), np.repeat(rows, counts)
+        if not len(terms):
+            return
         while self._segments and len(self._segments[-1].terms) <= 2 * len(terms):
             older = self._segments.pop()
             terms = np.concatenate([older.terms, terms])
@@ -51,17 +75,23 @@ class KeywordIndex:
 
     def any_of(self, wanted: Iterable[str]) -> Ints:
         """The rows that hold any of those terms, with repeats. Quick when few of them occur."""
-        keys = np.array([term_key(term) for term in wanted], TERM)
-        found = [np.empty(0, np.int64)]
-        for terms, rows in self._segments:
-            spans = zip(terms.searchsorted(keys), terms.searchsorted(keys, "right"), strict=True)
-            found += [rows[start:end] for start, end in spans if start < end]
-        return np.concatenate(found)
+        return np.concatenate([_NOTHING, *(rows for _, rows in self._runs(wanted))])
 
-    def postings(self, term: str) -> tuple[Ints, Ints]:
-        """The distinct rows that hold `term`, and how often each does."""
-        rows = self.occurrences(term)
-        if not len(rows):
-            return rows, rows
-        edges = np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1], [True]]))
-        return rows[edges[:-1]], edges[1:] - edges[:-1]
+    def postings(self, wanted: Sequence[str]) -> Postings:
+        runs = sorted(self._runs(wanted), key=lambda run: run[0])
+        if not runs:
+            return Postings(_NOTHING, _NOTHING, _NOTHING)
+        terms = np.repeat([term for term, _ in runs], [len(rows) for _, rows in runs])
+        rows = np.concatenate([rows for _, rows in runs])
+        opens = np.ones(len(rows) + 1, np.bool_)
+        opens[1:-1] = (rows[1:] != rows[:-1]) | (terms[1:] != terms[:-1])
+        edges = np.flatnonzero(opens)
+        return Postings(terms[edges[:-1]], rows[edges[:-1]], edges[1:] - edges[:-1])
+
+    def _runs(self, wanted: Iterable[str]) -> Iterator[tuple[int, Ints]]:
+        """For each segment in turn, the number of each term that occurs there, and its rows."""
+        keys = np.array([term_key(term) for term in wanted], TERM)
+        for terms, rows in self._segments if len(keys) else ():
+            starts, ends = terms.searchsorted(keys), terms.searchsorted(keys, "right")
+            for term in (starts < ends).nonzero()[0].tolist():
+                yield term, rows[starts[term] : ends[term]]

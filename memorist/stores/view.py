@@ -70,14 +70,28 @@ class View:
 
         Passages enter in order, so a collection's size says exactly which ones it has.
         """
-        held = self.index.count(self.collection)
+        held = self._held()
         end = min(self.catalog.embedded.size, held + most)
         for start in range(held, end, MAX_BATCH):
             batch = self.catalog.embedded["passage"][start : min(end, start + MAX_BATCH)]
             keys = self.catalog.passages["key"][batch].tolist()
-            self.index.add(self.collection, keys, self._stored_vectors(batch))
-        self.catalog.indexed = max(held, end)
-        return max(held, end)
+            if not self.index.add(self.collection, keys, self._stored_vectors(batch), after=start):
+                # It was emptied meanwhile.
+                end = 0
+                break
+        self.catalog.indexed = end
+        return end
+
+    def _held(self) -> int:
+        """A ledger restored from a backup uses keys again, so the last vector is compared."""
+        held = min(self.index.count(self.collection), self.catalog.embedded.size)
+        if held:
+            last = self.catalog.embedded["passage"][held - 1 : held]
+            key = int(self.catalog.passages["key"][last[0]])
+            if not self.index.holds(self.collection, key, self._stored_vectors(last)[0]):
+                self.index.erase({self.collection})
+                return 0
+        return held
 
     def _shortlist(self, queries: Vectors, allowed: Mask, count: int) -> Ints:
         """Chroma's candidates, plus the newest passages, which it has yet to receive.
@@ -86,6 +100,8 @@ class View:
         """
         held, keys = self.catalog.indexed, self.catalog.passages["key"]
         embedded = self.catalog.embedded["passage"]
+        if held and self.index.is_remote:
+            held = min(held, self.index.count(self.collection))
         if len(embedded) - held >= self.settings.index_batch:
             held = self.fill_index()
         found = self.index.nearest(self.collection, queries, count) if held else []

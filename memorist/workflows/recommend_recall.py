@@ -110,7 +110,7 @@ def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
     scores = score(search, [views.by_keywords(search), views.by_meaning(search)])
     units, pool = search.catalog.units, scores.units
     assistant = units["role"][pool] == search.catalog.roles.get("assistant", NONE - 1)
-    usable = ~assistant & ~np.isin(pool, list(Succession.of(search.reach).successors))
+    usable = ~assistant & ~Succession.of(search.reach).outdated(pool)
     reranker, is_note = trusted_reranker(search.view, search.policy), units["is_note"][pool]
     notes, sources = (
         rank(search, scores.among(usable & layer), reranker) if (usable & layer).any() else []

@@ -35,7 +35,7 @@ def depots_in(text):
 
 
 class Extractor:
-    """One fact for each message, worded anew each time, so that no second copy passes as the first."""
+    """One fact for each message, worded anew each time, so that a second copy would be kept."""
 
     def __init__(self):
         self.readings = Counter()

@@ -58,6 +58,8 @@ def commit_notes(state: RememberState, services: Services) -> Json:
     owner, draft = services.owner(state), Draft.model_validate(state["draft"])
     receipt = draft.receipt
     if not state.get("dry_run"):
+        if rest := _if_done_elsewhere(state, services):
+            return rest
         added = commit_draft(services, owner, draft, partial(_settle_work, state, draft, services))
         if added is None:
             return _redo(state, services)
@@ -69,6 +71,23 @@ def commit_notes(state: RememberState, services: Services) -> Json:
         "receipt": reported(state, receipt),
         "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
     }
+
+
+def _if_done_elsewhere(state: RememberState, services: Services) -> Json | None:
+    """What is left, if another process did some of this window, as when the turn's lock was lost.
+
+    Should it commit notes after this look, the draft is stale, and comes here again.
+    """
+    if services.store.database.is_sqlite:
+        return None
+    pieces, notes = state["window"] + state["queue"], state["relinking"] + state["relink"]
+    ours = {*(piece[0] for piece in state["window"]), *state["relinking"]}
+    with services.store.rows(services.owner(state)) as ledger:
+        if not same_sources(state, ledger.scope) or len(work.pending(ledger, ours)) == len(ours):
+            return None
+        left = {item.id for item in work.pending(ledger)}
+    queue, relink = [p for p in pieces if p[0] in left], [id for id in notes if id in left]
+    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}
 
 
 def _settle_work(state: RememberState, draft: Draft, services: Services, ledger: Ledger) -> None:

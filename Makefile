@@ -4,13 +4,17 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 WORKERS ?= 2
 
-.PHONY: demo test test-live lint format studio install
+.PHONY: demo test test-cluster test-live lint format studio install
 
 demo: $(INSTALLED)
 	@$(BIN)/memorist demo
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+# Starts PostgreSQL (Debian's or conda-forge's) and Chroma on loopback.
+test-cluster: $(INSTALLED)
+	$(BIN)/python -m pytest --cluster -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Needs MEMORIST_LIVE_MODEL and MEMORIST_LIVE_BASE_URL.
 test-live: $(INSTALLED)

@@ -10,14 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import psutil
 import psycopg
-import pytest
-from pydantic import SecretStr
 
 STARTS_WITHIN = 90
 
@@ -162,27 +160,3 @@ class Chroma(Server):
         with suppress(httpx.TransportError):
             return httpx.get(f"{self.url}/api/v2/heartbeat", trust_env=False).is_success
         return False
-
-
-@contextmanager
-def redirected(postgres, chroma):
-    """Within it, a store that this process opens by its folder is on the servers instead."""
-    from memorist.stores.opening import open_store, store_folder
-
-    databases = {}
-
-    def open_on_servers(settings):
-        if settings.database_url or settings.chroma_url:
-            return open_store(settings)
-        folder = store_folder(settings)
-        if folder not in databases:
-            databases[folder] = postgres.new_database()
-        urls = {"database_url": SecretStr(databases[folder]), "chroma_url": chroma.url}
-        return open_store(settings.model_copy(update=urls))
-
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("services", "reindex"):
-            patch.setattr(f"memorist.workflows.{module}.open_store", open_on_servers)
-        yield
-    for url in databases.values():
-        postgres.drop_database(url)

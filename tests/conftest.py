@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 
+from tests import on_servers
 from tests.scripted import MODEL, ScriptedServer
 
 _CLEARED = ("MEMORIST_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
@@ -13,21 +14,24 @@ _CLEARED = ("MEMORIST_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cluster: needs PostgreSQL or a Chroma server")
-    config.addinivalue_line("markers", "embedded: is about the files in a store's folder")
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--cluster",
         action="store_true",
-        help="also run the tests that need servers, and put every store on them",
+        help="run the tests that need servers, and the store and workflow tests on those servers",
     )
 
 
 def pytest_collection_modifyitems(config, items):
-    unfit = "embedded" if config.getoption("--cluster") else "cluster"
-    config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(unfit)])
-    items[:] = [item for item in items if not item.get_closest_marker(unfit)]
+    def is_wanted(item):
+        if config.getoption("--cluster"):
+            return item.get_closest_marker("cluster") or on_servers.runs_on_servers(item)
+        return not item.get_closest_marker("cluster")
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -109,15 +113,13 @@ def _running():
         yield cache(lambda kind: started.enter_context(kind()))
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def _on_servers(request, _running):
-    """With --cluster, each folder that an ordinary test opens stands for a database of its own."""
-    if not request.config.getoption("--cluster") or request.node.get_closest_marker("cluster"):
-        yield
-        return
-    from tests.cluster import Chroma, Postgres, redirected
+    with ExitStack() as stack:
+        if request.config.getoption("--cluster") and request.path.name in on_servers.FILES:
+            from tests.cluster import Chroma, Postgres
 
-    with redirected(_running(Postgres), _running(Chroma)):
+            stack.enter_context(on_servers.redirected(_running(Postgres), _running(Chroma)))
         yield
 
 

@@ -1,5 +1,8 @@
 """Short ways to write a chat and to look at what a call returned."""
 
+# For each folder whose store is on servers, a function that gives all that they still serve.
+ELSEWHERE = {}
+
 
 def user(content, **fields):
     return {"role": "user", "content": content, **fields}
@@ -18,4 +21,6 @@ def ids(found):
 
 
 def stored_bytes(folder):
+    if served := ELSEWHERE.get(folder.resolve()):
+        return served()
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())

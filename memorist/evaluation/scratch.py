@@ -3,21 +3,53 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+from pydantic import SecretStr
+
+from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import AGENT_NAMES, Settings
 from memorist.evaluation.datasets import Question, Session
 from memorist.evaluation.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.retrieval.metrics import ranked_sources
+from memorist.stores.database import temporary_schema
+from memorist.stores.opening import ledger_url
 
 USER = "evaluation"
+
+_on_servers = ContextVar("scratch_on_servers", default=False)
+
+
+@contextmanager
+def using_servers(settings: Settings) -> Iterator[None]:
+    """Within it, scratch memories are on the servers that the settings name."""
+    url = settings.database_url and settings.database_url.get_secret_value()
+    if not (url and url.startswith("postgres") and settings.chroma_url):
+        raise InvalidInputError(
+            "Name the servers: set MEMORIST_DATABASE_URL (PostgreSQL) and MEMORIST_CHROMA_URL."
+        )
+    before = _on_servers.set(True)
+    try:
+        yield
+    finally:
+        _on_servers.reset(before)
 
 
 @contextmanager
 def scratch_memory(settings: Settings, vectors: SharedVectors | None = None) -> Iterator[Memory]:
     """An empty store that is deleted afterwards, wherever the settings keep the real one."""
+    if _on_servers.get():
+        with temporary_schema(ledger_url(settings, None)) as url:
+            own = {"database_url": SecretStr(url.render_as_string(hide_password=False))}
+            with Memory(embedder=vectors, settings=settings.model_copy(update=own)) as memory:
+                try:
+                    yield memory
+                finally:
+                    memory._services.store.wipe_index()
+        return
     local = settings.model_copy(update={"database_url": None, "chroma_url": None})
     with (
         tempfile.TemporaryDirectory(prefix="memorist-eval-", ignore_cleanup_errors=True) as folder,

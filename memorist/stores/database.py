@@ -1,6 +1,7 @@
 """The connection to the ledger: transactions, migrations and clear errors."""
 
 import json
+import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -27,9 +28,7 @@ class Database:
 
     def __init__(self, url: sa.URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        # A password may also stand among the URL's parameters.
-        shown = url.difference_update_query(["password", "sslpassword"])
-        self.name = url.database if self.is_sqlite else shown.render_as_string(hide_password=True)
+        self.name = _name(url)
         self.engine = _sqlite_engine(url) if self.is_sqlite else postgres.postgres_engine(url)
         self._admitted = nullcontext if self.is_sqlite else postgres.Admission()
         self._locks = postgres.AdvisoryLocks(self.engine)
@@ -99,8 +98,7 @@ class Database:
         try:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
-            cause = " ".join(str(getattr(error, "orig", error)).split())
-            raise StoreError(f"The ledger {self.name} failed: {cause}. {_remedy(cause)}") from error
+            raise _failure(self.name, error) from error
 
     def _migrate(self) -> None:
         with self.read() as connection:
@@ -133,6 +131,28 @@ class Database:
             folder = str(Path(__file__).with_name("migrations")).replace("%", "%%")
             alembic.set_main_option("script_location", folder)
             command.upgrade(alembic, "head")
+
+
+@contextmanager
+def temporary_schema(url: sa.URL) -> Iterator[sa.URL]:
+    """The URL of an empty schema in that PostgreSQL database, which is dropped afterwards."""
+    schema, engine = f"memorist_scratch_{secrets.token_hex(6)}", postgres.postgres_engine(url)
+
+    def run(statement: sa.Executable) -> None:
+        try:
+            with engine.begin() as connection:
+                connection.execute(statement)
+        except sa.exc.DBAPIError as error:
+            raise _failure(_name(url), error) from error
+        finally:
+            engine.dispose()
+
+    run(sa.schema.CreateSchema(schema))
+    try:
+        options = " ".join([*url.normalized_query.get("options", ()), f"-csearch_path={schema}"])
+        yield url.update_query_dict({"options": options})
+    finally:
+        run(sa.schema.DropSchema(schema, cascade=True))
 
 
 def get_property(connection: sa.Connection, name: str) -> Any:
@@ -188,6 +208,19 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
+
+
+def _name(url: sa.URL) -> str:
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    # A password may also stand among the parameters.
+    shown = url.difference_update_query(["password", "sslpassword"])
+    return shown.render_as_string(hide_password=True)
+
+
+def _failure(name: str, error: Exception) -> StoreError:
+    cause = " ".join(str(getattr(error, "orig", error)).split())
+    return StoreError(f"The ledger {name} failed: {cause}. {_remedy(cause)}")
 
 
 def _remedy(cause: str) -> str:

@@ -36,7 +36,7 @@ def store_folder(settings: Settings) -> Path | None:
 
 def open_store(settings: Settings) -> Store:
     folder = store_folder(settings)
-    url = _ledger_url(settings, folder)
+    url = ledger_url(settings, folder)
     # A forked child inherits this table, but not the right to the folder.
     place = (os.getpid(), url, folder, settings.chroma_url)
     with _opening:
@@ -72,7 +72,7 @@ def release_store(store: Store) -> None:
                 shared.lock.release()
 
 
-def _ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
+def ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
     if not settings.database_url:
         assert folder
         return sa.URL.create("sqlite", database=str(folder / LEDGER_FILE))

@@ -1,7 +1,7 @@
 """`memorist eval`: benchmarks, each run in a temporary store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -109,14 +109,23 @@ def locomo(
             help="Use the file's published facts as the extractor's output.",
         ),
     ] = False,
+    on_servers: Annotated[
+        bool,
+        typer.Option(
+            "--on-servers",
+            help="Keep the temporary stores at MEMORIST_DATABASE_URL and MEMORIST_CHROMA_URL.",
+        ),
+    ] = False,
     details: DetailsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Evidence recall on LoCoMo beside three baselines; with a model, answers too."""
     from memorist.evaluation.locomo import read_locomo
+    from memorist.evaluation.scratch import using_servers
 
     dataset = read_locomo(path).limited(**asdict(limits))
-    _benchmark(dataset, models, details, as_json=as_json, replay=replay_observations)
+    with using_servers(models.settings()) if on_servers else nullcontext():
+        _benchmark(dataset, models, details, as_json=as_json, replay=replay_observations)
 
 
 @app.command()

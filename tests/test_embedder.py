@@ -7,6 +7,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from memorist.domain.errors import EmbedderError
 from memorist.domain.settings import DEFAULT_EMBEDDER
 from memorist.stores.embedder import Embedder
+from memorist.stores.minilm import batches
 
 TEXTS = [
     "I moved to Porto last week.",
@@ -35,6 +36,19 @@ def test_a_vector_does_not_depend_on_its_batch():
     together = Embedder(DEFAULT_EMBEDDER).documents(TEXTS)
     alone = [Embedder(DEFAULT_EMBEDDER).query(text) for text in TEXTS]
     assert np.allclose(together, alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "expected"),
+    [
+        ([], []),
+        ([10, 12, 11], [[1, 2, 0]]),
+        ([10, 90, 12, 88], [[1, 3], [2, 0]]),
+        ([256] * 5, [[0, 1], [2, 3], [4]]),
+    ],
+)
+def test_texts_share_a_batch_only_where_that_wastes_little(lengths, expected):
+    assert list(batches(lengths)) == expected
 
 
 def test_vectors_are_unit_length_and_in_order_past_the_cache():

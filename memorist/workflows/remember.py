@@ -32,7 +32,7 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     add_agent(wiring, Evolver(), then="evolve", keep_state=links.keep_labels)
 
     wiring.edges(START, "commit_sources")
-    wiring.branch("commit_sources", more_to_distil, "next_window", "report")
+    wiring.branch("commit_sources", anything_to_distil, "next_window", END)
     wiring.branch("next_window", ask("extractor", otherwise=to("ground")), "extractor", "ground")
     # A second reading, if the first missed names or numbers, or was of a window's items.
     wiring.branch("ground", ask("extractor", otherwise=to("gate")), "extractor", "gate")
@@ -60,6 +60,11 @@ def ask(agent: str, *, otherwise: Node) -> Node:
 
 def to(node: str) -> Node:
     return lambda state, services: node
+
+
+def anything_to_distil(state: RememberState, services: Services) -> str:
+    """If not, the receipt is complete, and a write that needs no model is spared a step."""
+    return "next_window" if state["queue"] or state["relink"] else END
 
 
 def more_to_distil(state: RememberState, services: Services) -> str:

@@ -29,9 +29,12 @@ def by_meaning(search: Search) -> Ints:
     if not search.policy.dense_depth:
         return _NOTHING
     reach, policy = search.reach, search.policy
-    sources = _nearest(search, reach.source_passages, _depth(search, policy.dense_depth))
-    notes = _nearest(search, reach.note_passages, _depth(search, policy.note_depth))
-    return np.concatenate([sources, notes])
+    layers = (
+        (reach.source_passages, _depth(search, policy.dense_depth)),
+        (reach.note_passages, _depth(search, policy.note_depth)),
+    )
+    depth = max(search.view.index_depth(*layer) for layer in layers)
+    return np.concatenate([_nearest(search, *layer, depth) for layer in layers])
 
 
 def by_structure(search: Search) -> Ints:
@@ -91,12 +94,12 @@ def _best_worded(search: Search, allowed: Mask, count: int) -> Ints:
     return matched[best(search.matches.words[matched], count)]
 
 
-def _nearest(search: Search, passages: Mask, count: int) -> Ints:
+def _nearest(search: Search, passages: Mask, count: int, depth: int) -> Ints:
     if not count or not passages.any():
         return _NOTHING
     asked = count
     while True:
-        (found,) = search.view.nearest(search.vector[None], passages, asked)
+        (found,) = search.view.nearest(search.vector[None], passages, asked, depth)
         units = _distinct(search.catalog.passages["unit"][found])
         # One long document can take every place, and `k` must still be filled.
         if len(units) >= min(count, search.k) or len(found) < asked:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
 from functools import cache
 from math import isnan
@@ -24,6 +24,9 @@ from memorist.stores.vector_cache import VectorCache
 NONE = -1
 T = TypeVar("T")
 _RECORD_GAP = HOUR // 2
+_ROWS_AT_ONCE = 200
+# A list for each column, or none if there are no rows.
+_Table = list[list[Any]]
 
 
 class NoteOutline(NamedTuple):
@@ -183,11 +186,17 @@ class Catalog:
         among = units.take(units.searchsorted(sources), mode="clip") == sources
         return citing[rows][among], sources[among]
 
-    def _unseen(self, ledger: Ledger, name: str, columns: str) -> Sequence[Any]:
-        bounds = {"scope": ledger.scope.key, "after": self._seen[name]}
-        if rows := ledger.connection.execute(_rows_after(name, columns), bounds).all():
-            self._seen[name] = rows[-1].key
-        return rows
+    def _unseen(self, ledger: Ledger, name: str, columns: str) -> _Table:
+        """Rows are let go early, since many live ones keep Python's garbage collector busy."""
+        found = ledger.run(_rows_after(name, columns), after=self._seen[name])
+        table: _Table = []
+        for rows in found.partitions(_ROWS_AT_ONCE):
+            table = table or [[] for _ in rows[0]]
+            for column, values in zip(table, zip(*rows, strict=True), strict=True):
+                column += values
+        if table:
+            self._seen[name] = table[0][-1]
+        return table
 
     def _track_time(self, first: int) -> None:
         units, so_far = self.units, self.units["time_so_far"]
@@ -197,15 +206,15 @@ class Catalog:
         begun = int(units["valid_from"][first:].max())
         self.last_change = max(self.last_change, int(so_far[-1]), begun)
 
-    def _add_sources(self, rows: Sequence[Any]) -> None:
-        if not rows:
+    def _add_sources(self, table: _Table) -> None:
+        if not table:
             return
         first = self.units.size
-        keys, ids, kinds, sessions, roles, speakers, times = zip(*rows, strict=True)
+        keys, ids, kinds, sessions, roles, speakers, times = table
         self.ids += ids
         self.source_unit.update(zip(ids, range(first, first + len(ids)), strict=True))
         self.units.extend(
-            len(rows),
+            len(keys),
             key=keys,
             time=times,
             valid_from=times,
@@ -254,12 +263,12 @@ class Catalog:
             units["previous"][ordered[1:]] = np.where(close, ordered[:-1], NONE)
             units["next"][ordered[:-1]] = np.where(close, ordered[1:], NONE)
 
-    def _add_notes(self, rows: Sequence[Any]) -> None:
-        if not rows:
+    def _add_notes(self, table: _Table) -> None:
+        if not table:
             return
         first, speaker = self.units.size, self.units["speaker"]
         fields, citations = [], []
-        for unit, (key, id, body) in enumerate(rows, first):
+        for unit, (key, id, body) in enumerate(zip(*table, strict=True), first):
             record = json.loads(body)
             note, cited = record["note"], self._outline(unit, id, record)
             citations += [(unit, source) for source in cited]
@@ -277,7 +286,7 @@ class Catalog:
             )
         names = ("key", "time", "valid_from", "kind", "speaker", "importance", "reinforcement")
         columns = dict(zip(names, zip(*fields, strict=True), strict=True))
-        self.units.extend(len(rows), is_note=True, **columns)
+        self.units.extend(len(fields), is_note=True, **columns)
         notes, sources = np.array(citations, np.int64).reshape(-1, 2).T
         self.citations.extend(len(citations), note=notes, source=sources)
         for note_id in dict.fromkeys(self.ids[first:]):
@@ -312,17 +321,17 @@ class Catalog:
                 ends[unit] = starts[unit]
         self.closings.extend(len(units), unit=units)
 
-    def _add_links(self, rows: Sequence[Any]) -> None:
-        for edge in self.links.add(rows):
+    def _add_links(self, table: _Table) -> None:
+        for edge in self.links.add(zip(*table, strict=True)):
             if edge.relation == SUPERSEDES:
                 for unit in self.note_units.get(edge.to_id, ()):
                     self.disputed.update((unit, *self.cited(unit)))
 
-    def _add_passages(self, rows: Sequence[Any]) -> None:
-        if not rows:
+    def _add_passages(self, table: _Table) -> None:
+        if not table:
             return
         first = self.passages.size
-        keys, ids, versions, traits, terms, facets, vector_sizes = zip(*rows, strict=True)
+        keys, ids, versions, traits, terms, facets, vector_sizes = table
         units = np.array(
             [
                 self.note_units[id][version - 1] if version else self.source_unit[id]
@@ -330,17 +339,17 @@ class Catalog:
             ]
         )
         lengths = np.array([len(blob) // TERM.itemsize for blob in terms])
-        self.passages.extend(len(rows), key=keys, unit=units, length=lengths)
+        self.passages.extend(len(keys), key=keys, unit=units, length=lengths)
         has_vector = np.array(vector_sizes, np.bool_)
         for listed, mask in ((self.embedded, has_vector), (self.borrowing, ~has_vector)):
             listed.extend(int(np.count_nonzero(mask)), passage=first + np.flatnonzero(mask))
-        self.keywords.add(np.arange(first, first + len(rows)), terms)
+        self.keywords.add(np.arange(first, first + len(keys)), terms)
         self.facets.add(units, facets)
         distinct, starts, counts = np.unique(units, return_index=True, return_counts=True)
         self.units["first_passage"][distinct] = first + starts
         self.units["passage_count"][distinct] = counts
         np.add.at(self.units["length"], units, lengths)
-        values = np.frombuffer(b"".join(traits), TRAIT).reshape(len(rows), -1)[starts]
+        values = np.frombuffer(b"".join(traits), TRAIT).reshape(len(keys), -1)[starts]
         for name, column in zip(Traits._fields, values.T, strict=True):
             self.units[name][distinct] = column
         day = self.units["day"]

@@ -91,6 +91,8 @@ class Store:
             cached = self._cached[owner] = self._cached.pop(owner, _Cached())
             while len(self._cached) > self.settings.max_cached_users:
                 self._cached.popitem(last=False)
+            others = (other.catalog for other in self._cached.values() if other is not cached)
+            elsewhere = sum(other.vectors.count for other in others if other)
         with cached.lock, self.rows(owner) as ledger:
             # Put back only once whole, in case catching up is interrupted.
             catalog, cached.catalog = cached.catalog, None
@@ -98,7 +100,8 @@ class Store:
                 catalog = Catalog(Scope(key=ledger.scope.key, epoch=ledger.scope.epoch))
             catalog.catch_up(ledger)
             cached.catalog = catalog
-            yield View(ledger, catalog, self.index, self._collection(ledger.scope), self.settings)
+            collection = self._collection(ledger.scope)
+            yield View(ledger, catalog, self.index, collection, self.settings, elsewhere)
 
     @contextmanager
     def write(self, owner: Owner, *, create: bool = True) -> Iterator[Ledger]:

@@ -1,7 +1,7 @@
 """One consistent look at a scope: its ledger rows, its catalog and its vectors."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ from memorist.stores.ledger import Ledger
 from memorist.stores.link_graph import Edge
 from memorist.stores.passages import VECTOR, Ints, Mask, Vectors, read_vectors
 
-_CACHED_VECTORS = 262_144
+_ALWAYS_CACHED = 8_192
 _MOST_BORROWED = 4_096
 # Chroma cannot filter cheaply, so it is asked for more and used only when enough would pass.
 _LEAST_SHARE_FOR_INDEX = 0.1
+# One more result from Chroma costs about as much as comparing this many vectors here.
+_COMPARISONS_FOR_A_RESULT = 30
 
 
 @dataclass
@@ -31,6 +33,9 @@ class View:
     index: ChromaIndex
     collection: str
     settings: Settings
+    # How many vectors the other scopes hold in memory.
+    cached_elsewhere: int = 0
+    _nominated: tuple[object, Ints] | None = field(default=None, init=False)
 
     def records(self, units: Iterable[int]) -> list[NoteRecord]:
         keys = self.catalog.units["key"][list(units)].tolist()
@@ -53,17 +58,32 @@ class View:
     def vectors(self, passages: Ints) -> Vectors:
         return self.catalog.vectors.at(self._slots(passages))
 
-    def nearest(self, queries: Vectors, allowed: Mask, count: int) -> list[Ints]:
-        """For each query, up to `count` of the allowed passages, nearest first."""
+    def nearest(self, queries: Vectors, allowed: Mask, count: int, depth: int = 0) -> list[Ints]:
+        """For each query, up to `count` of the allowed passages, nearest first.
+
+        Searches of the same queries that give the same `depth` share one request to Chroma.
+        """
         total = int(np.count_nonzero(allowed))
         if not total:
             return [np.empty(0, np.int64) for _ in queries]
-        share = total / len(allowed)
-        if total > self.settings.exact_search_limit and share >= _LEAST_SHARE_FOR_INDEX:
-            shortlist = self._shortlist(queries, allowed, int(count / share * 1.2))
-            if len(shortlist) >= min(count, total):
-                return self._ranked(queries, shortlist, count)
+        if needed := self.index_depth(allowed, count):
+            depth = max(depth, needed)
+            while True:
+                shortlist = self._shortlist(queries, allowed, depth)
+                if len(shortlist) >= min(count, total):
+                    return self._ranked(queries, shortlist, count)
+                depth *= 2
+                if depth * _COMPARISONS_FOR_A_RESULT > total:
+                    break
         return self._ranked(queries, np.flatnonzero(allowed), count)
+
+    def index_depth(self, allowed: Mask, count: int) -> int:
+        """How many to ask Chroma for, so that `count` are allowed; 0 if it is not to be asked."""
+        total = int(np.count_nonzero(allowed))
+        share = total / max(len(allowed), 1)
+        if total > self.settings.exact_search_limit and share >= _LEAST_SHARE_FOR_INDEX:
+            return int(count / share * 1.2)
+        return 0
 
     def fill_index(self, most: int = MAX_BATCH) -> int:
         """Give Chroma the next passages, and return how many it holds.
@@ -93,24 +113,25 @@ class View:
                 return 0
         return held
 
-    def _shortlist(self, queries: Vectors, allowed: Mask, count: int) -> Ints:
-        """Chroma's candidates, plus the newest passages, which it has yet to receive.
+    def _shortlist(self, queries: Vectors, allowed: Mask, depth: int) -> Ints:
+        """Chroma never gets the passages that borrow a vector, so the newest of those are added."""
+        asked = (queries.tobytes(), depth)
+        if self._nominated is None or self._nominated[0] != asked:
+            self._nominated = asked, self._from_index(queries, depth)
+        found, borrowing = self._nominated[1], self.catalog.borrowing["passage"]
+        return np.union1d(found[allowed[found]], borrowing[allowed[borrowing]][-_MOST_BORROWED:])
 
-        It never gets those that borrow a vector, of which the newest are compared here.
-        """
+    def _from_index(self, queries: Vectors, depth: int) -> Ints:
+        """Chroma's candidates, plus the newest passages, which it has yet to receive."""
         held, keys = self.catalog.indexed, self.catalog.passages["key"]
         embedded = self.catalog.embedded["passage"]
         if held and self.index.is_remote:
             held = min(held, self.index.count(self.collection))
         if len(embedded) - held >= self.settings.index_batch:
             held = self.fill_index()
-        found = self.index.nearest(self.collection, queries, count) if held else []
+        found = self.index.nearest(self.collection, queries, depth) if held else []
         indexed = keys.searchsorted([key for near in found for key in near])
-        borrowing = self.catalog.borrowing["passage"]
-        unindexed = np.append(embedded[held:], borrowing[allowed[borrowing]][-_MOST_BORROWED:])
-        shortlist = np.union1d(indexed[indexed < len(keys)], unindexed)
-        kept: Ints = shortlist[allowed[shortlist]]
-        return kept
+        return np.append(indexed[indexed < len(keys)], embedded[held:])
 
     def _ranked(self, queries: Vectors, passages: Ints, count: int) -> list[Ints]:
         blocks = np.array_split(passages, len(passages) // 8_192 + 1)
@@ -119,8 +140,10 @@ class View:
         return [passages[best(scores[:, column], count)] for column in range(len(queries))]
 
     def _slots(self, passages: Ints) -> Ints:
-        total = self.catalog.passages.size
-        return self.catalog.vectors.load(passages, total, _CACHED_VECTORS, self._stored_vectors)
+        total, shared = self.catalog.passages.size, self.settings.max_cached_vectors
+        # No scope evicts another's, or two large ones would take turns at reading all theirs.
+        most = max(shared - self.cached_elsewhere, min(shared, _ALWAYS_CACHED))
+        return self.catalog.vectors.load(passages, total, most, self._stored_vectors)
 
     def _stored_vectors(self, passages: Ints) -> Vectors:
         keys = self.catalog.passages["key"][passages].tolist()

@@ -16,7 +16,7 @@ from memorist.domain.times import CONVERSATION_GAP, HOUR, NEVER, micros
 from memorist.stores import tables
 from memorist.stores.columns import Columns
 from memorist.stores.keywords import KeywordIndex
-from memorist.stores.ledger import Ledger, Scope
+from memorist.stores.ledger import Ledger, Scope, in_scope
 from memorist.stores.link_graph import SUPERSEDES, LinkGraph
 from memorist.stores.passages import TERM, TRAIT, Ints, Mask, Traits
 from memorist.stores.vector_cache import VectorCache
@@ -373,6 +373,6 @@ def _rows_after(name: str, columns: str) -> sa.Select[Any]:
     size = [sa.func.length(column.vector)] if "vector" in column else []
     return (
         sa.select(column.key, *(column[name] for name in columns.split()), *size)
-        .where(column.scope == sa.bindparam("scope"), column.key > sa.bindparam("after"))
+        .where(in_scope(tables.metadata.tables[name]), column.key > sa.bindparam("after"))
         .order_by(column.key)
     )

@@ -11,7 +11,7 @@ RUN pip install --no-cache-dir uv==0.13.15 \
     && if [ "$EMBEDDER" = all-MiniLM-L6-v2 ]; then echo sentence-transformers > unused.txt; fi \
     && python -m venv --without-pip /opt/memorist \
     && uv pip install --no-cache --compile-bytecode --python /opt/memorist/bin/python \
-        --excludes unused.txt ".[postgres,server]" "tokenizers<1"
+        --excludes unused.txt ".[postgres,server]"
 # This checks the install and fetches the embedder, so that no container needs a model hub.
 RUN /opt/memorist/bin/memorist doctor --path /source/trial --embedder "$EMBEDDER" \
     && chmod -R a+rX /opt/models

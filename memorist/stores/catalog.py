@@ -4,29 +4,26 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
-from functools import cache
+from functools import partial
 from math import isnan
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import sqlalchemy as sa
 
 from memorist.domain.sources import MESSAGE, STATED_FACT
-from memorist.domain.times import CONVERSATION_GAP, HOUR, NEVER, micros
-from memorist.stores import tables
-from memorist.stores.columns import Columns
+from memorist.domain.times import NEVER, micros
+from memorist.stores.columns import NONE, Columns
+from memorist.stores.conversations import Conversations
 from memorist.stores.keywords import KeywordIndex
-from memorist.stores.ledger import Ledger, Scope, in_scope
+from memorist.stores.ledger import Ledger, Scope
 from memorist.stores.link_graph import SUPERSEDES, LinkGraph
 from memorist.stores.passages import TERM, TRAIT, Ints, Mask, Traits
+from memorist.stores.unseen import Table, Unseen
 from memorist.stores.vector_cache import VectorCache
 
-NONE = -1
+__all__ = ["NONE", "Catalog"]
+
 T = TypeVar("T")
-_RECORD_GAP = HOUR // 2
-_ROWS_AT_ONCE = 200
-# A list for each column, or none if there are no rows.
-_Table = list[list[Any]]
 
 
 class NoteOutline(NamedTuple):
@@ -99,9 +96,7 @@ class Catalog:
         # What searches derive from it and bring up to date themselves. A write does not clear it.
         self.followers: dict[str, Any] = {}
         self._memo: dict[str, tuple[object, Any]] = {}
-        self._seen: dict[str, int] = defaultdict(int)
-        self._last_turn: dict[int, int] = {}
-        self._records_by_day: dict[float, list[int]] = defaultdict(list)
+        self._unseen, self._conversations = Unseen(), Conversations(self.units)
 
     def follows(self, scope: Scope) -> bool:
         return (scope.key, scope.epoch) == (self.scope.key, self.scope.epoch)
@@ -110,16 +105,16 @@ class Catalog:
         if ledger.scope == self.scope:
             return
         self._memo.clear()
-        first = self.units.size
-        self._add_sources(self._unseen(ledger, "sources", "id kind session_id role speaker time"))
+        first, unseen = self.units.size, partial(self._unseen.read, ledger)
+        self._add_sources(unseen("sources", "id kind session_id role speaker time"))
         fresh_sources = np.arange(first, self.units.size)
         if ledger.scope.notes_revision != self.scope.notes_revision:
-            self._add_notes(self._unseen(ledger, "notes", "id body"))
+            self._add_notes(unseen("notes", "id body"))
             columns = "from_id to_id relation removed effective_at"
-            self._add_links(self._unseen(ledger, "links", columns))
-        self._add_passages(self._unseen(ledger, "passages", "id version traits terms facets"))
+            self._add_links(unseen("links", columns))
+        self._add_passages(unseen("passages", "id version traits terms facets"))
         if len(records := fresh_sources[self.units["conversation"][fresh_sources] == NONE]):
-            self._group_by_day(records)
+            self._conversations.group_by_day(records, self.kinds.get(STATED_FACT, NONE))
         if self.units.size > first:
             self._track_time(first)
         self.scope = ledger.scope
@@ -186,18 +181,6 @@ class Catalog:
         among = units.take(units.searchsorted(sources), mode="clip") == sources
         return citing[rows][among], sources[among]
 
-    def _unseen(self, ledger: Ledger, name: str, columns: str) -> _Table:
-        """Rows are let go early, since many live ones keep Python's garbage collector busy."""
-        found = ledger.run(_rows_after(name, columns), after=self._seen[name])
-        table: _Table = []
-        for rows in found.partitions(_ROWS_AT_ONCE):
-            table = table or [[] for _ in rows[0]]
-            for column, values in zip(table, zip(*rows, strict=True), strict=True):
-                column += values
-        if table:
-            self._seen[name] = table[0][-1]
-        return table
-
     def _track_time(self, first: int) -> None:
         units, so_far = self.units, self.units["time_so_far"]
         so_far[first:] = units["time"][first:]
@@ -206,7 +189,7 @@ class Catalog:
         begun = int(units["valid_from"][first:].max())
         self.last_change = max(self.last_change, int(so_far[-1]), begun)
 
-    def _add_sources(self, table: _Table) -> None:
+    def _add_sources(self, table: Table) -> None:
         if not table:
             return
         first = self.units.size
@@ -228,42 +211,9 @@ class Catalog:
             for offset, (kind, session) in enumerate(zip(kinds, sessions, strict=True))
             if kind == MESSAGE or session is not None
         ]
-        self._chain(turns)
+        self._conversations.chain(turns)
 
-    def _chain(self, turns: list[int]) -> None:
-        """Join each turn to the one before it. A conversation is named by its first unit."""
-        time, session, conversation, previous, following = (
-            self.units[name] for name in ("time", "session", "conversation", "previous", "next")
-        )
-        for unit in turns:
-            last = self._last_turn.get(session[unit])
-            self._last_turn[session[unit]] = unit
-            if last is None or abs(time[unit] - time[last]) > CONVERSATION_GAP:
-                conversation[unit] = unit
-            else:
-                conversation[unit], previous[unit], following[last] = conversation[last], last, unit
-
-    def _group_by_day(self, records: Ints) -> None:
-        """A day's records stand for a conversation, in order of time.
-
-        Stated facts, and records whose time is unknown, stand alone.
-        """
-        units = self.units
-        alone = units["kind"][records] == self.kinds.get(STATED_FACT, NONE)
-        alone |= np.isnan(units["day"][records])
-        units["conversation"][records[alone]] = records[alone]
-        days = units["day"][records[~alone]].tolist()
-        for unit, day in zip(records[~alone].tolist(), days, strict=True):
-            self._records_by_day[day].append(unit)
-        for day in set(days):
-            members = np.array(self._records_by_day[day])
-            units["conversation"][members] = members[0]
-            ordered = members[np.argsort(units["time"][members], kind="stable")]
-            close = np.diff(units["time"][ordered]) <= _RECORD_GAP
-            units["previous"][ordered[1:]] = np.where(close, ordered[:-1], NONE)
-            units["next"][ordered[:-1]] = np.where(close, ordered[1:], NONE)
-
-    def _add_notes(self, table: _Table) -> None:
+    def _add_notes(self, table: Table) -> None:
         if not table:
             return
         first, speaker = self.units.size, self.units["speaker"]
@@ -321,13 +271,13 @@ class Catalog:
                 ends[unit] = starts[unit]
         self.closings.extend(len(units), unit=units)
 
-    def _add_links(self, table: _Table) -> None:
+    def _add_links(self, table: Table) -> None:
         for edge in self.links.add(zip(*table, strict=True)):
             if edge.relation == SUPERSEDES:
                 for unit in self.note_units.get(edge.to_id, ()):
                     self.disputed.update((unit, *self.cited(unit)))
 
-    def _add_passages(self, table: _Table) -> None:
+    def _add_passages(self, table: Table) -> None:
         if not table:
             return
         first = self.passages.size
@@ -364,15 +314,3 @@ def _runs(firsts: Ints, counts: Ints) -> tuple[Ints, Ints]:
     starts = np.cumsum(counts) - counts
     offsets = np.repeat(firsts - starts, counts)
     return offsets + np.arange(len(offsets)), starts
-
-
-@cache
-def _rows_after(name: str, columns: str) -> sa.Select[Any]:
-    """Built once: making a statement costs more than running it."""
-    column = tables.metadata.tables[name].c
-    size = [sa.func.length(column.vector)] if "vector" in column else []
-    return (
-        sa.select(column.key, *(column[name] for name in columns.split()), *size)
-        .where(in_scope(tables.metadata.tables[name]), column.key > sa.bindparam("after"))
-        .order_by(column.key)
-    )

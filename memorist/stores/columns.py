@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+NONE = -1
+"""No row, or no code."""
+
 
 class Columns:
     def __init__(self, **columns: tuple[DTypeLike, object]) -> None:

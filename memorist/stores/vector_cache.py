@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from memorist.stores.columns import Columns
+from memorist.stores.columns import NONE, Columns
 from memorist.stores.passages import Ints, Vectors
 
-_ABSENT = -1
 # A search reads about a thousand, so one question from the command line stays below this.
 _IN_REGULAR_USE = 4_096
 _BLOCK = 4_096
@@ -26,7 +25,7 @@ class VectorCache:
 
     def clear(self) -> None:
         self.count = 0
-        self._passages = Columns(slot=(np.int64, _ABSENT))
+        self._passages = Columns(slot=(np.int64, NONE))
         self._rows: Vectors = np.empty((0, 0), np.float32)
         self._read_all = False
 
@@ -37,11 +36,11 @@ class VectorCache:
         self._passages.extend(total - self._passages.size)
         slots = self._passages["slot"]
         found: Ints = slots[passages]
-        if found.min(initial=0) != _ABSENT:
+        if found.min(initial=0) != NONE:
             return found
-        missing = np.unique(passages[found == _ABSENT])
+        missing = np.unique(passages[found == NONE])
         if self.count >= _IN_REGULAR_USE and total <= most and not self._read_all:
-            missing, self._read_all = np.flatnonzero(slots == _ABSENT), True
+            missing, self._read_all = np.flatnonzero(slots == NONE), True
         room = self.count + len(missing)
         for start in range(0, len(missing), _BLOCK):
             block = missing[start : start + _BLOCK]

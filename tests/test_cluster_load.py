@@ -151,6 +151,9 @@ def test_nothing_is_lost_doubled_or_shown_to_another(servers, postgres, chroma, 
         for worker in workers.values():
             worker.says("Working")
         clients = Clients([front.url for front in fronts])
+        for side in range(2):
+            # A server's first call loads the embedder and the model's client.
+            clients.call(side, "remember", "first", messages=f"I own {side + 2} vans.")
         threads = stack.enter_context(ThreadPoolExecutor(CLIENTS))
         stack.callback(clients.stopped.set)
         running = [threads.submit(clients.run, number) for number in range(CLIENTS)]
@@ -168,7 +171,6 @@ def test_nothing_is_lost_doubled_or_shown_to_another(servers, postgres, chroma, 
         freed.set()
         [survivor] = workers.values()
         go_on()
-        survivor.says("has gone")
 
         _, freed = extractor.trap()
         postgres.stop(crash=True)

@@ -13,7 +13,7 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.manager import JobManager
 from typer.testing import CliRunner
 
-from memorist import Memory, StoreError
+from memorist import Memory, ModelError, StoreError
 from memorist.interfaces.cli import app
 from memorist.interfaces.remote import RemoteMemory
 from memorist.stores.jobs import schema_name
@@ -160,6 +160,12 @@ def test_a_model_that_is_down_pauses_the_worker(memory, server, caplog):
         memory.remember(BEES, user_id="ben", wait=False)
         time.sleep(5 * QUICK["poll_seconds"])
     assert server.calls("extractor") == 1 and failures(memory)[0].attempts == 1
+
+
+@cluster
+def test_a_worker_with_no_key_for_its_model_does_not_start(open_app):
+    with pytest.raises(ModelError, match="no API key"):
+        Worker(open_app(base_url=None)._runner)
 
 
 @cluster

@@ -55,6 +55,10 @@ class Chat:
         self.name = model if isinstance(model, str) else str(named or type(model).__name__)
         self._rejected: frozenset[str] = frozenset()
 
+    def load(self) -> object:
+        """Build the client now, instead of at the first call. It sends nothing."""
+        return self._model
+
     def complete(self, request: Request) -> Completion:
         # A model object that retries by itself is left to it, so that only one layer does.
         own_retries = (

@@ -47,6 +47,12 @@ class Jobs:
         self._not_due: dict[int, tuple[int, int]] = {}
         self.stopping = threading.Event()
 
+    def load(self) -> None:
+        """A missing key or embedder must stop the worker, not count against everyone's work."""
+        self._services.embedder.probe()
+        for chat in self._services.chats.values():
+            chat.load()
+
     def to_distil(self, has_job: set[int]) -> list[Target]:
         if clock() < self._pause.until:
             return []

@@ -51,6 +51,7 @@ class Worker:
         self._ended: set[tuple[int | None, int]] = set()
         self._app = App(connector=queue_connector(self._store))
         self._register()
+        self._jobs.load()
         prepare_queue(self._store)
 
     async def run(self) -> None:

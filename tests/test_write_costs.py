@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from memorist.stores import work
+from tests.scripted import fact, facts
 
 OPENING = ["Good morning to you.", "I have a question about bees."]
 WRITES = {
@@ -59,6 +60,22 @@ def test_a_write_does_not_walk_the_history(memory, monkeypatch):
                 assert len(memory.remember(**write(name), user_id=user_id).stored) == 1
             costs[user_id] = len(counted)
         assert 0 < costs["old"] < 1.2 * costs["new"], name
+
+
+def test_nor_does_distilling_it(memory, open_modelled, server, monkeypatch):
+    monkeypatch.setattr(memory._services.store, "index_after_write", lambda *_: None)
+    modelled = open_modelled(embedder=DeterministicFakeEmbedding(size=8))
+    costs = {}
+    for user_id, count in (("new", 10), ("old", 300)):
+        fill(memory, user_id, count)
+        # The first of these loads the user's catalog, and the last is the one that counts.
+        for animal in ("bees", "goats", "hens"):
+            server.queue("extractor", facts(fact(f"The user keeps {animal}.", 1)))
+            with instructions(memory) as counted:
+                receipt = modelled.remember(f"I keep {animal}.", user_id=user_id, session_id=animal)
+            assert len(receipt.added) == 1
+        costs[user_id] = len(counted)
+    assert 0 < costs["old"] < 1.2 * costs["new"]
 
 
 def test_queued_work_is_seen_only_by_its_user_and_stage(open_memory):

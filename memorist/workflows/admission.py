@@ -134,7 +134,7 @@ def _resent(
             return {}
         start = min(starts)
     rows = ledger.run(_tail(session_id is not None), session=session_id, start=start)
-    stored = [_Turn(*turn) for _, *turn in sorted(rows)]
+    stored = [_Turn(row.position, row.id, row.fingerprint) for row in sorted(rows)]
     if places:
         stored, sent = _with_forgotten(stored, sent, places, secret)
     found = _aligned(sent, stored)

@@ -9,7 +9,6 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from memorist import Memory, Settings
 from memorist.evaluation.bench.texts import SESSION_TURNS, sessions
-from memorist.stores import tables
 from memorist.workflows.migrating import migrate
 from tests.cluster import Chroma, Postgres, postgres_program
 from tests.exports import reads
@@ -28,8 +27,9 @@ def dump(url, format="custom"):
     return run("pg_dump", url, f"--format={format}", "--exclude-schema=memorist_jobs_*")
 
 
-def holds(folder, needle):
-    return any(needle in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+def holds(folder, *needles):
+    files = (path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    return any(needle in content for content in files for needle in needles)
 
 
 def test_a_dump_of_the_ledger_alone_restores_everything(servers, postgres, chroma, server):
@@ -81,20 +81,21 @@ def test_what_forget_leaves_in_the_servers_files_and_what_removes_it():
         url, text = postgres.new_database(), SECRET.encode()
         place = {"database_url": url, "chroma_url": chroma.url, "settings": IN_CHROMA}
         with Memory(**place) as memory:
-            stored = memory.remember(said(SECRET, "I like tea."), user_id="ana").stored
-            with memory._services.store.database.read() as connection:
-                first = tables.passages.select().order_by("key")
-                vector = connection.execute(first).first().vector
+            # Many, since Chroma soon reuses the space of a few.
+            secrets = [f"{SECRET} It is number {number}." for number in range(40)]
+            memory.remember(said(*secrets), user_id="ana", session_id="keys")
+            vectors = [row[0] for row in postgres.execute("SELECT vector FROM passages", url)]
+            memory.remember("I like tea.", user_id="ana")
             memory.flush()
             postgres.execute("ANALYZE", url)
-            assert holds(chroma.data, vector)
+            assert holds(chroma.data, *vectors)
             assert text in dump(url, "plain")
-            memory.forget([stored[0].id], user_id="ana")
+            memory.forget(session_id="keys", user_id="ana")
             memory.flush()
         postgres.execute("CHECKPOINT")
         assert text not in dump(url, "plain")
         assert holds(postgres.data / "base", text)
-        assert holds(chroma.data, vector)
+        assert holds(chroma.data, *vectors)
         assert not holds(chroma.data, text)
 
         run("psql", url, "-c", "ANALYZE", "-c", "VACUUM FULL", "-c", "CHECKPOINT")
@@ -105,4 +106,4 @@ def test_what_forget_leaves_in_the_servers_files_and_what_removes_it():
         with Memory(**place) as memory:
             memory.flush()
             assert index_sizes(memory) == ([1], [1])
-        assert not holds(chroma.data, vector)
+        assert not holds(chroma.data, *vectors)

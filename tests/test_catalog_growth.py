@@ -154,3 +154,47 @@ def test_postings_keep_terms_apart_across_segments():
     entries = [(0, 0, 5), (2, 0, 2), (2, 3, 1), (3, 0, 1), (3, 1, 2)]
     assert list(zip(*found, strict=True)) == entries
     assert found.sizes(4).tolist() == [1, 0, 2, 2]
+
+
+@pytest.fixture
+def indexed(open_shelf, monkeypatch):
+    """A shelf searched through Chroma, and how many results each request asked for."""
+    policy = {"keyword_depth": 0, "dense_depth": 10, "note_depth": 10}
+    shelf = open_shelf(embedder=Scattered(), exact_search_limit=0, index_batch=1, policy=policy)
+    sources = shelf.say(*(f"lamp {number}" for number in range(120)))
+    shelf.add_notes([shelf.record(f"kite {id}", [id]) for id in sources[::2]])
+    index, depths = shelf.services.store.index, []
+    nearest = index.nearest
+    monkeypatch.setattr(index, "nearest", lambda *given: depths.append(given[2]) or nearest(*given))
+    return shelf, depths
+
+
+def test_sources_and_notes_share_a_request_to_chroma(indexed):
+    shelf, depths = indexed
+    assert shelf.recall("lamp 7")[0].text == "lamp 7"
+    assert depths == [36]
+
+
+@pytest.mark.parametrize(("comparisons", "requests"), [(0, [3, 6, 12, 24, 48]), (30, [3])])
+def test_notes_behind_many_sources_are_still_found(indexed, monkeypatch, comparisons, requests):
+    """By asking Chroma for more or, if that would cost more, by comparing them all."""
+    monkeypatch.setattr("memorist.stores.view._COMPARISONS_FOR_A_RESULT", comparisons)
+    shelf, depths = indexed
+    query = shelf.services.query_vector("lamp 7")
+    with shelf.services.store.read(ANA) as view:
+        order = np.argsort(-view.vectors(np.arange(180)) @ query)
+        allowed = np.isin(np.arange(180), order[30:90])
+        [found] = view.nearest(query[None], allowed, 1)
+    assert (found.tolist(), depths) == ([order[30]], requests)
+
+
+def test_users_share_the_room_for_vectors(open_shelf, monkeypatch):
+    monkeypatch.setattr("memorist.stores.vector_cache._IN_REGULAR_USE", 1)
+    monkeypatch.setattr("memorist.stores.view._ALWAYS_CACHED", 10)
+    shelf, held = open_shelf(embedder=Scattered(), max_cached_vectors=150), []
+    for shelf.user in ("ana", "bea"):
+        shelf.say(*(f"lamp {number}" for number in range(100)))
+        with shelf.services.store.read(Owner(shelf.user)) as view:
+            view.vectors(np.array([0])), view.vectors(np.array([1]))
+            held.append(view.catalog.vectors.count)
+    assert held == [100, 2]

@@ -1,7 +1,7 @@
 """Which notes and sources are out of date at a given time, and what took their place."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class _OnDemand(Mapping[int, list[T]]):
         self._found: dict[int, list[T] | None] = {}
 
     def __contains__(self, unit: object) -> bool:
-        return unit in self._possible and self._entry(cast(int, unit)) is not None
+        return unit in self._possible and self._entry(unit) is not None
 
     def __getitem__(self, unit: int) -> list[T]:
         if unit not in self._possible or (entry := self._entry(unit)) is None:

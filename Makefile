@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 WORKERS ?= 2
+# Otherwise every process that a test starts compiles its libraries afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-cluster test-live lint format studio install
 

@@ -284,6 +284,17 @@ def test_users_are_tuned_on_schedule_but_only_on_new_feedback(open_app, caplog):
 
 
 @cluster
+def test_a_worker_drops_a_forgotten_users_collection(open_app):
+    memory = open_app(model=None, exact_search_limit=0, index_batch=1)
+    store = memory._services.store
+    memory.remember(BEES, user_id="ana")
+    memory.forget_user("ana")
+    assert store.index.names(store._prefix)
+    with working(memory):
+        until(lambda: not store.index.names(store._prefix))
+
+
+@cluster
 def test_a_job_for_a_forgotten_user_does_nothing(memory, server):
     memory.remember(BEES, user_id="ana", wait=False)
     jobs = Jobs(memory._runner)

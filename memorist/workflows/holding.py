@@ -45,8 +45,8 @@ def held(
     hold = _hold.get()
     # Only the thread that takes a catalog's lock can free it.
     if hold is None or hold.thread != threading.get_ident():
-        with open_search() as search:
-            yield search
+        with open_search() as own:
+            yield own
         return
     # Callbacks run on this thread. One may ask another question, or write and move the catalog on.
     search = hold.search if hold.reading is reading else None

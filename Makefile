@@ -16,7 +16,7 @@ test: $(INSTALLED)
 
 # Starts PostgreSQL (Debian's or conda-forge's) and Chroma on loopback.
 test-cluster: $(INSTALLED)
-	$(BIN)/python -m pytest --cluster -n $(WORKERS) --dist loadfile $(ARGS)
+	HISTORIES=$${HISTORIES:-4} $(BIN)/python -m pytest --cluster -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Needs MEMORIST_LIVE_MODEL and MEMORIST_LIVE_BASE_URL.
 test-live: $(INSTALLED)

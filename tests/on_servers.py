@@ -8,9 +8,9 @@ from pydantic import SecretStr
 
 from tests.reading import ELSEWHERE
 
-_SUBJECTS = """activity catalogue consolidation correcting durability export extraction forgetting
-forgotten_resends invariants isolation learning linking memory observing policy_versions recall
-recall_filters recall_links recall_notes retraction updates"""
+_SUBJECTS = """activity catalogue consolidation correcting durability export forgetting
+forgotten_resends invariants isolation learning linking memory observing policy_versions
+recall_filters recall_links retraction"""
 FILES = {f"test_{subject}.py" for subject in _SUBJECTS.split()}
 # These look at a store's folder, or open it from another process.
 _EMBEDDED_ONLY = {

@@ -98,3 +98,11 @@ def test_a_message_found_for_one_fact_does_not_lift_the_successor_of_another(she
     new = shelf.note("The user works at Birch", shelf.say("Birch hired me", at=day(60)), day(60))
     shelf.supersede(old, new, day(60))
     assert shelf.ids("tortoise", k=1) == source
+
+
+def test_a_source_that_is_filtered_out_is_no_best_match_to_resemble(shelf):
+    turns = small_talk(shelf)
+    for text in ("The user's report took longer than expected", "The user plays chess"):
+        shelf.note(text, turns[:1])
+    hits = shelf.recall("What does the user play?", kinds=["fact"])
+    assert [hit.why.get("like_best", 0) for hit in hits] == [0, 0]

@@ -100,10 +100,13 @@ def _text(search: Search, rows: Rows, named: Floats) -> Signals:
     meaning = standard(_best_passages(cosines, starts), counts)
     seeds = np.where(search.reach.sources[units], (words + meaning) / 2 + named, -np.inf)
     few = best(seeds, _BEST_FEW)
+    # The filters may leave fewer sources than that, or none.
+    few = few[seeds[few] > -np.inf]
     if len(passages) > len(units):
         ends = np.append(starts[1:], len(passages))
-        few = np.array([starts[r] + cosines[starts[r] : ends[r]].argmax() for r in few])
-    likeness = _best_passages((vectors @ vectors[few].mean(axis=0)).astype(np.float64), starts)
+        few = np.array([starts[r] + cosines[starts[r] : ends[r]].argmax() for r in few], np.int64)
+    centre = vectors[few].sum(axis=0) / max(len(few), 1)
+    likeness = _best_passages((vectors @ centre).astype(np.float64), starts)
     return {
         "words": words,
         "meaning": meaning,

@@ -2,6 +2,7 @@
 
 import pytest
 
+from memorist import InvalidInputError
 from memorist.prompts import parse_prompt
 from memorist.workflows.tasting import distil_latest
 from tests.scripted import Fault, fact, facts, linking, replacing, revising, verbatim
@@ -299,6 +300,40 @@ def test_a_restored_store_keeps_the_notes_and_the_work(shop, open_modelled, tmp_
     copy.restore(tmp_path / "ana.jsonl")
     assert copy.notes(user_id="ana") == shop.notes(user_id="ana")
     assert [item.id for item in copy.pending(user_id="ana")] == waiting
+
+
+@pytest.fixture
+def branch(shop, open_modelled, server, tmp_path):
+    """A second store, in which Ana has also had Heat."""
+    server.always("linker", linking(("Heat", "Fargo")))
+    other = open_modelled(tmp_path / "branch")
+    other.add_items(ITEMS)
+    rate(shop, heat=5, fargo=4)
+    rate(other, day=10, heat=4)
+    shop.flush()
+    other.flush()
+    return other
+
+
+def test_an_item_distilled_in_both_stores_is_restored_as_one_note(shop, branch, tmp_path):
+    shop.export(tmp_path / "ana.jsonl", user_id="ana")
+    receipt = branch.restore(tmp_path / "ana.jsonl")
+    assert any("its own note" in entry.reason for entry in receipt.skipped)
+    branch.flush()
+    fargo, heat = sorted(notes(branch, "item"), key=lambda note: note.text)
+    assert (len(fargo.source_ids), len(heat.source_ids)) == (1, 2)
+    assert branch.links(heat.id, user_id="ana")
+    assert branch.pending(user_id="ana") == []
+    again = branch.restore(tmp_path / "ana.jsonl")
+    assert again.stored == again.added == []
+
+
+def test_a_corrected_item_note_is_not_dropped_for_the_stores_own(shop, branch, tmp_path):
+    [heat] = notes(branch, "item")
+    shop.correct(heat.id, "Heat is the film of my first date.", user_id="ana")
+    shop.export(tmp_path / "ana.jsonl", user_id="ana")
+    with pytest.raises(InvalidInputError, match="holds a different version 1"):
+        branch.restore(tmp_path / "ana.jsonl")
 
 
 def test_a_prompt_is_told_that_a_taste_is_inferred(shop):

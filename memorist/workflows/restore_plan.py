@@ -18,6 +18,7 @@ from memorist.workflows.taint import Taint
 
 _FORGOTTEN = "it was forgotten"
 _TAINTED = "it was made from text that was forgotten or redacted"
+_OUTRANKED = "it is, or was made from, a note on an item that the store has its own note on"
 _FOREIGN = "a guard against resending forgotten text works only in the store that made it"
 
 
@@ -94,7 +95,12 @@ class Planner:
         }
         absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
         gone = tombstones.buried_ids(self._ledger, secret, absent)
-        taint = Taint(versions, self._barred, gone)
+        forgotten = Taint(versions, self._barred, gone)
+        # An item's note has the same id in every store, whichever interactions it was made from.
+        twins = {id for id in absent if (id, 1) in stored and versions[id][0].note.kind == "item"}
+        taint = Taint(versions, self._barred, {*gone, *twins}) if twins else forgotten
+        if _corrections(taint) != _corrections(forgotten):
+            taint = forgotten
         for line, record in self._section.notes.items():
             id, version = record.note.id, record.note.version
             if version > len(taint.clean(id)):
@@ -106,8 +112,10 @@ class Planner:
                 self._refuse(line, f"version {version} of {id}")
         added = {record.note.id for record in self._plan.notes}
         for id in versions:
-            if id in taint.first:
+            if id in forgotten.first:
                 self._skip(id, _FORGOTTEN if id in gone else _TAINTED)
+            elif id in taint.first:
+                self._skip(id, _OUTRANKED)
             elif id not in added:
                 self._skip(id, ALREADY_STORED)
         return taint
@@ -171,6 +179,11 @@ class Planner:
                 f"The store holds a different {what}. Restore into an empty folder, or call "
                 "forget_user first to replace this user's memory."
             )
+
+
+def _corrections(taint: Taint) -> int:
+    """How many of the versions that have to go hold the user's own words, which no model redoes."""
+    return sum(record.note.corrected for id in taint.first for record in taint.tainted(id))
 
 
 def _name(record: LinkRecord) -> LinkName:

@@ -214,3 +214,11 @@ def test_many_later_likes_do_not_crowd_out_a_dislike(cinema):
     say(cinema, "I hate horror.")
     say(cinema, " ".join(f"I love westerns of {year}." for year in range(1900, 1960)), "2024-03-01")
     assert set(order(cinema)[-2:]) == HORROR
+
+
+def test_scores_tell_apart_the_items_that_fit_a_request(cinema):
+    rate(cinema, "ana", trench=1)
+    scores = {id: r.score for id, r in ranking(cinema, instruction="something funny").items()}
+    assert list(scores.values()) == sorted(scores.values(), reverse=True)
+    assert min(scores["wedding"], scores["office"]) - scores["privates"] > 0.03
+    assert scores["privates"] > 0.7 > scores["attic"]

@@ -24,6 +24,8 @@ _SPARE = 100
 _WORTH_SAYING = 0.2
 # Larger logits are scaled down together, so that scores do not all round to 0 or 1.
 _LARGEST_LOGIT = 4.0
+# The most that an item loses for trailing the best, and the gap by which two thirds of it is lost.
+_FOR_TRAILING, _TELLING_GAP = 0.25, 2.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ def prior(
     logit = ranked.logit + added["said"] + added["instruction"]
     columns = np.argsort(-logit, kind="stable")[:count]
     scores, history = _scores(logit[columns]), History(view, activity, as_of)
+    if any(share.any() for share in added.values()):
+        scores *= _keeping_up(logit[columns])
     ranked = _worth_citing(ranked, columns, catalogue, history)
     own = (ranked.items, ranked.like, ranked.had_with, ranked.against)
     met = history.met(np.concatenate([items[columns] for items in own]).tolist())
@@ -137,6 +141,12 @@ def _scores(logit: Floats) -> Floats:
     scale = max(float(np.abs(logit).max(initial=0)) / _LARGEST_LOGIT, 1.0)
     scores: Floats = 1 / (1 + np.exp(-logit / scale))
     return scores
+
+
+def _keeping_up(logit: Floats) -> Floats:
+    """Words lift all that they fit so far that the scores would no longer tell those apart."""
+    kept: Floats = 1 + _FOR_TRAILING * np.expm1((logit - logit.max()) / _TELLING_GAP)
+    return kept
 
 
 def _grounds(

@@ -222,3 +222,12 @@ def test_scores_tell_apart_the_items_that_fit_a_request(cinema):
     assert list(scores.values()) == sorted(scores.values(), reverse=True)
     assert min(scores["wedding"], scores["office"]) - scores["privates"] > 0.03
     assert scores["privates"] > 0.7 > scores["attic"]
+
+
+def test_non_refuses_a_tag_unless_it_is_part_of_one(cinema):
+    assert set(order(cinema, instruction="a non-horror film")[-2:]) == HORROR
+    found = order(cinema, instruction="a non-romantic comedy")
+    assert (set(found[:2]), found[-1]) == ({"office", "privates"}, "wedding")
+    shelved = {"tale": "Fiction", "life": "Non-Fiction"}
+    cinema.add_items([{"id": id, "title": id, "tags": [tag]} for id, tag in shelved.items()])
+    assert order(cinema, [*CANDIDATES, *shelved], instruction="non-fiction")[0] == "life"

@@ -65,8 +65,10 @@ class Lexicon:
             for tag in tags:
                 labelled[tag].append(row)
         tagged: dict[str, list[int]] = defaultdict(list)
+        self._whole_tags: set[Terms] = set()
         for tag, rows in labelled.items():
-            for term in topic_terms(tag.lower(), languages):
+            self._whole_tags.add(words := topic_terms(tag.lower(), languages))
+            for term in words:
                 tagged[term] += rows
         self._tagged = {term: np.unique(rows) for term, rows in tagged.items()}
         self.untagged = np.array([not tags for tags in catalogue.tags], np.bool_)
@@ -109,6 +111,9 @@ class Lexicon:
 
     def are_tags(self, words: Terms) -> bool:
         return words <= self._tagged.keys()
+
+    def is_whole_tag(self, words: Terms) -> bool:
+        return bool(words) and words in self._whole_tags
 
     def settles(self, words: Terms) -> bool:
         """Whether tags alone say which items are meant."""

@@ -9,7 +9,7 @@ import numpy as np
 from memorist.retrieval.recommending import wording
 from memorist.retrieval.recommending.fit import Fit, Lexicon, Terms, closeness, topic_terms
 from memorist.retrieval.recommending.statements import Statement
-from memorist.retrieval.recommending.wishes import Wish, requested_wishes
+from memorist.retrieval.recommending.wishes import AGAINST, Wish, requested_wishes
 from memorist.stores.items import Catalogue
 from memorist.stores.passages import Floats, Ints, Vectors
 
@@ -63,7 +63,11 @@ class Weighed:
 def requested(
     instruction: str, catalogue: Catalogue, lexicon: Lexicon, embed: Embed, languages: Sequence[str]
 ) -> list[Concern]:
-    wishes = requested_wishes(instruction)
+    wishes = [
+        part
+        for wish in requested_wishes(instruction)
+        for part in _with_non_refused(wish, lexicon, languages)
+    ]
     # Refusals first, since a long request may have more parts than are weighed.
     wishes = sorted(wishes, key=lambda wish: wish.strength)[:_MOST_REQUESTED]
     concerns = []
@@ -78,6 +82,18 @@ def requested(
         fit = lexicon.fit_of_name(words) if named else lexicon.fit(words, partly=wish.strength > 0)
         concerns.append(Concern(wish, words, fit, vector))
     return concerns
+
+
+def _with_non_refused(wish: Wish, lexicon: Lexicon, languages: Sequence[str]) -> list[Wish]:
+    """Only the catalogue can tell "non-horror", a refusal, from "non-stick" and "non-fiction"."""
+    found = wording.NON.search(wish.topic)
+    if not found or wish.strength <= 0 or lexicon.are_tags(topic_terms(found[0], languages)):
+        return [wish]
+    if not lexicon.is_whole_tag(lexicon.labelled(topic_terms(found[1], languages))):
+        return [wish]
+    rest = " ".join(wish.topic.replace(found[0], " ").split())
+    wanted = [wish._replace(topic=rest)] if topic_terms(rest, languages) else []
+    return [wish._replace(topic=found[1], strength=AGAINST), *wanted]
 
 
 def standing(

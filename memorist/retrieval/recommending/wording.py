@@ -123,7 +123,7 @@ _RENEWALS = _any(
 )
 TURN = re.compile(
     r"(?<!\w)(?:why not|(?P<indifferent>(?:don't|do not|wouldn't) mind)|"
-    rf"(?P<no>{_REFUSALS}|{_DISLIKES})"
+    rf"(?P<no>{_DISLIKES}|{_REFUSALS}(?: (?:like|{_WANTS})(?: to (?:watch|see|read|buy))?)?)"
     rf"|{_RENEWALS})(?!\w)|(?P<wide_no>不要|不想看?|别)",
     re.I,
 )
@@ -148,6 +148,7 @@ NEW_THOUGHT = re.compile(
     r"(?:to|so|give|show|find|recommend|suggest|try|please|more|an?|funny|short|light|fun|cheap)\b",
     re.I,
 )
+NON = re.compile(r"\bnon[- ](\w+)", re.I)
 NOT_NOW = re.compile(r"not (?:tonight|today|now|this time)\W*$", re.I)
 TOPIC_END = re.compile(
     r"\b(?:since|when|whenever|after|until|unless|if|so much|a lot|at all|these days|"
@@ -172,7 +173,7 @@ THE_ITEM = re.compile(r"\W*(?:it|this|this one|them|these)?\W*", re.I)
 FILLER = re.compile(
     rf"\b(?:{_MEDIA}|{_WANTS}|"
     + _any(
-        """another, love, something,
+        """another, love, something, surprise me,
         anything, everything, stuff, things?, ones?, kinds?, sorts?, types?, please,
         thanks, recommend\\w*, suggest\\w*, give, find, get, watch(?:ing)?, see(?:ing)?,
         read(?:ing)?, buy(?:ing)?, listen(?:ing)?, like, good, great, nice, really, much, bit,

@@ -14,7 +14,14 @@ from benchmarks import one_more_write
 from memorist import MemoristError
 from memorist.evaluation.bench import parts, texts, trials
 from memorist.evaluation.bench.processes import run_apart
-from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, growth, ratios
+from memorist.evaluation.bench.results import (
+    CrowdFigures,
+    Report,
+    StoreFigures,
+    growth,
+    middle,
+    ratios,
+)
 from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, Subject
 from memorist.evaluation.bench.tables import markdown
 from memorist.evaluation.bench.trials import Crowd, Ingest, Latency, Reading, Stopwatch
@@ -26,7 +33,7 @@ EMBEDDER = "all-MiniLM-L6-v2"
 
 
 def bench(*arguments):
-    return CliRunner().invoke(app, ["bench", "--starts", "1", *map(str, arguments)])
+    return CliRunner().invoke(app, ["bench", "--rounds", "1", *map(str, arguments)])
 
 
 def report_of(*arguments):
@@ -206,3 +213,12 @@ def test_one_more_write_reaches_the_linker_at_each_size():
     rows = list(one_more_write.measure([40, 80], turns=4, run=here))
     assert [(row.sources, row.notes, row.write.calls) for row in rows] == [(40, 10, 4), (80, 20, 4)]
     assert all(row.linker_calls >= 2 for row in rows)
+
+
+def test_each_measure_is_that_of_its_own_median_round():
+    def figures(ingest, recall, start):
+        reading = Reading(Latency(1, recall, recall, recall), 1, None, {})
+        return StoreFigures(MEMORIST, 10, Ingest(10, ingest, ingest, None), reading, [start], 0)
+
+    found = middle([figures(1, 9, 5), figures(2, 3, 7), figures(8, 4, 1)])
+    assert (found.ingest.seconds, found.reading.latency.p50_ms, found.start) == (2, 4, 5)

@@ -2,19 +2,20 @@
 
 import os
 import platform
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
-from itertools import count, islice
+from itertools import count, islice, product
 from pathlib import Path
 
 from memorist.domain.errors import InvalidInputError
 from memorist.evaluation.bench import texts, trials
 from memorist.evaluation.bench.processes import run_apart
-from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, ratios
+from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, middle, ratios
 from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, Subject, fetch_for_mem0
 from memorist.evaluation.datasets import Conversation, Session
 
@@ -35,9 +36,16 @@ class Plan:
     sizes: Sequence[int]
     users: int
     queries: int
-    starts: int
+    rounds: int
     mem0: bool
     mem0_up_to: int
+
+
+@dataclass(frozen=True)
+class _Filled:
+    subject: Subject
+    sources: int
+    ingest: trials.Ingest
 
 
 def run_bench(plan: Plan, folder: Path | None, announce: Callable[[str], None]) -> Report:
@@ -82,25 +90,38 @@ class _Run:
             sessions = list(islice(texts.sessions(), _GENERATED_SESSIONS))
             queries = self._generated_queries()
         turns = [replace(one, turns=(turn,)) for one in sessions for turn in one.turns]
-        for system in self._systems:
-            self._announce(f"{system}: a conversation of {len(turns):,} turns")
-            figures = self._measure(self._subject(system), sessions, len(turns), queries)
-            yield replace(figures, by_turn=run_apart(trials.ingest, self._subject(system), turns))
+        rounds: dict[str, list[StoreFigures]] = {system: [] for system in self._systems}
+        for number, system in product(range(1, self._plan.rounds + 1), self._systems):
+            self._announce(f"{system}: a conversation of {len(turns):,} turns, round {number}")
+            subject = self._subject(system)
+            figures = _read(_filled(subject, sessions, len(turns)), queries)
+            by_turn = run_apart(trials.ingest, self._subject(system), turns)
+            rounds[system].append(replace(figures, by_turn=by_turn))
+        return map(middle, rounds.values())
 
     def sizes(self) -> Iterator[StoreFigures]:
-        sizes, queries = sorted(set(self._plan.sizes)), self._generated_queries()
+        stores, queries = list(self._grown()), self._generated_queries()
+        self._announce("Searching each size")
+        rounds = [[_read(store, queries) for store in stores] for _ in range(self._plan.rounds)]
+        return map(middle, zip(*rounds, strict=True))
+
+    def _grown(self) -> Iterator[_Filled]:
+        """Each size is a copy of the one before with more added, so all can be read in turn."""
+        sizes = sorted(set(self._plan.sizes))
         chosen = {
             MEMORIST: sizes,
             BARE: [min(sizes[0], _BARE_SOURCES)],
             MEM0: [size for size in sizes if size <= self._plan.mem0_up_to],
         }
-        for system in filter(chosen.get, self._systems):
-            subject, held = self._subject(system), 0
-            sessions = texts.sessions(turns=_GROWING_TURNS)
+        for system in self._systems:
+            sessions, before = texts.sessions(turns=_GROWING_TURNS), None
             for size in chosen[system]:
                 self._announce(f"{system}: {size:,} sources")
-                yield self._measure(subject, list(take(sessions, size - held)), size, queries)
-                held = size
+                subject, held = self._subject(system), before.sources if before else 0
+                if before:
+                    shutil.copytree(before.subject.folder, subject.folder)
+                before = _filled(subject, list(take(sessions, size - held)), size)
+                yield before
 
     def users(self) -> Iterator[CrowdFigures]:
         yield self.crowd(MEMORIST)
@@ -113,15 +134,6 @@ class _Run:
         sessions = list(islice(texts.sessions(turns=_SMALL_USER_TURNS), users))
         measured = run_apart(trials.crowd, subject, sessions)
         return CrowdFigures(system, indexed, users, measured, _disk_bytes(subject.folder))
-
-    def _measure(
-        self, subject: Subject, added: list[Session], sources: int, queries: list[str]
-    ) -> StoreFigures:
-        ingest = run_apart(trials.ingest, subject, added)
-        starts = [_start_seconds(subject, queries[0]) for _ in range(self._plan.starts)]
-        reading = run_apart(trials.read, subject, queries)
-        disk = _disk_bytes(subject.folder)
-        return StoreFigures(subject.system, sources, ingest, reading, starts, disk)
 
     def _subject(self, system: str) -> Subject:
         subject = Subject(system, next(self._folders), self._plan.embedder)
@@ -139,6 +151,18 @@ def take(sessions: Iterator[Session], turns: int) -> Iterator[Session]:
         session = next(sessions)
         yield replace(session, turns=session.turns[:turns])
         turns -= len(session.turns)
+
+
+def _filled(subject: Subject, added: list[Session], sources: int) -> _Filled:
+    return _Filled(subject, sources, run_apart(trials.ingest, subject, added))
+
+
+def _read(store: _Filled, queries: list[str]) -> StoreFigures:
+    subject = store.subject
+    start = _start_seconds(subject, queries[0])
+    reading = run_apart(trials.read, subject, queries)
+    disk = _disk_bytes(subject.folder)
+    return StoreFigures(subject.system, store.sources, store.ingest, reading, [start], disk)
 
 
 def _start_seconds(subject: Subject, query: str) -> float:

@@ -1,7 +1,7 @@
 """What a run measured, and the ratios that Memorist is held to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST
@@ -63,6 +63,19 @@ class Report:
     users: list[CrowdFigures] = field(default_factory=list)
     ratios: list[Ratio] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+
+
+def middle(rounds: Sequence[StoreFigures]) -> StoreFigures:
+    """The median round of each measure, since a shared machine's speed drifts."""
+    half = len(rounds) // 2
+    by_turn = sorted(filter(None, (one.by_turn for one in rounds)), key=lambda one: one.seconds)
+    return replace(
+        rounds[0],
+        ingest=sorted((one.ingest for one in rounds), key=lambda one: one.seconds)[half],
+        reading=sorted((one.reading for one in rounds), key=lambda one: one.latency.p50_ms)[half],
+        start_seconds=[seconds for one in rounds for seconds in one.start_seconds],
+        by_turn=by_turn[half] if by_turn else None,
+    )
 
 
 def ratios(report: Report) -> list[Ratio]:

@@ -39,6 +39,9 @@ class System(Protocol):
     def search(self, user: str, query: str) -> list[str]:
         """The session of each hit."""
 
+    def drop_recent(self) -> None:
+        """Forget recent queries' vectors: two questions may differ only in a speaker's name."""
+
     def features(self) -> dict[str, bool]:
         """Which of its optional parts are on."""
 
@@ -47,7 +50,7 @@ class System(Protocol):
 
 class _Memorist:
     def __init__(self, subject: Subject) -> None:
-        from memorist.memory import Memory
+        from memorist import Memory
 
         settings = {"exact_search_limit": 0, "index_batch": 1} if subject.indexed else {}
         self._memory = Memory(subject.folder, embedder=subject.embedder, settings=settings)
@@ -60,6 +63,11 @@ class _Memorist:
 
     def search(self, user: str, query: str) -> list[str]:
         return [hit.session_id or "" for hit in self._memory.recall(query, user_id=user, k=K)]
+
+    def drop_recent(self) -> None:
+        from memorist.stores.embedder import purge_embedders
+
+        purge_embedders()
 
     def features(self) -> dict[str, bool]:
         return {}
@@ -99,6 +107,9 @@ class _Mem0:
         found = self._memory.search(query, filters={"user_id": user}, top_k=K)
         return [hit["metadata"]["session"] for hit in found["results"]]
 
+    def drop_recent(self) -> None:
+        """It keeps none."""
+
     def features(self) -> dict[str, bool]:
         store = self._memory.vector_store
         return {
@@ -126,6 +137,9 @@ class _Bare:
     def search(self, user: str, query: str) -> list[str]:
         self._embedder.query(query)
         return []
+
+    def drop_recent(self) -> None:
+        self._embedder.purge()
 
     def features(self) -> dict[str, bool]:
         return {}

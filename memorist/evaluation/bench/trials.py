@@ -108,6 +108,7 @@ def read(subject: Subject, queries: Sequence[str]) -> Reading:
         for query in islice(unasked, _WARM_UP_QUERIES):
             system.search(USER, query)
         for query in queries:
+            system.drop_recent()
             with watch:
                 hits += len(system.search(USER, query))
         if not hits and subject.system != BARE:

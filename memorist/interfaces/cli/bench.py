@@ -39,7 +39,7 @@ def bench(
     ] = None,
     users: Annotated[int, _count("How many small users.")] = 2_000,
     queries: Annotated[int, _count("The most searches timed on a store.", max=100_000)] = 200,
-    starts: Annotated[int, _count("Process starts timed on a store.")] = 3,
+    rounds: Annotated[int, _count("Turns that each system takes; the median counts.")] = 3,
     mem0: Annotated[bool, typer.Option(help="Compare with mem0, if it is installed.")] = True,
     mem0_up_to: Annotated[int, _count("The largest size that mem0 is given.", least=0)] = 1_000,
     folder: Annotated[
@@ -72,7 +72,7 @@ def bench(
         sizes=sizes or SIZES,
         users=users,
         queries=queries,
-        starts=starts,
+        rounds=rounds,
         mem0=mem0,
         mem0_up_to=mem0_up_to,
     )

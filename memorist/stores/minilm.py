@@ -25,8 +25,8 @@ class MiniLM:
         self._tokenizer.enable_truncation(_MAX_TOKENS)
         self._tokenizer.no_padding()
         options = onnxruntime.SessionOptions()
-        # Idle threads would otherwise spin, taking cores from the app that we serve.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Between runs, idle threads would otherwise spin, taking cores from the app that we serve.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(
             str(_fetch("onnx/model.onnx")), options, providers=["CPUExecutionProvider"]
         )

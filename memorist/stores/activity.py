@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from memorist.domain.items import liking
+from memorist.domain.items import is_verdict, liking
 from memorist.stores import tables
 from memorist.stores.database import Database, batched
 from memorist.stores.items import CATALOGUE_MARK, Catalogue
 from memorist.stores.ledger import ACTIVITY_MARK, REWRITE_MARK
-from memorist.stores.passages import Floats, Ints
+from memorist.stores.passages import Floats, Ints, Mask
 
-_ARRAYS = ("time", "person", "item", "liking", "key")
+_ARRAYS = ("time", "person", "item", "liking", "key", "is_verdict")
 _sources, _properties = tables.sources.c, tables.properties.c
 _MARKS = sa.select(_properties.name, _properties.body).where(
     _properties.name.in_([CATALOGUE_MARK, ACTIVITY_MARK, REWRITE_MARK])
@@ -34,7 +34,8 @@ def _no_ints() -> Ints:
 class Activity:
     """One row for each interaction, in order of time and then of arrival. It never changes.
 
-    Within one `epoch`, later snapshots only gain rows, though at any place in the order.
+    Within one `epoch`, later snapshots only gain rows, though at any place in the order,
+    and a verdict among those changes the `liking` of the rows that it stands over.
     """
 
     # In microseconds.
@@ -43,11 +44,14 @@ class Activity:
     person: Ints = field(default_factory=_no_ints)
     # The row in `catalogue`.
     item: Ints = field(default_factory=_no_ints)
+    # That of the person's latest verdict on the item up to this row, or else the row's own.
     liking: Floats = field(default_factory=lambda: np.empty(0))
     # The source's key in the ledger, which grows in order of arrival.
     key: Ints = field(default_factory=_no_ints)
     catalogue: Catalogue = field(default_factory=Catalogue)
     epoch: int = 0
+    # Whether the row is itself a rating, a like or a dislike.
+    is_verdict: Mask = field(default_factory=lambda: np.empty(0, np.bool_))
 
     def __len__(self) -> int:
         return len(self.time)
@@ -76,6 +80,7 @@ class ActivityFollower:
     def __init__(self, database: Database, top_rating: float) -> None:
         self._database = database
         self._liking = cache(lambda action, rating: liking(action, rating, top_rating))
+        self._is_verdict = cache(is_verdict)
         self._progress = _Progress()
         self._lock = threading.Lock()
 
@@ -125,13 +130,14 @@ class ActivityFollower:
         items = np.array([catalogue.rows.get(id, -1) for id in ids], np.int64)
         likings = np.array(list(map(self._liking, actions, ratings)), np.float64)
         time, person, key = (np.array(column, np.int64) for column in (times, people, keys))
-        return _taken(Activity(time, person, items, likings, key), items >= 0)
+        verdicts = np.array(list(map(self._is_verdict, actions, ratings)), np.bool_)
+        return _taken(Activity(time, person, items, likings, key, is_verdict=verdicts), items >= 0)
 
 
 def _replaced(activity: Activity, people: list[int], rows: Activity) -> Activity:
     """With `rows` as all that those people have."""
     theirs = np.isin(activity.person, people)
-    before, after = _taken(activity, theirs), _joined([rows])
+    before, after = _taken(activity, theirs), _settled(_joined([rows]), rows.person)
     if all(np.array_equal(getattr(before, name), getattr(after, name)) for name in _ARRAYS):
         return activity
     return replace(_joined([_taken(activity, ~theirs), after]), epoch=activity.epoch + 1)
@@ -141,7 +147,23 @@ def _with_arrivals(activity: Activity, arrivals: Activity) -> Activity:
     """Their keys are the highest, so each goes after all rows of its time."""
     places = activity.time.searchsorted(arrivals.time, "right")
     arrays = (np.insert(getattr(activity, n), places, getattr(arrivals, n)) for n in _ARRAYS)
-    return _holding(activity, *arrays)
+    return _settled(_holding(activity, *arrays), arrivals.person)
+
+
+def _settled(activity: Activity, people: Ints) -> Activity:
+    """With each verdict of those people carried over their later, weaker rows on its item."""
+    rows = np.flatnonzero(np.isin(activity.person, people))
+    pairs = activity.person[rows] * (activity.item[rows].max(initial=0) + 1) + activity.item[rows]
+    order = np.argsort(pairs, kind="stable")
+    rows, pairs = rows[order], pairs[order]
+    latest = np.maximum.accumulate(np.where(activity.is_verdict[rows], np.arange(len(rows)), -1))
+    overruled = (latest >= 0) & (pairs[latest] == pairs) & ~activity.is_verdict[rows]
+    if not overruled.any():
+        return activity
+    settled = activity.liking.copy()
+    settled[rows[overruled]] = settled[rows[latest[overruled]]]
+    settled.flags.writeable = False
+    return replace(activity, liking=settled)
 
 
 def _joined(parts: Sequence[Activity]) -> Activity:

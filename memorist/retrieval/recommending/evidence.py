@@ -25,7 +25,7 @@ _ALIKE = 0.5
 
 
 class Met(NamedTuple):
-    """The user's latest interaction with an item."""
+    """The user's latest verdict on an item, or else their latest interaction with it."""
 
     hit: Hit
     liking: float
@@ -40,6 +40,8 @@ class History:
         items = activity.item[own].tolist()
         self._own = own
         self._latest = dict(zip(items, own.tolist(), strict=True))
+        verdicts = own[activity.is_verdict[own]]
+        self._latest.update(zip(activity.item[verdicts].tolist(), verdicts.tolist(), strict=True))
         self._item_of_key = dict(zip(activity.key[own].tolist(), items, strict=True))
 
     def met(self, rows: Iterable[int]) -> dict[int, Met]:

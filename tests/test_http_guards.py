@@ -22,6 +22,11 @@ REQUIRED = {
     "query": "zebras",
     "question": "Who keeps zebras?",
     "text": "Keeps goats.",
+    "interactions": [{"item_id": "up", "at": "2024-01-01"}],
+}
+CATALOGUE_CHANGES = {
+    "/v1/add_items": {"items": [{"id": "up", "title": "Down"}, {"id": "new", "title": "New"}]},
+    "/v1/remove_items": {"ids": ["up"]},
 }
 
 
@@ -77,21 +82,33 @@ def test_every_route_but_health_needs_a_key(client):
 
 
 def test_a_tied_key_reads_and_changes_nothing_of_another_user(client, shared):
+    shared.add_items({"id": "up", "title": "Up"})
     before, [note] = rows_of_ben(shared), shared.notes(user_id="ben")
     known = REQUIRED | {"id": note.id, "note_id": note.id, "ids": [note.id], "useful": [note.id]}
     routes = dict(bodies_of_routes(client))
-    assert len(routes) >= 20
+    assert len(routes) >= 20 and routes.keys() >= {*CATALOGUE_CHANGES, "/v1/observe"}
     for path, schema in routes.items():
         body = {name: known[name] for name in schema["properties"] if name in known}
         if "user_id" in schema["properties"]:
             response = client.post(path, json=body | {"user_id": "ben"}, headers=ANA)
             assert "another user" in refusal(response, 403)
+        elif path in CATALOGUE_CHANGES:
+            body = CATALOGUE_CHANGES[path]
+            assert "all users" in refusal(client.post(path, json=body, headers=ANA), 403)
+        elif path == "/v1/observe":
+            [own], stored = body["interactions"], exported(shared).splitlines()[1:]
+            bens = own | {"user_id": "ben"}
+            for interactions in (bens, [bens], [own, bens]):
+                response = client.post(path, json={"interactions": interactions}, headers=ANA)
+                assert "another user" in refusal(response, 403)
+            assert exported(shared).splitlines()[1:] == stored
         else:
             assert path in ("/v1/users", "/v1/flush")
         response = client.post(path, json=body, headers=ANA)
         assert response.status_code in (200, 403, 404), response.text
         assert not re.search(r"zebras|\bben\b", response.text, re.IGNORECASE), path
     assert rows_of_ben(shared) == before
+    assert [(one.item_id, one.title) for one in shared.recommend(user_id="ben")] == [("up", "Up")]
 
 
 def test_a_tied_key_is_confined_in_calls_that_span_users(client, shared, monkeypatch):

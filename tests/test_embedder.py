@@ -1,5 +1,8 @@
 """The default embedder, and LangChain embedders in its place."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
@@ -7,7 +10,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from memorist.domain.errors import EmbedderError
 from memorist.domain.settings import DEFAULT_EMBEDDER
 from memorist.stores.embedder import Embedder
-from memorist.stores.minilm import batches
+from memorist.stores.minilm import MiniLM, batches
 
 TEXTS = [
     "I moved to Porto last week.",
@@ -36,6 +39,27 @@ def test_a_vector_does_not_depend_on_its_batch():
     together = Embedder(DEFAULT_EMBEDDER).documents(TEXTS)
     alone = [Embedder(DEFAULT_EMBEDDER).query(text) for text in TEXTS]
     assert np.allclose(together, alone, atol=1e-5)
+
+
+def test_bulk_gives_the_same_vectors_and_only_bulk_loads_a_second_session(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    encoder = MiniLM()
+    few = encoder.encode(TEXTS)
+    assert encoder._on_one_core is None
+    assert np.allclose(encoder.encode(TEXTS * 2), [*few, *few], atol=1e-5)
+    assert encoder._on_one_core is not None
+
+
+def test_bulk_is_embedded_while_the_interpreter_exits():
+    program = """
+import atexit, os
+from memorist.stores.minilm import MiniLM
+os.cpu_count = lambda: 2
+encoder = MiniLM()
+atexit.register(lambda: print(encoder.encode(["word " * 200] * 8).shape))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "(8, 384)\n", done.stderr
 
 
 @pytest.mark.parametrize(

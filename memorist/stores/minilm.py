@@ -21,7 +21,7 @@ _DIMENSION = 384
 _BATCH_TOKENS = 512
 # One more run of the model costs about as much as this many tokens of padding.
 _PADDING_TOKENS = 22
-# A chat turn stays below this, and so never loads the second copy of the weights that bulk needs.
+# A usual chat turn stays below this, and is spared the second copy of the weights that bulk needs.
 _BULK_TEXTS = 8
 
 

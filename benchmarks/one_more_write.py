@@ -32,8 +32,8 @@ from memorist.evaluation.bench.results import GROWTH_SIZES, growth
 from memorist.evaluation.bench.tables import latency_cells, ratio_table, table
 from memorist.evaluation.bench.trials import Latency, Stopwatch
 from memorist.interfaces.cli.output import print_hint, print_json
-from tests.scripted import MODEL, ScriptedServer, verbatim
-from tests.shelf import Shelf
+from tests.support.scripted import MODEL, ScriptedServer, verbatim
+from tests.support.shelf import Shelf
 
 OWNER = Owner("ana")
 SOURCES_FOR_A_NOTE = 4

@@ -27,15 +27,15 @@ from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
-from memorist.stores import policies
-from memorist.workflows import reading
+from memorist.operations import read
+from memorist.operations.policy import given_questions, whose_policy
+from memorist.retrieval.reindex import Progress, reindex_store
+from memorist.runtime.runner import Runner, async_twin
+from memorist.services import Redact, Services
+from memorist.stores.ledger import policies
+from memorist.workflows.answer.stream import Event, in_a_thread, stream_events
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.policy_calls import given_questions, whose_policy
-from memorist.workflows.reindex import Progress, reindex_store
-from memorist.workflows.running import Runner, async_twin
-from memorist.workflows.searching import gather_context
-from memorist.workflows.services import Redact, Services
-from memorist.workflows.streaming import Event, in_a_thread, stream_events
+from memorist.workflows.recall.conversation import gather_context
 
 PathLike = str | os.PathLike[str]
 ItemId = str | int
@@ -166,7 +166,7 @@ class Memory:
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
         """Import files, and none twice. Only a file that names its users needs no `user_id`."""
-        from memorist.workflows import importing
+        from memorist.operations import import_files as importing
 
         return importing.import_files(
             self._runner,
@@ -245,7 +245,7 @@ class Memory:
         """The current notes, oldest first. `after` is the last id of the page before."""
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             page = checks.read_page(limit, after, services.settings)
-            return reading.list_notes(view, services.horizon(as_of, timezone), *page)
+            return read.list_notes(view, services.horizon(as_of, timezone), *page)
 
     def sources(
         self,
@@ -262,13 +262,13 @@ class Memory:
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
             session = checks.read_optional_id(session_id, "session_id", services.settings)
             page = checks.read_page(limit, after, services.settings)
-            return reading.list_sources(ledger, session, services.horizon(as_of, timezone), *page)
+            return read.list_sources(ledger, session, services.horizon(as_of, timezone), *page)
 
     def users(self, *, limit: int | None = None, after: str | None = None) -> list[str]:
         """The ids of the users who have anything stored, sorted."""
         with self._runner.call() as services:
             page = checks.read_page(limit, after, services.settings)
-            return reading.list_users(services.store, *page)
+            return read.list_users(services.store, *page)
 
     def get(
         self,
@@ -282,7 +282,7 @@ class Memory:
         """One of this user's sources or notes. Raises `NotFoundError` for any other id."""
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             id = checks.read_id(id, "id", services.settings)
-            return reading.get(view, id, services.horizon(as_of, timezone))
+            return read.get(view, id, services.horizon(as_of, timezone))
 
     def history(
         self,
@@ -296,7 +296,7 @@ class Memory:
         """A note's versions, with those of the notes it replaced or was replaced by."""
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             note_id = checks.read_id(note_id, "note_id", services.settings)
-            return reading.history(view, note_id, services.horizon(as_of, timezone))
+            return read.history(view, note_id, services.horizon(as_of, timezone))
 
     def links(
         self,
@@ -310,12 +310,12 @@ class Memory:
         """The links into and out of a note."""
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             note_id = checks.read_id(note_id, "note_id", services.settings)
-            return reading.links(view, note_id, services.horizon(as_of, timezone))
+            return read.links(view, note_id, services.horizon(as_of, timezone))
 
     def pending(self, *, user_id: str, namespace: str | None = None) -> list[Pending]:
         """What is stored and searchable, but not yet distilled."""
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
-            return reading.pending(ledger)
+            return read.pending(ledger)
 
     def correct(
         self,
@@ -328,7 +328,7 @@ class Memory:
         timezone: ZoneLike | None = None,
     ) -> Note:
         """Give a note a new text, which no model overrules. Its old sources count as superseded."""
-        from memorist.workflows import correcting
+        from memorist.operations import correct as correcting
 
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
@@ -346,7 +346,7 @@ class Memory:
         timezone: ZoneLike | None = None,
     ) -> Erasure:
         """Erase what the selectors name, and all that was made from it. It needs no model."""
-        from memorist.workflows import forgetting
+        from memorist.writes.erasure import forget as forgetting
 
         with self._runner.call() as services:
             return forgetting.forget(
@@ -361,21 +361,21 @@ class Memory:
 
     def forget_user(self, user_id: str) -> Erasure:
         """Erase everything of a user, in every namespace."""
-        from memorist.workflows import forgetting
+        from memorist.writes.erasure import forget as forgetting
 
         with self._runner.call() as services:
             return forgetting.forget_user(services, user_id)
 
     def export(self, file: PathLike | IO[str] | IO[bytes], *, user_id: str | None = None) -> int:
         """Write one user's memory, or everyone's, as JSON Lines. Returns the number of rows."""
-        from memorist.workflows import exporting
+        from memorist.operations.export import write
 
         with self._runner.call() as services:
-            return exporting.export(services, file, user_id)
+            return write.export(services, file, user_id)
 
     def restore(self, file: PathLike | IO[str] | IO[bytes]) -> Receipt:
         """Add what `export` wrote. Doing it twice stores nothing twice."""
-        from memorist.workflows import restoring
+        from memorist.operations.export import restore as restoring
 
         with self._runner.call() as services:
             return restoring.restore(services, file)
@@ -401,7 +401,7 @@ class Memory:
         namespace: str | None = None,
     ) -> None:
         """Teach this user's reranker which hits, by id, helped with a query."""
-        from memorist.workflows import learning
+        from memorist.workflows.recall import feedback as learning
 
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
@@ -409,14 +409,14 @@ class Memory:
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that this user's reranker has learnt."""
-        from memorist.workflows import learning
+        from memorist.workflows.recall import feedback as learning
 
         with self._runner.call() as services:
             learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
 
     def add_items(self, items: Iterable[Mapping[str, Any]], *, wait: bool = True) -> Receipt:
         """Add to the catalogue that all users share. A known id replaces its item."""
-        from memorist.workflows import stocking
+        from memorist.operations import items as stocking
 
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
@@ -424,7 +424,7 @@ class Memory:
 
     def remove_items(self, ids: ItemId | Iterable[ItemId], *, wait: bool = True) -> Receipt:
         """Stop recommending those items. Users' interactions with them stay."""
-        from memorist.workflows import stocking
+        from memorist.operations import items as stocking
 
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
@@ -439,7 +439,7 @@ class Memory:
         wait: bool = True,
     ) -> Receipt:
         """Store what users did with items. It calls no model: `recommend` distils the latest."""
-        from memorist.workflows import observing
+        from memorist.operations import items as observing
 
         with self._runner.call() as services:
             checks.read_flag(wait, "wait")
@@ -474,13 +474,13 @@ class Memory:
         progress: Callable[[Round], None] | None = None,
     ) -> TuningReport:
         """Search for a better policy for a user, or for all. It is kept only on a held-out win."""
-        from memorist.workflows.tune import tune
+        from memorist.workflows.tune.graph import tune
 
         with self._runner.call() as services:
             owner = whose_policy(services, user_id, namespace)
             return tune(
                 services,
-                self.graphs,
+                self.graphs.tune,
                 given_questions(services, questions, owner),
                 owner,
                 max_calls=checks.read_count(max_calls, "max_calls", least=0),

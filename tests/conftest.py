@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from tests import on_servers
-from tests.scripted import MODEL, ScriptedServer
+from tests.support import on_servers
+from tests.support.scripted import MODEL, ScriptedServer
 
 _CLEARED = ("MEMORIST_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")
 
@@ -95,7 +95,7 @@ def modelled(open_modelled):
 @pytest.fixture
 def open_shelf(folder):
     """`open_shelf(**settings)` gives a store that a test of recall fills directly."""
-    from tests.shelf import Shelf
+    from tests.support.shelf import Shelf
 
     with ExitStack() as opened:
         yield lambda path=folder, **settings: opened.enter_context(closing(Shelf(path, **settings)))
@@ -117,7 +117,7 @@ def _running():
 def _on_servers(request, _running):
     with ExitStack() as stack:
         if request.config.getoption("--cluster") and request.path.name in on_servers.FILES:
-            from tests.cluster import Chroma, Postgres
+            from tests.support.cluster import Chroma, Postgres
 
             stack.enter_context(on_servers.redirected(_running(Postgres), _running(Chroma)))
         yield
@@ -125,7 +125,7 @@ def _on_servers(request, _running):
 
 @pytest.fixture
 def postgres(_running):
-    from tests.cluster import Postgres
+    from tests.support.cluster import Postgres
 
     yield _running(Postgres)
     _running(Postgres).start()
@@ -133,7 +133,7 @@ def postgres(_running):
 
 @pytest.fixture
 def chroma(_running):
-    from tests.cluster import Chroma
+    from tests.support.cluster import Chroma
 
     yield _running(Chroma)
     _running(Chroma).start()

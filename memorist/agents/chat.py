@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt
 from memorist.agents import faults
 from memorist.domain.errors import InvalidInputError, ModelError
 from memorist.domain.settings import Settings
-from memorist.domain.text import estimate_tokens
+from memorist.text.split import estimate_tokens
 
 # Reasoning models, which insist on `max_completion_tokens`, spend it on thought too.
 _REASONING_ALLOWANCE = 4

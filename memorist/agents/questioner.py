@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import BadReplyError, Within
-from memorist.retrieval.terms import tokens
+from memorist.text.terms import tokens
 
 _QUESTION_CHARS = 300
 _COPIED_WORDS = 6

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import BadReplyError, OptionalText, Within
-from memorist.retrieval.anchors import (
+from memorist.guards.differences import names
+from memorist.guards.question_terms import (
     Anchors,
     Name,
     Witness,
@@ -17,10 +18,9 @@ from memorist.retrieval.anchors import (
     own_names,
     read_anchors,
 )
-from memorist.retrieval.dates import find_periods
-from memorist.retrieval.differences import names
-from memorist.retrieval.terms import terms
-from memorist.retrieval.wants import read_wants
+from memorist.text.answer_type import read_wants
+from memorist.text.dates import find_periods
+from memorist.text.terms import terms
 
 _UNKNOWN = re.compile(r"(unknown|i (do not|don.t) know)\.?", re.IGNORECASE)
 _NOTHING = re.compile(r"\W*(|none|no|nothing|null|n/a|false)\W*", re.IGNORECASE)

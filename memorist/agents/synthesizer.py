@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import BadReplyError, Within
-from memorist.domain.text import estimate_tokens
-from memorist.retrieval.restating import Statement, unfaithful
+from memorist.guards.restatement import Statement, unfaithful
+from memorist.text.split import estimate_tokens
 
 
 class ShownNote(BaseModel):

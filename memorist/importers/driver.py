@@ -18,7 +18,6 @@ from memorist.domain.records import RecordIds, read_record
 from memorist.domain.results import Entry, Receipt
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
-from memorist.domain.text import passages
 from memorist.domain.times import now, read_zone
 from memorist.importers.base import (
     DateOrder,
@@ -33,6 +32,7 @@ from memorist.importers.base import (
 )
 from memorist.importers.formats import KNOWN, reader_for
 from memorist.importers.walking import walk
+from memorist.text.split import passages
 
 AddRecords = Callable[[str, list[Record]], Receipt]
 # Told the file at hand and the number of records so far.

@@ -7,9 +7,19 @@ from memorist.importers.base import ImportFile, Reader
 
 # The most particular come first.
 _READERS = (
-    *("photos", "videos", "pdf", "emails"),
-    *("sidecars", "mem0", "chatgpt", "claude", "telegram", "json_records"),
-    *("whatsapp", "tables", "documents"),
+    "media.photos",
+    "media.videos",
+    "documents.pdf",
+    "mail.emails",
+    "media.sidecars",
+    "chats.mem0",
+    "chats.chatgpt",
+    "chats.claude",
+    "chats.telegram",
+    "tables.json_records",
+    "chats.whatsapp",
+    "tables.tables",
+    "documents.documents",
 )
 KNOWN = (
     "email, photos, video, PDF, Markdown, text, CSV, JSON, JSON Lines, zip, and exports of "

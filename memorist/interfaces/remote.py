@@ -164,7 +164,7 @@ class RemoteMemory(_Signatures):
         self, questions: Any = None, *, progress: object = None, **options: Any
     ) -> TuningReport:
         """A file of questions is read here. A server reports no progress."""
-        from memorist.importers.questions import question_rows
+        from memorist.importers.tables.questions import question_rows
 
         if questions is not None:
             questions = [row for _, row in question_rows(questions, load_settings(None))]

@@ -4,8 +4,8 @@ import json
 import re
 from collections.abc import Iterable
 
-from memorist.retrieval.english import STOP_WORDS
-from memorist.retrieval.terms import tokens
+from memorist.text.english import STOP_WORDS
+from memorist.text.terms import tokens
 
 PERSON, ENTITY = "person:", "entity:"
 FIRST_NAME, PLACE, LOCATED = "first name:", "place:", "located:"

@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from memorist.domain import checks
+from memorist.domain.arrays import Floats, Ints, Mask
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import micros, read_optional_time
 from memorist.retrieval.facets import metadata_facet
-from memorist.retrieval.horizon import LATEST, Horizon
-from memorist.stores.catalog import NONE, Catalog
-from memorist.stores.passages import Floats, Ints, Mask
+from memorist.retrieval.snapshot import LATEST, Horizon
+from memorist.stores.indexes.search_cache import NONE, Catalog
 
 __all__ = ["LATEST", "Filters", "Reach", "read_filters"]
 

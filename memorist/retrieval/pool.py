@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memorist.domain.arrays import Ints
 from memorist.domain.sources import STATED_FACT
 from memorist.retrieval.search import Search
-from memorist.retrieval.succession import Succession
-from memorist.stores.catalog import NONE
-from memorist.stores.passages import Ints
+from memorist.retrieval.superseded import Succession
+from memorist.stores.indexes.search_cache import NONE
 
 # Only this many of each view's best bring their neighbouring turns along.
 _WITH_NEIGHBOURS = 40

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from memorist.domain.arrays import Floats, Ints, Mask, Vectors
 from memorist.domain.policy import Policy
 from memorist.retrieval import facets, fields
+from memorist.retrieval.bm25 import Matches
 from memorist.retrieval.filters import Filters, Reach
-from memorist.retrieval.matching import Matches
-from memorist.retrieval.question import Question
-from memorist.stores.catalog import NONE, Catalog
-from memorist.stores.passages import Floats, Ints, Mask, Vectors
+from memorist.retrieval.query.parse import Question
+from memorist.stores.indexes.search_cache import NONE, Catalog
 from memorist.stores.view import View
 
 

@@ -4,10 +4,10 @@ from functools import reduce
 
 import numpy as np
 
-from memorist.retrieval.periods import within
+from memorist.domain.arrays import Ints, Mask
+from memorist.retrieval.fields import within
 from memorist.retrieval.search import Search
-from memorist.stores.columns import Columns
-from memorist.stores.passages import Ints, Mask
+from memorist.stores.indexes.columns import Columns
 from memorist.stores.view import best
 
 _NOTHING: Ints = np.empty(0, np.int64)

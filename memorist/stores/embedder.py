@@ -11,9 +11,9 @@ from weakref import WeakSet
 
 import numpy as np
 
+from memorist.domain.arrays import Vectors
 from memorist.domain.errors import EmbedderError, InvalidInputError
 from memorist.domain.settings import DEFAULT_EMBEDDER
-from memorist.stores.passages import Vectors
 
 Encode = Callable[[list[str]], Any]
 

@@ -12,7 +12,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from tokenizers import Encoding, Tokenizer
 
-from memorist.stores.passages import Vectors
+from memorist.domain.arrays import Vectors
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256

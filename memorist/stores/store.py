@@ -14,14 +14,14 @@ import sqlalchemy as sa
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.settings import Settings
-from memorist.stores import tables
-from memorist.stores.activity import Activity, ActivityFollower
-from memorist.stores.catalog import Catalog
-from memorist.stores.chroma import ChromaIndex
-from memorist.stores.database import Database, get_property, set_property, settle_property
 from memorist.stores.embedder import purge_embedders
-from memorist.stores.keywords import term_key
-from memorist.stores.ledger import (
+from memorist.stores.indexes.chroma import ChromaIndex
+from memorist.stores.indexes.keywords import term_key
+from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.activity import Activity, ActivityFollower
+from memorist.stores.ledger.database import Database, get_property, set_property, settle_property
+from memorist.stores.ledger.ledger import (
     ACTIVITY_MARK,
     REWRITE_MARK,
     Ledger,

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from memorist.domain.arrays import Ints, Mask, Vectors
 from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.settings import Settings
-from memorist.stores import tables
-from memorist.stores.catalog import Catalog
-from memorist.stores.chroma import MAX_BATCH, ChromaIndex
-from memorist.stores.database import get_property
-from memorist.stores.items import stored_vectors
-from memorist.stores.ledger import Ledger
-from memorist.stores.link_graph import Edge
-from memorist.stores.passages import VECTOR, Ints, Mask, Vectors, read_vectors
+from memorist.stores.indexes.chroma import MAX_BATCH, ChromaIndex
+from memorist.stores.indexes.link_graph import Edge
+from memorist.stores.indexes.passages import VECTOR, read_vectors
+from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.database import get_property
+from memorist.stores.ledger.items import stored_vectors
+from memorist.stores.ledger.ledger import Ledger
 
 _ALWAYS_CACHED = 8_192
 _MOST_BORROWED = 4_096

@@ -7,7 +7,8 @@ from typing_extensions import TypedDict
 from memorist.agents.describer import Describer, Viewing
 from memorist.domain.errors import InvalidInputError, explain
 from memorist.domain.results import Usage
-from memorist.workflows.agent_steps import (
+from memorist.services import Services
+from memorist.workflows.common.agent_node import (
     AgentState,
     Fault,
     Json,
@@ -15,8 +16,7 @@ from memorist.workflows.agent_steps import (
     assign,
     prompt_context,
 )
-from memorist.workflows.services import Services
-from memorist.workflows.wiring import GetServices, Graph, Wiring
+from memorist.workflows.common.builder import GetServices, Graph, Wiring
 
 
 class DescribeInput(TypedDict, total=False):

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from memorist.workflows.wiring import GetServices, Graph
+from memorist.workflows.common.builder import GetServices, Graph
 
 
 class Graphs:
@@ -13,31 +13,31 @@ class Graphs:
 
     @cached_property
     def remember(self) -> Graph:
-        from memorist.workflows.remember import build_remember
+        from memorist.workflows.remember.graph import build_remember
 
         return build_remember(self._services)
 
     @cached_property
     def recall(self) -> Graph:
-        from memorist.workflows.recall import build_recall
+        from memorist.workflows.recall.graph import build_recall
 
         return build_recall(self._services)
 
     @cached_property
     def answer(self) -> Graph:
-        from memorist.workflows.answer import build_answer
+        from memorist.workflows.answer.graph import build_answer
 
         return build_answer(self._services)
 
     @cached_property
     def recommend(self) -> Graph:
-        from memorist.workflows.recommend import build_recommend
+        from memorist.workflows.recommend.graph import build_recommend
 
         return build_recommend(self._services)
 
     @cached_property
     def consolidate(self) -> Graph:
-        from memorist.workflows.consolidate import build_consolidate
+        from memorist.workflows.consolidate.graph import build_consolidate
 
         return build_consolidate(self._services)
 
@@ -49,6 +49,6 @@ class Graphs:
 
     @cached_property
     def tune(self) -> Graph:
-        from memorist.workflows.tune import build_tune
+        from memorist.workflows.tune.graph import build_tune
 
         return build_tune(self._services)

@@ -7,14 +7,14 @@ from functools import cache
 from platformdirs import user_data_path
 
 from memorist.domain.settings import load_settings
-from memorist.workflows.answer import build_answer
-from memorist.workflows.consolidate import build_consolidate
+from memorist.services import Services
+from memorist.workflows.answer.graph import build_answer
+from memorist.workflows.consolidate.graph import build_consolidate
 from memorist.workflows.describe import build_describe
-from memorist.workflows.recall import build_recall
-from memorist.workflows.recommend import build_recommend
-from memorist.workflows.remember import build_remember
-from memorist.workflows.services import Services
-from memorist.workflows.tune import build_tune
+from memorist.workflows.recall.graph import build_recall
+from memorist.workflows.recommend.graph import build_recommend
+from memorist.workflows.remember.graph import build_remember
+from memorist.workflows.tune.graph import build_tune
 
 _opening = threading.Lock()
 

@@ -17,7 +17,7 @@ from memorist.evaluation.bench import texts, trials
 from memorist.evaluation.bench.processes import run_apart
 from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, middle, ratios
 from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, Subject, fetch_for_mem0
-from memorist.evaluation.datasets import Conversation, Session
+from memorist.evaluation.datasets.common import Conversation, Session
 
 _GENERATED_SESSIONS = 20
 _GROWING_TURNS = 100

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
-from memorist.evaluation.datasets import Session
+from memorist.evaluation.datasets.common import Session
 
 MEMORIST, MEM0, BARE = "Memorist", "mem0", "bare embedding"
 K = 10

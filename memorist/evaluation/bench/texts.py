@@ -12,7 +12,7 @@ from functools import cache
 from itertools import accumulate, count, islice, product
 from string import Formatter
 
-from memorist.evaluation.datasets import Session, Turn
+from memorist.evaluation.datasets.common import Session, Turn
 
 SESSION_TURNS = 20
 _FIRST_SESSION = datetime(2021, 1, 4, 9, tzinfo=UTC)

@@ -12,7 +12,7 @@ from statistics import median, quantiles
 from memorist.domain.errors import MemoristError
 from memorist.evaluation.bench import texts
 from memorist.evaluation.bench.systems import BARE, Subject, System
-from memorist.evaluation.datasets import Session
+from memorist.evaluation.datasets.common import Session
 
 USER = "bench"
 OPEN_FILES = 1024

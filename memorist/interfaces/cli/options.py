@@ -214,3 +214,29 @@ def _read_pair(pair: str) -> tuple[str, Any]:
         return key, json.loads(value)
     except (ValueError, RecursionError):
         return key, value
+
+
+@dataclass(frozen=True)
+class Models:
+    model: ModelOption = None
+    base_url: BaseUrlOption = None
+    embedder: EmbedderOption = None
+    cache: Annotated[
+        Path | None,
+        typer.Option(help="Keep model replies here, not in your cache folder.", metavar="FOLDER"),
+    ] = None
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Neither read nor keep model replies.")
+    ] = False
+
+    def settings(self) -> "Settings":
+        return Setup(model=self.model, base_url=self.base_url, embedder=self.embedder).settings()
+
+    def cache_folder(self) -> Path | None:
+        from platformdirs import user_cache_path
+
+        from memorist.evaluation.runs.scratch import model_names
+
+        if self.no_cache or not model_names(self.settings()):
+            return None
+        return self.cache or user_cache_path("memorist") / "eval-replies"

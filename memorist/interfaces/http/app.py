@@ -7,12 +7,13 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 from memorist.domain.errors import InvalidInputError
-from memorist.interfaces.http import calls, inspector, proxy, status, streams
+from memorist.interfaces.http import calls, inspector, status, streams
 from memorist.interfaces.http.access import Keyring
 from memorist.interfaces.http.errors import DOCUMENTED, handle_errors
 from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, read_origins
 from memorist.interfaces.http.lanes import open_lanes
 from memorist.interfaces.http.metrics import Measured, Metrics
+from memorist.interfaces.http.proxy import routes
 from memorist.memory import Memory
 
 
@@ -46,7 +47,7 @@ def create_app(
     app.state.lanes = open_lanes()
     handle_errors(app)
     app.include_router(status.router)
-    for router in (calls.router, streams.router, inspector.router, proxy.router):
+    for router in (calls.router, streams.router, inspector.router, routes.router):
         app.include_router(router, responses=DOCUMENTED)
     # The last one added sees a request first.
     app.add_middleware(BodyGuard, settings=app.state.settings)

@@ -20,7 +20,7 @@ from memorist.domain.errors import (
     StoreError,
 )
 from memorist.interfaces.http.metrics import count_fault
-from memorist.interfaces.http.proxy_errors import shaped_for
+from memorist.interfaces.http.proxy.errors import shaped_for
 
 
 class UnauthorizedError(MemoristError):

@@ -15,8 +15,8 @@ from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.inspector_reads import NoteGraph, SourcePage, note_graph, source_page
 from memorist.interfaces.http.lanes import in_lane
+from memorist.services import Services
 from memorist.stores.view import View
-from memorist.workflows.services import Services
 
 T = TypeVar("T")
 

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, Field
 
+from memorist.domain.arrays import Ints, Mask
 from memorist.domain.notes import Link, Note
 from memorist.domain.sources import Source
 from memorist.domain.times import from_micros
-from memorist.stores.passages import Ints, Mask
 from memorist.stores.view import View
 
 _ACTIVITY_BARS = 96

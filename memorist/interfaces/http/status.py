@@ -12,7 +12,7 @@ from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.errors import DOCUMENTED
 from memorist.interfaces.http.lanes import in_lane
 from memorist.interfaces.http.metrics import count_fault
-from memorist.stores import tables
+from memorist.stores.ledger import tables
 
 router = APIRouter(tags=["status"])
 

@@ -20,8 +20,8 @@ from memorist.interfaces.http.errors import report
 from memorist.interfaces.http.guards import JSON_LINES
 from memorist.interfaces.http.lanes import in_lane
 from memorist.memory import Memory
-from memorist.workflows.export_reading import read_export
-from memorist.workflows.streaming import Event
+from memorist.operations.export.read import read_export
+from memorist.workflows.answer.stream import Event
 
 _EVENTS = "text/event-stream"
 _IN_MEMORY_BYTES = 16_000_000

@@ -1,0 +1,1 @@
+"""Running and scoring recommendations on a data set."""

@@ -1,0 +1,1 @@
+"""Running and scoring retrieval and answers on a data set."""

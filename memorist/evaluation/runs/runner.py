@@ -1,0 +1,140 @@
+"""Running a data set through Memorist and the baselines."""
+
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.results import Receipt
+from memorist.domain.settings import Settings
+from memorist.evaluation.datasets.common import Conversation, Dataset
+from memorist.evaluation.runs import scratch
+from memorist.evaluation.runs.baselines import Baselines
+from memorist.evaluation.runs.outcomes import (
+    DEPTHS,
+    PLAIN,
+    WITH_NOTES,
+    NoteCounts,
+    Outcome,
+    Reply,
+    Run,
+)
+from memorist.evaluation.runs.replay import ReplayedExtractor
+from memorist.evaluation.runs.vectors import SharedVectors
+from memorist.memory import Memory
+from memorist.prompt_tests.progress import Advance, Progress, counting
+from memorist.stores.embedder import Embedder
+
+
+class Runner:
+    """Each conversation is run with no model, and again with notes if anything writes them."""
+
+    def __init__(self, dataset: Dataset, settings: Settings, *, replay: bool = False) -> None:
+        self._settings, self._replay = settings, replay
+        self._vectors = SharedVectors(settings.embedder)
+        agents = scratch.model_names(settings)
+        self._distils, self._answers = replay or "extractor" in agents, "responder" in agents
+        self._conversations = [
+            conversation
+            for conversation in dataset.conversations
+            if any(self._answers or asked.counts_for_recall for asked in conversation.questions)
+        ]
+        if not self._conversations:
+            raise InvalidInputError(
+                f"No question in this part of {dataset.name} has its evidence among the turns. "
+                "Raise --sessions or --questions, or check that the file labels its evidence."
+            )
+        if replay:
+            dataset.require_facts()
+
+    def run(self, progress: Progress | None = None) -> Run:
+        sessions = sum(len(one.sessions) for one in self._conversations)
+        questions = [question for one in self._conversations for question in one.questions]
+        each_pass = sessions + sum(question.counts_for_recall for question in questions)
+        advance = counting(
+            progress, each_pass * (1 + self._distils) + len(questions) * self._answers
+        )
+        run = Run(notes=NoteCounts() if self._distils else None)
+        for conversation in self._conversations:
+            outcomes = [
+                Outcome(conversation=conversation.id, held_out=conversation.held_out, question=q)
+                for q in conversation.questions
+            ]
+            if self._distils:
+                self._without_notes(conversation, outcomes, advance)
+            self._in_full(conversation, outcomes, run, advance)
+            self._by_baselines(conversation, outcomes)
+            run.outcomes += outcomes
+            # Conversations share few texts, and all their vectors would fill the memory.
+            self._vectors = SharedVectors(self._settings.embedder)
+        return run
+
+    def _without_notes(
+        self, conversation: Conversation, outcomes: list[Outcome], advance: Advance
+    ) -> None:
+        with scratch.scratch_memory(
+            scratch.without_models(self._settings), self._vectors
+        ) as memory:
+            _store(memory, conversation, advance)
+            _recall(memory, outcomes, PLAIN, advance)
+
+    def _in_full(
+        self, conversation: Conversation, outcomes: list[Outcome], run: Run, advance: Advance
+    ) -> None:
+        settings = self._settings
+        if self._replay:
+            extractor = ReplayedExtractor(facts=conversation.facts)
+            settings = scratch.with_agent_model(settings, "extractor", extractor)
+        with scratch.scratch_memory(settings, self._vectors) as memory:
+            receipt = _store(memory, conversation, advance)
+            run.usage += receipt.usage
+            if run.notes is not None:
+                _count_notes(run.notes, memory, conversation, receipt)
+            _recall(memory, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
+            for outcome in outcomes if self._answers else ():
+                question = outcome.question
+                # A fixed "today" keeps the prompt, and so its cached reply, the same on any day.
+                today = question.asked_at or conversation.ended_at
+                answer = memory.answer(
+                    question.text, user_id=scratch.USER, as_of=today, learn=False
+                )
+                outcome.reply = Reply.judged(answer, question)
+                run.usage += answer.usage
+                advance()
+
+    def _by_baselines(self, conversation: Conversation, outcomes: list[Outcome]) -> None:
+        texts = {
+            turn.id: f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text
+            for turn in conversation.turns
+        }
+        baselines = Baselines(texts, Embedder(self._vectors), self._settings.languages)
+        for outcome in outcomes:
+            if outcome.question.counts_for_recall:
+                outcome.rankings |= baselines.rank(outcome.question.text, max(DEPTHS))
+
+
+def _store(memory: Memory, conversation: Conversation, advance: Advance) -> Receipt:
+    receipt = Receipt()
+    for session in conversation.sessions:
+        receipt += scratch.remember_session(memory, session)
+        advance()
+    return receipt
+
+
+def _recall(memory: Memory, outcomes: list[Outcome], system: str, advance: Advance) -> None:
+    for outcome in outcomes:
+        if outcome.question.counts_for_recall:
+            outcome.rankings[system] = scratch.recall_sources(memory, outcome.question, max(DEPTHS))
+            advance()
+
+
+def _count_notes(
+    counts: NoteCounts, memory: Memory, conversation: Conversation, receipt: Receipt
+) -> None:
+    said = {turn.id: turn.text for turn in conversation.turns}
+    notes = memory.notes(user_id=scratch.USER)
+    counts.notes += len(notes)
+    counts.grounded += sum(
+        any(quote.text and quote.text in said.get(quote.source_id, "") for quote in note.quotes)
+        for note in notes
+    )
+    counts.refused_as_ungrounded += sum(e.reason.startswith("ungrounded") for e in receipt.skipped)
+    counts.turns_not_distilled += sum(
+        work.stage == "extract" for work in memory.pending(user_id=scratch.USER)
+    )

@@ -1,0 +1,96 @@
+"""A throwaway memory, and the steps of an evaluation in terms of its public calls."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from pydantic import SecretStr
+
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.results import Receipt
+from memorist.domain.settings import AGENT_NAMES, Settings
+from memorist.evaluation.datasets.common import Question, Session
+from memorist.evaluation.runs.vectors import SharedVectors
+from memorist.memory import Memory
+from memorist.stores.ledger.database import temporary_schema
+from memorist.stores.opening import ledger_url
+from memorist.workflows.tune.metrics import ranked_sources
+
+USER = "evaluation"
+
+_on_servers = ContextVar("scratch_on_servers", default=False)
+
+
+@contextmanager
+def using_servers(settings: Settings) -> Iterator[None]:
+    """Within it, scratch memories are on the servers that the settings name."""
+    url = settings.database_url and settings.database_url.get_secret_value()
+    if not (url and url.startswith("postgres") and settings.chroma_url):
+        raise InvalidInputError(
+            "Name the servers: set MEMORIST_DATABASE_URL (PostgreSQL) and MEMORIST_CHROMA_URL."
+        )
+    before = _on_servers.set(True)
+    try:
+        yield
+    finally:
+        _on_servers.reset(before)
+
+
+@contextmanager
+def scratch_memory(settings: Settings, vectors: SharedVectors | None = None) -> Iterator[Memory]:
+    """An empty store that is deleted afterwards, wherever the settings keep the real one."""
+    if _on_servers.get():
+        with temporary_schema(ledger_url(settings, None)) as url:
+            own = {"database_url": SecretStr(url.render_as_string(hide_password=False))}
+            with Memory(embedder=vectors, settings=settings.model_copy(update=own)) as memory:
+                try:
+                    yield memory
+                finally:
+                    memory._services.store.wipe_index()
+        return
+    local = settings.model_copy(update={"database_url": None, "chroma_url": None})
+    with (
+        tempfile.TemporaryDirectory(prefix="memorist-eval-", ignore_cleanup_errors=True) as folder,
+        Memory(folder, embedder=vectors, settings=local) as memory,
+    ):
+        yield memory
+
+
+def without_models(settings: Settings) -> Settings:
+    # Each agent is named, as an empty mapping would be filled in from the environment.
+    return settings.model_copy(update={"model": None, "agent_models": dict.fromkeys(AGENT_NAMES)})
+
+
+def with_agent_model(settings: Settings, agent: str, model: object) -> Settings:
+    return settings.model_copy(update={"agent_models": {**settings.agent_models, agent: model}})
+
+
+def model_names(settings: Settings) -> dict[str, str]:
+    """The model of each agent that has one."""
+    chosen = {agent: settings.agent_models.get(agent, settings.model) for agent in AGENT_NAMES}
+    return {
+        agent: model if isinstance(model, str) else type(model).__name__
+        for agent, model in chosen.items()
+        if model is not None
+    }
+
+
+def remember_session(memory: Memory, session: Session) -> Receipt:
+    messages: list[dict[str, Any]] = [
+        {"id": turn.id, "role": turn.role, "name": turn.speaker, "content": turn.text}
+        for turn in session.turns
+    ]
+    return memory.remember(messages, user_id=USER, session_id=session.id, at=session.at)
+
+
+def recall_sources(memory: Memory, question: Question, depth: int) -> list[str]:
+    """The first `depth` distinct source ids. Hits can share a source, so it may take more hits."""
+    k = depth
+    while True:
+        hits = memory.recall(question.text, user_id=USER, k=k, as_of=question.asked_at)
+        sources = ranked_sources(hits)
+        if len(sources) >= depth or len(hits) < k or k >= 8 * depth:
+            return sources[:depth]
+        k *= 2

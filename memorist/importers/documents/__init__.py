@@ -1,0 +1,1 @@
+"""Readers of PDF, Markdown and text."""

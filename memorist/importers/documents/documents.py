@@ -1,0 +1,141 @@
+"""Markdown and plain text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+from memorist.domain.checks import digest
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.files import decode_text
+from memorist.importers.base import ImportFile, Item, Options, Skipped
+from memorist.importers.charsets import decode, is_binary
+from memorist.importers.documents.sections import (
+    Document,
+    Section,
+    current_version,
+    section_records,
+)
+from memorist.importers.spelled_times import is_blank, read_times
+
+_MARKDOWN = {".md", ".markdown", ".mdown", ".mdx"}
+_PLAIN = {".txt", ".text", ".rst"}
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_TIME_KEYS = ("date", "created", "created_at", "published", "updated", "modified")
+
+
+def matches(file: ImportFile) -> bool:
+    return file.suffix in _MARKDOWN | _PLAIN
+
+
+def read(file: ImportFile, options: Options) -> Iterator[Item]:
+    text = _text(file)
+    if not text.strip():
+        yield Skipped("", "an empty file")
+        return
+    stated, body = _front_matter(text)
+    title, sections = _outline(body) if file.suffix in _MARKDOWN else ("", [Section("", body)])
+    title = ", ".join(_values(stated.pop("title", ""))) or title or PurePosixPath(file.name).stem
+    people = _labels(stated.pop("author", "")) + _labels(stated.pop("authors", ""))
+    tags = [tag.lstrip("#") for tag in _labels(stated.pop("tags", ""))]
+    at = None
+    if key := next((key for key in _TIME_KEYS if not is_blank(_line(stated.get(key)))), None):
+        [at] = read_times([_line(stated[key])], options.zone, options.date_order)
+        if at is None:
+            yield Skipped(key, f"{_line(stated[key])!r} is not a date, so the time is unknown")
+        else:
+            del stated[key]
+    if others := [f"{name}: {_line(value)}" for name, value in stated.items() if _line(value)]:
+        sections.insert(0, Section("", "\n".join(others)))
+    records = section_records(Document(title, sections, at, people, tags), file.name)
+    seen: Counter[str] = Counter()
+    for record in records:
+        content = digest(record | {"at": at and at.replace(tzinfo=None)})
+        seen[content] += 1
+        record["id"] = "doc-" + digest(content, seen[content])
+    yield from current_version(file, records, options)
+
+
+def _text(file: ImportFile) -> str:
+    if b"\0" not in file.head and is_binary(file.head.decode("latin-1")):
+        raise _binary(file)
+    with file.open() as stream:
+        data = stream.read()
+    try:
+        text = decode_text(data, file.name) if b"\0" in file.head else decode(data)
+    except InvalidInputError:
+        raise _binary(file) from None
+    if is_binary(text):
+        raise _binary(file)
+    return text.replace("\0", "")
+
+
+def _binary(file: ImportFile) -> InvalidInputError:
+    return InvalidInputError(
+        f"It is named {file.suffix} but holds binary data. Give it its real suffix, or save it "
+        "as UTF-8 text."
+    )
+
+
+def _front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """What is not a YAML mapping stays in the text."""
+    if not (found := _FRONT_MATTER.match(text)):
+        return {}, text
+    import yaml
+
+    try:
+        # Aliases can expand without bound. BaseLoader leaves every value as it was typed.
+        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(found[1])):
+            return {}, text
+        stated = yaml.load(found[1], yaml.BaseLoader)
+    except yaml.YAMLError:
+        # Typed by hand, a title with a colon in it is seldom quoted.
+        pairs = [line.partition(": ") for line in found[1].split("\n") if line.strip()]
+        stated = {key: value for key, _, value in pairs} if all(p[1] for p in pairs) else None
+    if not isinstance(stated, dict):
+        return {}, text
+    return {key.strip().lower(): value for key, value in stated.items()}, text[found.end() :]
+
+
+def _values(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}: {_line(each)}" for key, each in value.items()]
+    if isinstance(value, list):
+        return [text for each in value for text in _values(each)]
+    return [value.strip()] if value and value.strip() else []
+
+
+def _line(value: Any) -> str:
+    return ", ".join(_values(value))
+
+
+def _labels(value: Any) -> list[str]:
+    return _values(re.split("[,;]", value) if isinstance(value, str) else value)
+
+
+def _outline(text: str) -> tuple[str, list[Section]]:
+    """The title, which is a top heading that opens the text, and a section for each heading."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt().disable("inline").parse(text)
+    lines = text.split("\n")
+    title, start, body_start = "", 0, 0
+    path: dict[str, str] = {}
+    sections = []
+    for index, token in enumerate(tokens):
+        if token.type != "heading_open" or token.level or not token.map:
+            continue
+        # A heading with nothing under it goes with the next.
+        if "".join(lines[body_start : token.map[0]]).strip():
+            sections.append(
+                Section(" > ".join(path.values()), "\n".join(lines[start : token.map[0]]))
+            )
+            start = token.map[0]
+        body_start, heading = token.map[1], " ".join(tokens[index + 1].content.split())
+        path = {level: name for level, name in path.items() if level < token.tag}
+        if index == 0 and token.tag == "h1":
+            title = heading
+        else:
+            path[token.tag] = heading
+    return title, [*sections, Section(" > ".join(path.values()), "\n".join(lines[start:]))]

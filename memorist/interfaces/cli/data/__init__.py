@@ -1,0 +1,1 @@
+"""Commands that read and write a user's memory."""

@@ -1,0 +1,1 @@
+"""Commands for trying Memorist and working on its prompts."""

@@ -1,0 +1,1 @@
+"""The calls of `Memory` that are not graphs."""

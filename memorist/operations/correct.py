@@ -1,0 +1,114 @@
+"""Replacing a note's text with the caller's own."""
+
+from functools import partial
+from itertools import count
+from typing import cast
+
+from memorist.domain import checks
+from memorist.domain.arrays import Vectors
+from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError, NotFoundError
+from memorist.domain.messages import read_facts
+from memorist.domain.notes import Note, NoteRecord, Relation, Trail
+from memorist.domain.sources import Source
+from memorist.domain.times import NEVER, read_optional_time
+from memorist.operations import read
+from memorist.retrieval.index import source_passages
+from memorist.services import Services
+from memorist.stores.indexes.passages import Passage
+from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.tombstones import buried
+from memorist.writes.notes.corrections import corrected
+from memorist.writes.notes.draft import Desk, commit_draft, open_desk
+from memorist.writes.notes.queue import queue_linking
+from memorist.writes.sources.commit import redacted
+
+_LATEST = NEVER - 1
+
+
+def correct(
+    services: Services,
+    owner: Owner,
+    note_id: object,
+    text: object,
+    *,
+    at: object = None,
+    timezone: object = None,
+) -> Note:
+    """A merged note's id stands for the note that took it in. A superseded note stays so."""
+    given_id = checks.read_id(note_id, "note_id", services.settings)
+    source = _read_correction(services, text, at, timezone)
+    while True:
+        with open_desk(services, owner) as desk:
+            before = _current(desk, given_id)
+            id = before.note.id
+            if buried(desk.view.ledger, services.store.secret, [source])[0]:
+                raise InvalidInputError(
+                    "That text was forgotten, and cannot be stored again. Word the correction "
+                    "differently. The note is unchanged."
+                )
+            source.id = _unused_id(desk, owner, id)
+            record = corrected(id, before, source, owner, services.languages)
+            if before.note.corrected and record.note.text == before.note.text:
+                break
+            if id in desk.view.successors(_LATEST):
+                record.note.stated_at = before.note.stated_at
+            desk.write(record)
+            _unlink(desk, record.note)
+        passages = source_passages(source, services.languages)
+        also = partial(_store, services, id, source, passages, services.passage_vectors(passages))
+        if commit_draft(services, owner, desk.draft, also) is not None:
+            break
+    with services.store.read(owner) as view:
+        return view.notes([read.resolve(view, id, _LATEST)], _LATEST)[0]
+
+
+def _read_correction(services: Services, text: object, at: object, timezone: object) -> Source:
+    settings, zone = services.settings, services.zone(timezone)
+    words = checks.read_text(text, "text", settings, "max_message_bytes")
+    if not words.strip():
+        raise InvalidInputError("text is empty. Give the right text, or forget the note.")
+    incoming = read_facts(words, read_optional_time(at, zone, "at"), zone, settings)
+    kept, _ = redacted(incoming, services.redact)
+    if not kept or not kept[0].source.content.strip():
+        raise InvalidInputError(
+            "redact dropped the correction, so the note is unchanged. Word it differently, or "
+            "forget the note."
+        )
+    return kept[0].source
+
+
+def _current(desk: Desk, note_id: str) -> NoteRecord:
+    if note_id in desk.view.catalog.source_unit:
+        raise NotFoundError(
+            f"{note_id!r} is a source, and only notes are corrected. To edit a message, remember "
+            "it again under the same id."
+        )
+    return desk.view.records([read.resolve(desk.view, note_id, _LATEST)])[0]
+
+
+def _unused_id(desk: Desk, owner: Owner, note_id: str) -> str:
+    ids = ("src_" + checks.digest(owner, note_id, number, size=8) for number in count())
+    return next(id for id in ids if id not in desk.view.catalog.source_unit)
+
+
+def _unlink(desk: Desk, note: Note) -> None:
+    """The reasons of its links speak of the old text."""
+    for edge in desk.edges(note.id):
+        if edge.relation != "supersedes":
+            fields = {"reason": "a note was corrected", "effective_at": note.effective_at}
+            relation = cast(Relation, edge.relation)
+            desk.link(edge.from_id, edge.to_id, relation, Trail(), removed=True, **fields)
+
+
+def _store(
+    services: Services,
+    note_id: str,
+    source: Source,
+    passages: list[Passage],
+    vectors: Vectors,
+    ledger: Ledger,
+) -> None:
+    ledger.add_sources([source])
+    ledger.add_passages(passages, vectors)
+    queue_linking(ledger, [note_id], services)

@@ -1,0 +1,285 @@
+"""Restoring an export: check all of it, then write each namespace all or nothing."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import Incoming
+from memorist.domain.notes import LinkRecord, NoteRecord
+from memorist.domain.results import ALREADY_STORED, Entry, Pending, Receipt
+from memorist.domain.sources import Source
+from memorist.domain.times import micros, now
+from memorist.operations.export.format import store_name
+from memorist.operations.export.read import Export, Section, at_line, check_source, read_export
+from memorist.operations.items import restore_items
+from memorist.operations.read import pending
+from memorist.retrieval.index import note_passages, source_passages
+from memorist.runtime.flush import total
+from memorist.services import Services
+from memorist.stores.indexes.passages import Passage, embedded_texts
+from memorist.stores.ledger import tables, tombstones
+from memorist.stores.ledger.ledger import Ledger
+from memorist.writes.erasure.derived import Taint
+from memorist.writes.erasure.retract import LinkName
+from memorist.writes.notes.queue import queue_distillation, queue_linking
+from memorist.writes.sources.commit import fill_index, redacted
+from memorist.writes.sources.duplicates import is_reworded
+from memorist.writes.transaction import write_embedded
+
+Cleaned = dict[int, Source | None]
+_FORGOTTEN = "it was forgotten"
+_TAINTED = "it was made from text that was forgotten or redacted"
+_OUTRANKED = "it is, or was made from, a note on an item that the store has its own note on"
+_FOREIGN = "a guard against resending forgotten text works only in the store that made it"
+
+
+@dataclass
+class Plan:
+    sources: list[Source] = field(default_factory=list)
+    notes: list[NoteRecord] = field(default_factory=list)
+    links: list[LinkRecord] = field(default_factory=list)
+    pending: list[Pending] = field(default_factory=list)
+    tombstones: list[str] = field(default_factory=list)
+    # New sources that lost notes on the way in, and new notes that lost links.
+    distil: list[Source] = field(default_factory=list)
+    relink: list[str] = field(default_factory=list)
+    skipped: list[Entry] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.sources or self.notes or self.links or self.tombstones)
+
+
+def restore(services: Services, file: object) -> Receipt:
+    """If a fault of the disk or the embedder stops it, running it again adds the rest."""
+    export = read_export(file, services.settings)
+    # A conflict in the last namespace must be found before the first is written.
+    prepared = [_Restoration(services, export, owner) for owner in export.sections]
+    unread = [
+        Entry(id=kind, reason=f"optional rows of a later release ({count:,}); upgrade to read them")
+        for kind, count in export.unread.items()
+    ]
+    stocked = restore_items(services, list(export.items.values()))
+    return total([Receipt(skipped=unread), stocked, *(part.commit() for part in prepared)])
+
+
+class _Restoration:
+    """One namespace's part of a restore."""
+
+    def __init__(self, services: Services, export: Export, owner: Owner) -> None:
+        self._services, self._export, self._owner = services, export, owner
+        self._cleaned = _cleaned(export, owner, services)
+        with services.store.rows(owner) as ledger:
+            self._planned, self._basis = self._plan(ledger), ledger.scope
+
+    def commit(self) -> Receipt:
+        services, owner = self._services, self._owner
+        if self._planned.is_empty:
+            return Receipt(skipped=self._planned.skipped)
+        expected = _passages(self._planned, services)
+
+        def write(ledger: Ledger) -> tuple[Receipt, list[Passage]]:
+            scope, basis = ledger.scope, self._basis
+            if basis.key in (0, scope.key) and scope.revision == basis.revision + 1:
+                return _write(ledger, self._planned, services), expected
+            plan = self._plan(ledger)
+            return _write(ledger, plan, services), _passages(plan, services)
+
+        receipt = write_embedded(services, owner, write, expected, create=True)
+        return receipt + fill_index(services, owner, len(embedded_texts(expected)))
+
+    def _plan(self, ledger: Ledger) -> Plan:
+        section = self._export.sections[self._owner]
+        planner = Planner(self._export.name, section, self._cleaned, ledger)
+        return planner.plan(self._services.store.secret)
+
+
+def _cleaned(export: Export, owner: Owner, services: Services) -> Cleaned:
+    cleaned: Cleaned = {}
+    for line, source in export.sections[owner].sources.items():
+        with at_line(export.name, line):
+            kept, _ = redacted([Incoming(source, timed=True)], services.redact)
+            cleaned[line] = kept[0].source if kept else None
+            if kept and kept[0].source != source:
+                check_source(kept[0].source, services.settings)
+    return cleaned
+
+
+def _passages(plan: Plan, services: Services) -> list[Passage]:
+    languages = services.languages
+    return [
+        *(p for source in plan.sources for p in source_passages(source, languages)),
+        *(p for record in plan.notes for p in note_passages(record.note, languages)),
+    ]
+
+
+def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
+    ledger.add_sources(plan.sources)
+    ledger.add_notes(plan.notes)
+    ledger.add_links(plan.links)
+    ledger.add(tables.tombstones, ({"digest": digest} for digest in plan.tombstones))
+    due_at = micros(now())
+    ledger.add(tables.work, (item.model_dump() | {"due_at": due_at} for item in plan.pending))
+    queued = {item.id for item in plan.pending}
+    queued.update(queue_distillation(ledger, plan.distil, services))
+    queued.update(queue_linking(ledger, plan.relink, services))
+    notes = dict.fromkeys(record.note.id for record in plan.notes)
+    return Receipt(
+        stored=[Entry(id=source.id, reason="restored") for source in plan.sources],
+        added=[Entry(id=id, reason="restored") for id in notes],
+        skipped=plan.skipped,
+        pending=[Entry(id=i.id, reason=i.reason) for i in pending(ledger) if i.id in queued],
+    )
+
+
+class Planner:
+    """`cleaned` is what `redact` made of the source on each line."""
+
+    def __init__(
+        self, name: str, section: Section, cleaned: Mapping[int, Source | None], ledger: Ledger
+    ) -> None:
+        self._name, self._section, self._cleaned, self._ledger = name, section, cleaned, ledger
+        self._plan = Plan()
+        # Sources whose exported words do not come back.
+        self._barred: set[str] = set()
+        self._rebuild: set[str] = set()
+        self._unlinked: set[str] = set()
+
+    def plan(self, secret: str) -> Plan:
+        self._take_sources(secret)
+        self._take_links(self._take_notes(secret))
+        self._take_work()
+        self._take_tombstones(secret)
+        return self._plan
+
+    def _take_sources(self, secret: str) -> None:
+        given = self._section.sources
+        both = [*given.values(), *filter(None, self._cleaned.values())]
+        stored = self._ledger.sources({source.id for source in both})
+        verdicts = tombstones.buried(self._ledger, secret, both)
+        gone = {source.id for source, buried in zip(both, verdicts, strict=True) if buried}
+        gone |= tombstones.buried_ids(self._ledger, secret, {source.id for source in both})
+        for line, source in given.items():
+            clean = self._cleaned[line]
+            if stored.get(source.id) == source:
+                self._skip(source.id, ALREADY_STORED)
+                continue
+            if clean is None or source.id in gone or clean.id in gone:
+                self._barred.add(source.id)
+                self._skip(source.id, _FORGOTTEN if clean else "dropped by redact")
+                continue
+            if is_reworded(source, clean):
+                self._barred.add(source.id)
+                self._rebuild.add(clean.id)
+            if clean.id not in stored:
+                self._plan.sources.append(stored.setdefault(clean.id, clean))
+            elif stored[clean.id] == clean:
+                self._skip(clean.id, ALREADY_STORED)
+            else:
+                self._refuse(line, f"source {clean.id!r}")
+
+    def _take_notes(self, secret: str) -> Taint:
+        versions = defaultdict(list)
+        for record in self._section.notes.values():
+            versions[record.note.id].append(record)
+        stored = {
+            (row.id, row.version): NoteRecord.model_validate_json(row.body)
+            for row in self._ledger.rows_in(tables.notes, "id version body", "id", versions)
+        }
+        absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
+        gone = tombstones.buried_ids(self._ledger, secret, absent)
+        forgotten = Taint(versions, self._barred, gone)
+        # An item's note has the same id in every store, whichever interactions it was made from.
+        twins = {id for id in absent if (id, 1) in stored and versions[id][0].note.kind == "item"}
+        taint = Taint(versions, self._barred, {*gone, *twins}) if twins else forgotten
+        if _corrections(taint) != _corrections(forgotten):
+            taint = forgotten
+        for line, record in self._section.notes.items():
+            id, version = record.note.id, record.note.version
+            if version > len(taint.clean(id)):
+                held = {source for kept in taint.clean(id) for source in kept.note.source_ids}
+                self._rebuild.update(() if id in gone else set(record.note.source_ids) - held)
+            elif (id, version) not in stored:
+                self._plan.notes.append(record)
+            elif stored[id, version] != record:
+                self._refuse(line, f"version {version} of {id}")
+        added = {record.note.id for record in self._plan.notes}
+        for id in versions:
+            if id in forgotten.first:
+                self._skip(id, _FORGOTTEN if id in gone else _TAINTED)
+            elif id in taint.first:
+                self._skip(id, _OUTRANKED)
+            elif id not in added:
+                self._skip(id, ALREADY_STORED)
+        return taint
+
+    def _take_links(self, taint: Taint) -> None:
+        given = self._section.links
+        starts = {record.link.from_id for record in given.values()}
+        stored: dict[LinkName, list[LinkRecord]] = defaultdict(list)
+        for row in self._ledger.rows_in(tables.links, "body", "from_id", starts):
+            record = LinkRecord.model_validate_json(row.body)
+            stored[_name(record)].append(record)
+        fresh, dropped = {}, set()
+        for line, record in given.items():
+            name, ends = _name(record), (record.link.from_id, record.link.to_id)
+            if record in stored[name]:
+                stored[name].remove(record)
+            elif name in dropped or taint.saw(record.trail) or not all(map(taint.clean, ends)):
+                dropped.add(name)
+                self._unlinked.update(ends)
+            else:
+                fresh[line] = record
+        for line, record in fresh.items():
+            link = record.link
+            if not stored[_name(record)]:
+                self._plan.links.append(record)
+            # Forgetting rewrites the chains that it touches, and the store's is the later one.
+            elif link.relation != "supersedes":
+                self._refuse(line, f"link from {link.from_id} to {link.to_id}")
+
+    def _take_work(self) -> None:
+        """Work on what the store already had is its own affair, and may be done by now."""
+        plan = self._plan
+        notes = [record.note.id for record in plan.notes if record.note.version == 1]
+        plan.distil = [source for source in plan.sources if source.id in self._rebuild]
+        plan.relink = [id for id in notes if id in self._unlinked]
+        new = {*notes, *(source.id for source in plan.sources)} - self._rebuild - self._unlinked
+        items = {item.id: item for item in self._section.pendings.values() if item.id in new}
+        # A model's error may quote any message of the window that it failed on.
+        vague = {"reason": "it failed before it was exported"}
+        plan.pending = [
+            item.model_copy(update=vague) if self._barred and item.attempts else item
+            for item in items.values()
+        ]
+
+    def _take_tombstones(self, secret: str) -> None:
+        given, name = self._section.tombstones, store_name(secret)
+        own = dict.fromkeys(stone.digest for stone in given.values() if stone.store == name)
+        rows = self._ledger.rows_in(tables.tombstones, "digest", "digest", own)
+        present = {row.digest for row in rows}
+        self._plan.tombstones = [digest for digest in own if digest not in present]
+        for line, stone in given.items():
+            if stone.store != name:
+                self._skip(f"line {line}", _FOREIGN)
+
+    def _skip(self, id: str, reason: str) -> None:
+        self._plan.skipped.append(Entry(id=id, reason=reason))
+
+    def _refuse(self, line: int, what: str) -> None:
+        with at_line(self._name, line):
+            raise InvalidInputError(
+                f"The store holds a different {what}. Restore into an empty folder, or call "
+                "forget_user first to replace this user's memory."
+            )
+
+
+def _corrections(taint: Taint) -> int:
+    """How many of the versions that have to go hold the user's own words, which no model redoes."""
+    return sum(record.note.corrected for id in taint.first for record in taint.tainted(id))
+
+
+def _name(record: LinkRecord) -> LinkName:
+    return record.link.from_id, record.link.relation, record.link.to_id

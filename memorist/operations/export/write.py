@@ -1,0 +1,139 @@
+"""Writing one user's memory, or everyone's, as JSON Lines."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import sqlalchemy as sa
+
+from memorist.domain.checks import Owner, read_optional_id
+from memorist.domain.errors import InvalidInputError, StoreError
+from memorist.domain.times import now
+from memorist.operations.export import format as form
+from memorist.services import Services
+from memorist.stores.ledger import tables, work
+from memorist.stores.ledger.database import batched
+from memorist.stores.ledger.items import item_ids, stored_items
+from memorist.stores.ledger.ledger import Ledger, find_scope, owners
+from memorist.stores.store import Store
+
+_BODIES: dict[form.RowType, sa.Table] = {
+    "source": tables.sources,
+    "note": tables.notes,
+    "link": tables.links,
+}
+
+
+def export(services: Services, file: object, user_id: object) -> int:
+    """Returns the number of rows between the header and the end."""
+    user = read_optional_id(user_id, "user_id", services.settings)
+    if isinstance(file, str | os.PathLike):
+        try:
+            with _replacing(_target(file, services.store)) as stream:
+                return _write(services.store, stream, user)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write {file}: {error.strerror}. Check that its folder exists, is "
+                "writable and has room."
+            ) from error
+    if not hasattr(file, "write"):
+        raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
+    try:
+        return _write(services.store, file, user)
+    except BrokenPipeError:
+        raise
+    except (OSError, ValueError) as error:
+        raise StoreError(
+            f"Cannot write the export: {error}. Give a file that is open for writing, with room."
+        ) from error
+
+
+def _write(store: Store, stream: Any, user_id: str | None) -> int:
+    binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase) or "b" in str(
+        getattr(stream, "mode", "")
+    )
+    # Escaped, the text is valid UTF-8 whatever code page the stream was opened with.
+    ascii_only = not (getattr(stream, "encoding", None) or "utf").lower().startswith("utf")
+
+    def put(row: dict[str, Any]) -> None:
+        line = form.line_of(row, ascii_only=ascii_only)
+        stream.write(line.encode() if binary else line)
+
+    count, name = 0, form.store_name(store.secret)
+    with store.database.read() as connection:
+        about = {"format": form.FORMAT, "version": form.VERSION, "exported_at": now().isoformat()}
+        put({"type": form.HEADER, **about})
+        found = owners(connection, user_id)
+        ledgers = {owner: Ledger(connection, find_scope(connection, owner)) for owner in found}
+        items = item_ids(connection) if user_id is None else _items_had(ledgers.values())
+        owned = (row for owner in found for row in _rows(ledgers[owner], owner, name))
+        for row in chain(_item_rows(connection, items), owned):
+            put(row)
+            count += 1
+    put({"type": form.END, "rows": count})
+    if hasattr(stream, "flush"):
+        stream.flush()
+    return count
+
+
+def _items_had(ledgers: Iterable[Ledger]) -> list[str]:
+    named = tables.sources.c.item_id.is_not(None)
+    rows = (row for ledger in ledgers for row in ledger.rows(tables.sources, "item_id", named))
+    return list(dict.fromkeys(row.item_id for row in rows))
+
+
+def _item_rows(connection: sa.Connection, ids: list[str]) -> Iterator[dict[str, Any]]:
+    for batch in batched(ids, 1_000):
+        stored = stored_items(connection, batch)
+        for item, removed in (stored[id] for id in batch if id in stored):
+            yield {"type": form.ITEM, "data": item.model_dump() | {"removed": removed}}
+
+
+def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, Any]]:
+    """In the ledger's order, which decides neighbouring turns and which version wins a tie."""
+    for kind, table in _BODIES.items():
+        query = ledger.select(table, "body").execution_options(yield_per=1_000)
+        with ledger.connection.execute(query) as rows:
+            for row in rows:
+                yield form.row_of(kind, owner, form.MODELS[kind].model_validate_json(row.body))
+    for item in work.pending(ledger):
+        yield form.row_of("pending", owner, item)
+    for row in ledger.rows(tables.tombstones, "digest"):
+        yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=row.digest))
+
+
+def _target(file: str | os.PathLike[str], store: Store) -> Path:
+    if not os.fspath(file) or "\0" in str(file):
+        raise InvalidInputError("The file's name is empty or holds a NUL. Give a path.")
+    path = Path(file).expanduser()
+    if path.is_dir():
+        raise InvalidInputError(f"{path} is a folder. Name a file, such as {path / 'all.jsonl'}.")
+    ledger = os.path.realpath(store.database.name or "")
+    if os.path.realpath(path) in (ledger, f"{ledger}-wal", f"{ledger}-shm"):
+        raise InvalidInputError(f"{path} is the store's own ledger. Export to another file.")
+    return path
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that appears whole or not at all."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device must be written to, not replaced.
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = Path(os.path.realpath(path))
+    handle, partial = tempfile.mkstemp(prefix=".export-", suffix=".partial", dir=path.parent)
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(handle)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)

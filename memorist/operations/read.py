@@ -1,0 +1,103 @@
+"""Listing and fetching what is stored, with no search."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from memorist.domain.errors import NotFoundError
+from memorist.domain.notes import Link, Note
+from memorist.domain.results import Pending
+from memorist.domain.sources import Source
+from memorist.stores.ledger import tables, work
+from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.store import Store
+from memorist.stores.view import View
+
+
+def list_notes(view: View, as_of: int, limit: int | None, after: str | None) -> list[Note]:
+    """The notes that held at that time, in the order they were first written."""
+    catalog, superseded = view.catalog, view.successors(as_of)
+    units = catalog.units
+    held = units["is_note"] & (units["valid_from"] <= as_of) & (units["valid_until"] > as_of)
+    if after is not None and after not in catalog.note_units:
+        raise _unknown_after(after)
+    start = -1 if after is None else catalog.note_units[after][0]
+    ordered = sorted(
+        (catalog.note_units[catalog.ids[unit]][0], unit)
+        for unit in np.flatnonzero(held).tolist()
+        if catalog.ids[unit] not in superseded
+    )
+    return view.notes([unit for first, unit in ordered if first > start][:limit], as_of)
+
+
+def list_sources(
+    ledger: Ledger, session_id: str | None, as_of: int, limit: int | None, after: str | None
+) -> list[Source]:
+    """In the order they were stored."""
+    column = tables.sources.c
+    conditions = [column.time <= as_of]
+    if session_id is not None:
+        conditions.append(column.session_id == session_id)
+    if after is not None:
+        anchor = ledger.rows_in(tables.sources, "key", "id", [after])
+        if not anchor:
+            raise _unknown_after(after)
+        conditions.append(column.key > anchor[0].key)
+    query = ledger.select(tables.sources, "body", *conditions).limit(limit)
+    return [Source.model_validate_json(body) for body in ledger.connection.scalars(query)]
+
+
+def list_users(store: Store, limit: int | None, after: str | None) -> list[str]:
+    users = sorted({owner.user_id for owner in store.owners()})
+    return users[0 if after is None else bisect_right(users, after) :][:limit]
+
+
+def get(view: View, id: str, as_of: int) -> Source | Note:
+    """The id of a note that was merged away gives the note that took it in."""
+    source = view.ledger.sources([id]).get(id)
+    if source and view.catalog.units["time"][view.catalog.source_unit[id]] <= as_of:
+        return source
+    return view.notes([resolve(view, id, as_of)], as_of)[0]
+
+
+def history(view: View, note_id: str, as_of: int) -> list[Note]:
+    """Every version of the note and of those it replaced or was replaced by, oldest first."""
+    catalog = view.catalog
+    home = catalog.ids[resolve(view, note_id, as_of)]
+    ids = {
+        alias for id in catalog.links.lineage(home, as_of) for alias in catalog.aliases(id, as_of)
+    }
+    starts = catalog.units["valid_from"]
+    units = [unit for id in ids for unit in catalog.note_units[id] if starts[unit] <= as_of]
+    return view.notes(sorted(units, key=lambda unit: (starts[unit], unit)), as_of)
+
+
+def links(view: View, note_id: str, as_of: int) -> list[Link]:
+    """The links into and out of a note that held at that time, oldest first."""
+    catalog = view.catalog
+    ids = set(catalog.aliases(catalog.ids[resolve(view, note_id, as_of)], as_of))
+    edges = (edge for id in ids for edge in catalog.links.around(id, as_of))
+    keys = sorted({edge.key for edge in edges if not {edge.from_id, edge.to_id} <= ids})
+    found = view.ledger.links(keys)
+    return [found[key].link for key in keys]
+
+
+def pending(ledger: Ledger) -> list[Pending]:
+    """A stated fact's note is complete with no model, though a later one may still link it."""
+    return [
+        item for item in work.pending(ledger) if (item.stage, item.state) != ("link", "waiting")
+    ]
+
+
+def resolve(view: View, note_id: str, as_of: int) -> int:
+    unit = view.catalog.resolve(note_id, as_of)
+    if unit is None:
+        raise NotFoundError(
+            f"This user has nothing with the id {note_id!r} here. Check the id, user_id, "
+            "namespace and as_of; `notes()` and `sources()` list what there is."
+        )
+    return unit
+
+
+def _unknown_after(after: str) -> NotFoundError:
+    return NotFoundError(f"after={after!r} is not in this list. Give the last id of a page.")

@@ -1,0 +1,1 @@
+"""Running an agent's test cases on a model, for `memorist prompts test`."""

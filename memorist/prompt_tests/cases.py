@@ -1,0 +1,83 @@
+"""Reading an agent's test cases: the shipped ones, and the user's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from memorist.domain.errors import InvalidInputError, explain
+from memorist.prompt_tests.expectations import Expectation, listed
+from memorist.prompt_tests.reading import Entry, Filled, read_entries
+from memorist.prompt_tests.tasks import agent_named, build_task
+from memorist.prompts.loading import agent_of, files_in, shipped_cases
+
+_EXPECTED = 'JSON Lines with "name", "task" and "expect" on each line, as docs/prompts.md shows'
+
+
+class _Written(Entry):
+    model_config = ConfigDict(extra="forbid")
+
+    name: Filled
+    comment: str = ""
+    task: dict[str, Any]
+    expect: Annotated[list[Expectation], BeforeValidator(listed), Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    task: BaseModel
+    expectations: list[Expectation]
+
+    def failures(self, reply: BaseModel) -> list[str]:
+        return [why for expected in self.expectations if (why := expected.failure(reply))]
+
+
+def gather_cases(
+    agent: str,
+    folder: Path | None,
+    files: Sequence[Path] = (),
+    *,
+    shipped: bool = True,
+    only: Sequence[str] = (),
+) -> list[Case]:
+    """Shipped cases, those in the folder, then the files'. A later one replaces its namesake."""
+    ours = [shipped_cases(agent)] if shipped and shipped_cases(agent).exists() else []
+    beside = [path for path in files_in(folder) if _holds_cases(path, agent)]
+    cases = {c.name: c for path in (*ours, *beside, *files) for c in read_cases(agent, path)}
+    if unknown := [name for name in only if name not in cases]:
+        raise InvalidInputError(
+            f"The {agent} has no case {unknown[0]!r}. Name one of: {', '.join(cases)}."
+        )
+    return [case for case in cases.values() if not only or case.name in only]
+
+
+def read_cases(agent: str, path: Path) -> list[Case]:
+    found, cases = agent_named(agent), dict[str, Case]()
+    for written in read_entries(path, _Written, _EXPECTED):
+        if written.name in cases:
+            raise InvalidInputError(f"{path} has two cases named {written.name!r}. Rename one.")
+        part = "task"
+        try:
+            cases[written.name] = Case(
+                written.name, build_task(found, written.task), written.expect
+            )
+            part = "expect"
+            for expectation in written.expect:
+                expectation.check_against(found.reply_type)
+        except ValueError as error:
+            cause = explain(error) if isinstance(error, ValidationError) else error
+            raise InvalidInputError(
+                f"Case {written.name!r} of {path} does not fit the {agent} ({cause}). Correct its "
+                f'"{part}"; docs/prompts.md has the form.'
+            ) from None
+    return list(cases.values())
+
+
+def _holds_cases(path: Path, agent: str) -> bool:
+    """A misspelt `.jsonl` is refused, so that no cases go unrun unnoticed."""
+    if path.suffix.lower() == ".jsonl":
+        return agent_of(path) == agent
+    return path.name.lower() == f"{agent}.json"

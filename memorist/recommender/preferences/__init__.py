@@ -1,0 +1,1 @@
+"""Likes, dislikes and requests in a user's own words."""

@@ -1,0 +1,1 @@
+"""Turning hits into text for a prompt or an answer."""

@@ -1,0 +1,1 @@
+"""Scoring candidates: signals, their fusion and the reranker."""

@@ -1,0 +1,1 @@
+"""Who runs the graphs, and when: callers, the background thread and workers."""

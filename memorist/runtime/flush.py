@@ -1,0 +1,96 @@
+"""`flush`: every user's pending work, now, with one user's fault kept from the others."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from memorist.domain.checks import Owner
+from memorist.domain.results import Entry, Pending, Receipt
+from memorist.runtime.background import Background
+from memorist.services import Services
+from memorist.stores.ledger import work
+from memorist.workflows.common.builder import Graph
+from memorist.workflows.remember.run import Outcome, distil, reason_for, settled
+
+# One outage may be one user's request timing out; this many in a row is the model.
+_OUTAGES_TO_GIVE_UP = 3
+
+
+def flush(services: Services, graph: Graph, background: Background, *, parked: bool) -> Receipt:
+    store, outages = services.store, 0
+    receipts: list[Receipt] = []
+    try:
+        for owner in store.owners():
+            outcome = Outcome()
+            with _reporting("ledger", receipts):
+                items = _pending(services, owner)
+                if outages >= _OUTAGES_TO_GIVE_UP:
+                    outcome.receipt.pending = [
+                        Entry(id=item.id, reason="the model is down")
+                        for item in filter(services.can_do, items)
+                    ]
+                elif items or background.working_for == owner:
+                    with background.leaving(owner), store.turn(owner):
+                        outcome = _distil_all(services, graph, owner, parked)
+                        background.learn(outcome)
+                    if outcome.model_is_down or outcome.receipt.usage.calls:
+                        outages = outages + 1 if outcome.model_is_down else 0
+                receipts.append(outcome.receipt)
+                if items:
+                    receipts.append(_parked(_pending(services, owner), outcome.receipt))
+            with _reporting("index", receipts):
+                store.fill_index(owner)
+    finally:
+        store.scrub()
+    return total([*receipts, Receipt(failed=background.take_faults())])
+
+
+@contextmanager
+def _reporting(part: str, receipts: list[Receipt]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        receipts.append(Receipt(failed=[Entry(id=part, reason=reason_for(error))]))
+
+
+def total(receipts: list[Receipt]) -> Receipt:
+    """Their sum, without copying the entries once for each user."""
+    whole = Receipt()
+    for receipt in receipts:
+        whole.extend(receipt)
+    return whole
+
+
+def _distil_all(services: Services, graph: Graph, owner: Owner, parked: bool) -> Outcome:
+    items = [
+        item
+        for item in _pending(services, owner)
+        if services.can_do(item.model_copy(update={"state": "queued"}) if parked else item)
+    ]
+    if not items:
+        return Outcome()
+    if revived := [item.id for item in items if item.state == "parked"]:
+        with services.store.write(owner, create=False) as ledger:
+            work.unpark(ledger, revived)
+    ids = [item.id for item in items]
+    outcome = distil(graph, owner, ids)
+    outcome.receipt = settled(services, owner, ids, outcome)
+    return outcome
+
+
+def _parked(items: list[Pending], reported: Receipt) -> Receipt:
+    known = {entry.id for entry in reported.failed}
+    entries = [
+        Entry(
+            id=item.id,
+            reason=f"Parked after {item.attempts} attempts; flush(parked=True) tries it again. "
+            f"{item.reason}",
+        )
+        for item in items
+        if item.state == "parked" and item.id not in known
+    ]
+    return Receipt(failed=entries, pending=entries)
+
+
+def _pending(services: Services, owner: Owner) -> list[Pending]:
+    with services.store.rows(owner) as ledger:
+        return work.pending(ledger)

@@ -1,0 +1,141 @@
+"""Running graphs on behalf of callers, who may be in graphs, threads or event loops themselves."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from langchain_core.runnables.config import var_child_runnable_config
+
+from memorist.domain import checks
+from memorist.domain.checks import Owner
+from memorist.domain.errors import EmbedderError, StoreError
+from memorist.domain.results import Receipt
+from memorist.domain.times import now, read_optional_time
+from memorist.runtime.background import Background
+from memorist.runtime.flush import flush, total
+from memorist.services import Services
+from memorist.workflows.graphs import Graphs
+from memorist.workflows.remember.run import Outcome, distil, settled
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def async_twin(call: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    @wraps(call)
+    async def twin(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return await asyncio.to_thread(call, *arguments, **keywords)
+
+    twin.__name__ = f"a{call.__name__}"
+    return twin
+
+
+class Runner:
+    """One `Memory`'s services and graphs. Closing waits for the calls that are under way."""
+
+    def __init__(self, services: Services) -> None:
+        self._services: Services | None = services
+        self._closing, self._calls = False, 0
+        self._changed = threading.Condition()
+        self.graphs = Graphs(self.services)
+        self._background = Background(services, self.graphs)
+        try:
+            self._background.resume()
+        except BaseException:
+            self._background.stop()
+            services.close()
+            raise
+
+    def services(self) -> Services:
+        if self._services is None:
+            raise _closed()
+        return self._services
+
+    @contextmanager
+    def call(self) -> Iterator[Services]:
+        with self._changed:
+            if self._closing:
+                raise _closed()
+            self._calls += 1
+        # Otherwise a host graph would take our state into its checkpoints and its stream.
+        host = var_child_runnable_config.set(None)
+        try:
+            yield self.services()
+        finally:
+            var_child_runnable_config.reset(host)
+            with self._changed:
+                self._calls -= 1
+                self._changed.notify_all()
+
+    def write(self, given: dict[str, Any], *, wait: bool) -> Receipt:
+        """Sources are committed first, so that they never wait for another call's model."""
+        with self.call() as services:
+            if not checks.read_flag(wait, "wait"):
+                return self._accept(given)
+            owner = services.owner(given)
+            with self._background.leaving(owner):
+                accepted = self._accept(given)
+                ids, accepted.pending = [entry.id for entry in accepted.pending], []
+                return accepted + self.distil(owner, ids) if ids else accepted
+
+    def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
+        services = self.services()
+        try:
+            with services.store.turn(owner):
+                outcome = distil(self.graphs.remember, owner, ids)
+        except StoreError as error:
+            outcome = Outcome(error=error, window=list(ids))
+        # Raising for a failed part would invite a resend of sources that are already stored.
+        if outcome.error and not isinstance(outcome.error, EmbedderError | StoreError):
+            raise outcome.error
+        self._background.learn(outcome)
+        return settled(services, owner, ids, outcome)
+
+    def flush(self, parked: bool = False) -> Receipt:
+        with self.call() as services:
+            parked = checks.read_flag(parked, "parked")
+            return flush(services, self.graphs.remember, self._background, parked=parked)
+
+    def consolidate(
+        self,
+        user_id: object = None,
+        namespace: object = None,
+        at: object = None,
+        timezone: object = None,
+    ) -> Receipt:
+        """With no `user_id`, everyone: in that namespace if one is named, else in all."""
+        with self.call() as services:
+            moment = read_optional_time(at, services.zone(timezone), "at") or now()
+            if user_id is None:
+                space = checks.read_optional_id(namespace, "namespace", services.settings)
+                owners = [o for o in services.store.owners() if space in (None, o.namespace)]
+            else:
+                owners = [checks.read_owner(user_id, namespace, services.settings)]
+            receipts = []
+            for owner in owners:
+                with services.store.turn(owner):
+                    given = {**owner._asdict(), "at": moment.isoformat()}
+                    receipts.append(Receipt(**self.graphs.consolidate.invoke(given)["receipt"]))
+            return total(receipts)
+
+    def _accept(self, given: dict[str, Any]) -> Receipt:
+        return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
+
+    def close(self) -> None:
+        self._background.stop()
+        with self._changed:
+            self._closing = True
+            self._changed.wait_for(lambda: not self._calls)
+            services, self._services = self._services, None
+        if services:
+            try:
+                services.store.scrub()
+            finally:
+                services.close()
+
+
+def _closed() -> StoreError:
+    return StoreError("This Memory is closed. Open a new one on the same path.")

@@ -1,0 +1,1 @@
+"""Vector, keyword and link indexes. All are rebuilt from the ledger."""

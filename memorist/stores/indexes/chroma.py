@@ -1,0 +1,234 @@
+"""The Chroma index: passage keys and vectors only, one collection for each scope."""
+
+import shutil
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+import numpy as np
+
+from memorist.domain.arrays import Vectors
+from memorist.domain.errors import MemoristError, StoreError
+from memorist.stores.indexes.chroma_files import Segment, blank_all_unused, remove_dropped
+
+T = TypeVar("T")
+
+MAX_BATCH = 2_048
+# In seconds, for one request to a server.
+TIMEOUT = 60.0
+_HNSW = {"space": "cosine", "ef_search": 200, "sync_threshold": 200}
+
+
+class _Opened(NamedTuple):
+    collection: Any
+    # None on a server.
+    segment: Segment | None
+
+
+class ChromaIndex:
+    """Embedded in `folder`, or on the server at `url`. Chroma is imported on first use."""
+
+    def __init__(self, folder: Path | None, url: str | None, max_open: int) -> None:
+        self._folder, self._url, self._max_open = None if url else folder, url, max_open
+        self._client: Any = None
+        self._open: dict[str, _Opened] = {}
+        self._lock = threading.RLock()
+        if self._folder and self._unfinished.exists():
+            # A process died while writing. The files may be torn; the ledger can refill them.
+            self.wipe("")
+
+    @property
+    def _unfinished(self) -> Path:
+        assert self._folder
+        return self._folder / "unfinished-write"
+
+    @property
+    def is_remote(self) -> bool:
+        """If so, others may fill or empty it at any time."""
+        return self._folder is None
+
+    def count(self, name: str) -> int:
+        return int(self._with(name, lambda collection: collection.count()))
+
+    def keys(self, name: str) -> set[int]:
+        def read(collection: Any) -> set[int]:
+            pages = range(0, collection.count(), MAX_BATCH)
+            found = (collection.get(include=[], limit=MAX_BATCH, offset=at) for at in pages)
+            return {int(key) for page in found for key in page["ids"]}
+
+        return self._with(name, read)
+
+    def holds(self, name: str, key: int, vector: Vectors) -> bool:
+        found = self._with(name, lambda c: c.get([str(key)], include=["embeddings"]))["embeddings"]
+        return any(
+            stored.shape == vector.shape and np.allclose(stored, vector, atol=1e-4)
+            for stored in found
+        )
+
+    def add(self, name: str, keys: list[int], vectors: Vectors, *, after: int = 0) -> bool:
+        """False, and nothing is added, if the collection no longer holds `after` vectors."""
+
+        def upsert(collection: Any) -> bool:
+            if after and self.is_remote and collection.count() < after:
+                return False
+            collection.upsert(ids=[str(key) for key in keys], embeddings=vectors)
+            return True
+
+        with self._writing():
+            return self._with(name, upsert)
+
+    def nearest(self, name: str, vectors: Vectors, count: int) -> list[list[int]]:
+        found = self._with(name, lambda c: c.query(vectors, n_results=count, include=[]))
+        return [[int(key) for key in keys] for keys in found["ids"]]
+
+    def names(self, prefix: str) -> set[str]:
+        if self._folder and not self._folder.exists():
+            return set()
+        with self._lock, self._explained():
+            found = self._connect().list_collections()
+            return {collection.name for collection in found if collection.name.startswith(prefix)}
+
+    def erase(self, names: Collection[str]) -> None:
+        """Drop collections and, when embedded, their bytes: Chroma's own delete leaves those."""
+        if not names:
+            return
+        from chromadb.errors import NotFoundError
+
+        with self._lock, self._writing(), self._explained():
+            for name in names:
+                # Another process may be erasing it too.
+                with suppress(NotFoundError):
+                    self._connect().delete_collection(name)
+            self._close_collections()
+            if self._folder:
+                remove_dropped(self._folder)
+
+    def blank_unused(self) -> None:
+        """Each use blanks its own collection, unless the process dies first."""
+        if self._folder:
+            with self._lock, self._explained():
+                blank_all_unused(self._folder)
+
+    def wipe(self, prefix: str) -> None:
+        """Start again from nothing, even if the embedded files are unreadable."""
+        with self._lock, self._explained():
+            if not self._folder:
+                self.erase(self.names(prefix))
+            elif self._folder.exists():
+                self.close()
+                shutil.rmtree(self._folder)
+
+    def close(self) -> None:
+        with self._lock:
+            self._open.clear()
+            client, self._client = self._client, None
+            if client is not None:
+                client.close()
+
+    def _close_collections(self) -> None:
+        # Embedded Chroma cannot close just one, and each costs megabytes and 4 files.
+        if self._folder:
+            self.close()
+        self._open.clear()
+
+    def _with(self, name: str, act: Callable[[Any], T]) -> T:
+        # An embedded client may be closed to free memory, so it has one user at a time.
+        with self._lock if self._folder else nullcontext(), self._explained():
+            if self.is_remote:
+                from chromadb.errors import NotFoundError
+                from httpx import NetworkError, RemoteProtocolError
+
+                # The collection was dropped, or the server restarted, since its last use.
+                with suppress(NotFoundError, NetworkError, RemoteProtocolError):
+                    return act(self._opened(name).collection)
+                self._open.pop(name, None)
+            collection, segment = self._opened(name)
+            try:
+                return act(collection)
+            finally:
+                if segment:
+                    segment.blank_unused()
+
+    def _opened(self, name: str) -> _Opened:
+        if opened := self._open.get(name):
+            return opened
+        if len(self._open) >= self._max_open:
+            self._close_collections()
+        collection = self._connect().get_or_create_collection(
+            name, configuration={"hnsw": _HNSW}, embedding_function=None
+        )
+        segment = Segment.of(self._folder, collection.id) if self._folder else None
+        opened = self._open[name] = _Opened(collection, segment)
+        return opened
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        if not self._folder:
+            yield
+            return
+        with self._lock, self._explained():
+            self._folder.mkdir(exist_ok=True)
+            self._unfinished.touch()
+            try:
+                yield
+            except BaseException:
+                self.wipe("")
+                raise
+            self._unfinished.unlink()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except MemoristError:
+            raise
+        except Exception as error:
+            self._open.clear()
+            remedy = "Check that the server is running" if self._url else "Check free disk space"
+            raise StoreError(
+                f"The Chroma index at {self._url or self._folder} failed: {error}. The ledger is "
+                f"intact. {remedy}; `memorist reindex` rebuilds the index."
+            ) from error
+
+    def _connect(self) -> Any:
+        with self._lock:
+            if self._client is None:
+                from chromadb.config import Settings
+
+                quiet = Settings(anonymized_telemetry=False)
+                connect = _served if self._url else _embedded
+                self._client = connect(self._url or str(self._folder), quiet)
+            return self._client
+
+
+def _served(url: str, settings: Any) -> Any:
+    import httpx
+    from chromadb import HttpClient
+
+    parts = urlsplit(url)
+    secure = parts.scheme == "https"
+    host, port = parts.hostname or "", parts.port or (443 if secure else 8000)
+    # Chroma's client would wait for ever, and has no setting for that.
+    httpx.get(httpx.URL(url).copy_with(port=port, path="/api/v2/heartbeat"), timeout=TIMEOUT)
+    # The host app's own would be refused as conflicting.
+    settings.chroma_server_host = settings.chroma_server_http_port = None
+    client: Any = HttpClient(host, port, secure, settings=settings)
+    client._server._session.timeout = httpx.Timeout(TIMEOUT)
+    return client
+
+
+def _embedded(path: str, settings: Any) -> Any:
+    from chromadb import PersistentClient
+    from chromadb.api.shared_system_client import SharedSystemClient
+
+    # The host app's CHROMA_API_IMPL would otherwise send our vectors to its server.
+    settings.chroma_api_impl = "chromadb.api.rust.RustBindingsAPI"
+    try:
+        return PersistentClient(path, settings=settings)
+    except BaseException:
+        # Chroma keeps a system that failed to start, and its public reset drops the host's too.
+        getattr(SharedSystemClient, "_identifier_to_system", {}).pop(path, None)
+        raise

@@ -1,0 +1,1 @@
+"""The SQL ledger: the only truth. One module for each group of tables."""

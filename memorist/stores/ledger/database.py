@@ -1,0 +1,237 @@
+"""The connection to the ledger: transactions, migrations and clear errors."""
+
+import json
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from memorist.domain.errors import StoreError
+from memorist.stores.ledger import postgres, tables
+
+T = TypeVar("T")
+
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
+_ALWAYS_PRESENT = {"alembic_version", "scopes", "passages"}
+_MIGRATION_LOCK = 0x6D656D6F
+# Alembic keeps its state in module globals.
+_migrating = threading.Lock()
+
+
+class Database:
+    """SQLite or PostgreSQL, behind the same two kinds of transaction."""
+
+    def __init__(self, url: sa.URL) -> None:
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self.name = _name(url)
+        self.engine = _sqlite_engine(url) if self.is_sqlite else postgres.postgres_engine(url)
+        self._admitted = nullcontext if self.is_sqlite else postgres.Admission()
+        self._locks = postgres.AdvisoryLocks(self.engine)
+        # SQLite allows one writer; queueing here is fairer than its polling.
+        self._writer = threading.RLock() if self.is_sqlite else nullcontext()
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """One consistent view of the ledger."""
+        with self._explained(), self._admitted(), self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """All or nothing, and on disk when the block ends."""
+        with self._writer, self._explained(), self._admitted(), self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def exclusive(self, key: int) -> Iterator[None]:
+        """Keep other processes out, unless PostgreSQL restarts meanwhile."""
+        with self._explained(), nullcontext() if self.is_sqlite else self._locks.holding(key):
+            yield
+
+    def held_elsewhere(self, key: int) -> bool:
+        """Whether another process is inside `exclusive(key)`."""
+        with self._explained():
+            return not self.is_sqlite and self._locks.held_elsewhere(key)
+
+    def has_other_users(self) -> bool:
+        """Whether another process is connected to this ledger."""
+        with self._explained():
+            return not self.is_sqlite and postgres.has_other_users(self.engine)
+
+    def compact(self) -> None:
+        """Outlast every read under way, and leave no deleted bytes in SQLite's file or its log."""
+        with self._writer, self._explained():
+            if self.is_sqlite:
+                with self.engine.connect() as connection:
+                    connection.exec_driver_sql("VACUUM")
+                    held = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            else:
+                held = not postgres.outlast_reads(self.engine)
+        if held:
+            raise StoreError(
+                f"A long read of {self.name} held up erasing. Let it end, or close whatever else "
+                "has the ledger open, then call flush()."
+            )
+
+    def close(self) -> None:
+        self._locks.close()
+        self.engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
+            raise _failure(self.name, error) from error
+
+    def _migrate(self) -> None:
+        with self.read() as connection:
+            if not self.is_sqlite and connection.scalar(sa.text("SHOW server_encoding")) != "UTF8":
+                raise StoreError(
+                    f"The database {self.name} cannot hold every language. Create one with "
+                    "ENCODING 'UTF8'."
+                )
+            present, found = set(sa.inspect(connection).get_table_names()), None
+            if "alembic_version" in present:
+                found = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if (found or present & tables.metadata.tables.keys()) and not present >= _ALWAYS_PRESENT:
+            raise StoreError(
+                f"The database {self.name} holds another application's tables. Give Memorist a "
+                "database or schema of its own."
+            )
+        if found == tables.REVISION:
+            return
+        if found is not None and found > tables.REVISION:
+            raise StoreError(
+                f"The ledger {self.name} has format {found}, and this Memorist reads up to "
+                f"{tables.REVISION}. Upgrade Memorist."
+            )
+        from alembic import command, config
+
+        with _migrating, self.write() as connection:
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            alembic = config.Config(attributes={"connection": connection})
+            folder = str(Path(__file__).parent.with_name("migrations")).replace("%", "%%")
+            alembic.set_main_option("script_location", folder)
+            command.upgrade(alembic, "head")
+
+
+@contextmanager
+def temporary_schema(url: sa.URL) -> Iterator[sa.URL]:
+    """The URL of an empty schema in that PostgreSQL database, which is dropped afterwards."""
+    schema, engine = f"memorist_scratch_{secrets.token_hex(6)}", postgres.postgres_engine(url)
+
+    def run(statement: sa.Executable) -> None:
+        try:
+            with engine.begin() as connection:
+                connection.execute(statement)
+        except sa.exc.DBAPIError as error:
+            raise _failure(_name(url), error) from error
+        finally:
+            engine.dispose()
+
+    run(sa.schema.CreateSchema(schema))
+    try:
+        options = " ".join([*url.normalized_query.get("options", ()), f"-csearch_path={schema}"])
+        yield url.update_query_dict({"options": options})
+    finally:
+        run(sa.schema.DropSchema(schema, cascade=True))
+
+
+def get_property(connection: sa.Connection, name: str) -> Any:
+    body = connection.scalar(
+        sa.select(tables.properties.c.body).where(tables.properties.c.name == name)
+    )
+    return None if body is None else json.loads(body)
+
+
+def set_property(connection: sa.Connection, name: str, value: object) -> None:
+    body = json.dumps(value)
+    statement = insert(connection, tables.properties).values(name=name, body=body)
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=["name"], set_={"body": body})
+    )
+
+
+def settle_property(connection: sa.Connection, name: str, value: object) -> Any:
+    """Set it unless another process has, and return the value that stands."""
+    statement = insert(connection, tables.properties).values(name=name, body=json.dumps(value))
+    connection.execute(statement.on_conflict_do_nothing())
+    return get_property(connection, name)
+
+
+def insert(connection: sa.Connection, table: sa.Table) -> Any:
+    """An INSERT that has the `on_conflict_*` methods, which both dialects spell alike."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
+
+
+def batched(values: Sequence[T], size: int = 5_000) -> Iterator[Sequence[T]]:
+    """Slices that stay under the databases' limits on bound parameters."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    # With isolation_level None the driver leaves BEGIN to `read` and `write`.
+    engine = sa.create_engine(
+        url,
+        hide_parameters=True,
+        max_overflow=-1,
+        connect_args={"timeout": 60, "isolation_level": None, "check_same_thread": False},
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _name(url: sa.URL) -> str:
+    if url.get_backend_name() == "sqlite":
+        return str(url.database)
+    # A password may also stand among the parameters.
+    shown = url.difference_update_query(["password", "sslpassword"])
+    return shown.render_as_string(hide_password=True)
+
+
+def _failure(name: str, error: Exception) -> StoreError:
+    cause = " ".join(str(getattr(error, "orig", error)).split())
+    return StoreError(f"The ledger {name} failed: {cause}. {_remedy(cause)}")
+
+
+def _remedy(cause: str) -> str:
+    if "full" in cause or "disk I/O" in cause or "No space" in cause:
+        return "Free some disk space and send the call again; earlier writes are intact."
+    if "readonly" in cause or "unable to open" in cause:
+        return "Make the folder and its files writable, or choose another path."
+    if "not a database" in cause or "malformed" in cause:
+        return "Restore the file from a backup, or choose another path."
+    if "too many clients" in cause or "connection slots" in cause or "stayed busy" in cause:
+        return "Raise PostgreSQL's max_connections, or spread the load, and send the call again."
+    if "password" in cause or "does not exist" in cause or "permission denied" in cause:
+        return "Check database_url: the database must exist, and its user may create tables there."
+    return "Check that the database is running and reachable, then send the call again."

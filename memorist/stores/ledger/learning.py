@@ -1,0 +1,70 @@
+"""A user's reranker and log of feedback, in the ledger."""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import BaseModel
+
+from memorist.domain.arrays import Vectors
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.ledger import Ledger
+
+_MOST_LOGGED = 2_000
+
+
+class Feedback(BaseModel):
+    query: str
+    useful: list[str]
+    useless: list[str]
+
+
+class Saved(NamedTuple):
+    """`basis` names what the arrays were learnt on. `asked` are digests of recent queries."""
+
+    basis: str
+    updates: int
+    checks: list[tuple[float, float]]
+    asked: list[str]
+    arrays: list[Vectors]
+
+
+def load(ledger: Ledger) -> Saved | None:
+    for row in ledger.rows(tables.rerankers, "body weights"):
+        body = json.loads(row.body)
+        shapes = body.pop("shapes")
+        ends = np.cumsum([np.prod(shape) for shape in shapes])
+        flat = np.split(np.frombuffer(row.weights, "<f4"), ends[:-1])
+        return Saved(**body, arrays=[a.reshape(s) for a, s in zip(flat, shapes, strict=True)])
+    return None
+
+
+def save(ledger: Ledger, saved: Saved) -> None:
+    body = saved._asdict() | {"shapes": [array.shape for array in saved.arrays]}
+    del body["arrays"]
+    weights = b"".join(array.astype("<f4").tobytes() for array in saved.arrays)
+    drop_reranker(ledger)
+    ledger.add(tables.rerankers, [{"body": json.dumps(body), "weights": weights}])
+
+
+def drop_reranker(ledger: Ledger) -> None:
+    ledger.delete(tables.rerankers, "scope", [ledger.scope.key])
+
+
+def log(ledger: Ledger, feedback: Feedback) -> None:
+    table = tables.feedback
+    ledger.add(table, [{"body": feedback.model_dump_json()}])
+    newest_first = ledger.select(table, "key").order_by(None).order_by(sa.desc(table.c.key))
+    ledger.delete(table, "key", ledger.connection.scalars(newest_first.offset(_MOST_LOGGED)))
+
+
+def logged(ledger: Ledger) -> list[Feedback]:
+    return [Feedback.model_validate_json(row.body) for row in ledger.rows(tables.feedback, "body")]
+
+
+def purge(ledger: Ledger) -> None:
+    """The whole log and the reranker: any query may quote what is forgotten, and the adapters
+    are sums of the vectors of queries and memories."""
+    ledger.delete(tables.feedback, "scope", [ledger.scope.key])
+    drop_reranker(ledger)

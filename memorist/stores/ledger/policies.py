@@ -1,0 +1,123 @@
+"""Versions of the retrieval policy: each user's own, and the global one."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import sqlalchemy as sa
+
+from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError, NotFoundError
+from memorist.domain.policy import Policy
+from memorist.domain.results import PolicyVersion
+from memorist.domain.times import now
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.database import set_property
+from memorist.stores.ledger.ledger import Ledger, find_scope, lock_scope
+from memorist.stores.store import Store
+
+_rows = tables.policies
+# Another process's promotion is seen within this time; this process's own, at once.
+_FRESH_SECONDS = 1.0
+_MOST_CACHED = 1_024
+_cached: WeakKeyDictionary[Store, dict[object, tuple[float, Policy]]] = WeakKeyDictionary()
+
+
+def promote(
+    store: Store,
+    owner: Owner | None,
+    policy: Policy | None,
+    reason: str,
+    overrides: Mapping[str, Any] | None = None,
+) -> int:
+    """Add a version. With no policy, what held before the first one holds again."""
+    if owner is None and policy and not all(rule.is_anonymous for rule in policy.rules):
+        raise InvalidInputError("The global policy holds no words. Tune it for one user instead.")
+    with store.database.write() as connection:
+        scope = None if owner is None else lock_scope(connection, owner, create=True).key
+        if owner is None:
+            # Its lock stands in for a scope's, so that no two versions get one number.
+            set_property(connection, "global_policy", True)
+        number = len(_versions(connection, scope)) + 1
+        version = PolicyVersion(
+            version=number,
+            at=now(),
+            reason=reason,
+            values=policy and policy.model_dump(mode="json") | {"version": number},
+            overrides=dict(store.settings.policy if overrides is None else overrides),
+        )
+        connection.execute(sa.insert(_rows).values(scope=scope, body=version.model_dump_json()))
+    drop_cache(store)
+    return number
+
+
+def history(store: Store, owner: Owner | None) -> list[PolicyVersion]:
+    with store.database.read() as connection:
+        return _versions(connection, None if owner is None else find_scope(connection, owner).key)
+
+
+def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion:
+    """Version 0 is the untuned policy. With none named, the one before the latest."""
+    versions = history(store, owner)
+    if not versions:
+        raise NotFoundError("This policy has no versions. `tune` makes them; name the same user.")
+    to = len(versions) - 1 if to is None else to
+    if not 0 <= to <= len(versions):
+        raise NotFoundError(f"There is no version {to}. Give 0 to {len(versions)}.")
+    target = versions[to - 1] if to else None
+    policy = _policy(target.values) if target and target.values else None
+    promote(
+        store, owner, policy, f"rolled back to version {to}", target.overrides if target else None
+    )
+    return history(store, owner)[-1]
+
+
+def current(
+    store: Store, owner: Owner | None, untuned: Policy, overrides: Mapping[str, Any]
+) -> Policy:
+    """The user's, else the global one. A setting changed since it was tuned still applies."""
+    cache, key = _cached.setdefault(store, {}), (owner, repr(overrides))
+    read_at, policy = cache.get(key, (-_FRESH_SECONDS, untuned))
+    if time.monotonic() - read_at < _FRESH_SECONDS:
+        return policy
+    policy = untuned
+    for whose in dict.fromkeys((owner, None)):
+        if (versions := history(store, whose)) and (latest := versions[-1]).values:
+            changed = {k: v for k, v in overrides.items() if latest.overrides.get(k) != v}
+            policy = _policy(latest.values | changed)
+            break
+    if len(cache) >= _MOST_CACHED:
+        cache.clear()
+    cache[key] = (time.monotonic(), policy)
+    return policy
+
+
+def purge_words(ledger: Ledger) -> None:
+    """A rule's words may come from any of the user's text, so a forget takes all such rules."""
+    for row in ledger.rows(_rows, "key body"):
+        version = PolicyVersion.model_validate_json(row.body)
+        if version.values:
+            kept = [rule for rule in _policy(version.values).rules if rule.is_anonymous]
+            version.values["rules"] = [rule.model_dump(mode="json") for rule in kept]
+        version.reason = "tuned; its reason went with something forgotten"
+        change = sa.update(_rows).where(_rows.c.key == row.key)
+        ledger.connection.execute(change.values(body=version.model_dump_json()))
+
+
+def drop_cache(store: Store) -> None:
+    _cached.pop(store, None)
+
+
+def drop_caches() -> None:
+    _cached.clear()
+
+
+def _versions(connection: sa.Connection, scope: int | None) -> list[PolicyVersion]:
+    query = sa.select(_rows.c.body).where(_rows.c.scope == scope).order_by(_rows.c.key)
+    return [PolicyVersion.model_validate_json(body) for body in connection.scalars(query)]
+
+
+def _policy(values: Mapping[str, Any]) -> Policy:
+    """A field that a later release has dropped is passed over."""
+    return Policy(**{name: value for name, value in values.items() if name in Policy.model_fields})

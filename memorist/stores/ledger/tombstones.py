@@ -1,0 +1,79 @@
+"""Keyed hashes that keep a resend from bringing forgotten text back."""
+
+import hmac
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import sqlalchemy as sa
+
+from memorist.domain.sources import INTERACTION, MESSAGE, Source, fingerprint
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.ledger import Ledger, in_scope
+
+# Forgetting a short "yes" must not bar it from every other session.
+_DISTINCTIVE_BYTES = 20
+_IN_RANGE = (
+    sa.select(tables.tombstones.c.key, tables.tombstones.c.digest)
+    .where(in_scope(tables.tombstones))
+    # Not BETWEEN, whose bounds PostgreSQL cannot parse with a collation.
+    .where(tables.tombstones.c.digest >= sa.bindparam("first"))
+    .where(tables.tombstones.c.digest <= sa.bindparam("last"))
+)
+
+
+def bury(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
+    """A message also leaves its place, so that the history around it is still recognised."""
+    digests = set()
+    for source in sources:
+        digests.add(_digest(secret, source))
+        if source.kind == MESSAGE and source.position is not None:
+            session, words = keyed(secret, source.session_id), keyed(secret, fingerprint(source))
+            digests.add(f"{session}:{source.position}:{words}")
+    _add(ledger, digests)
+
+
+def bury_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
+    """For `restore` alone, whose file may hold other text under them. Callers may reuse ids."""
+    _add(ledger, {keyed(secret, "id", id) for id in ids})
+
+
+def buried_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
+    named = {keyed(secret, "id", id): id for id in ids}
+    return {named[digest] for digest in _present(ledger, set(named))}
+
+
+def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
+    digests = [_digest(secret, source) for source in sources]
+    present = _present(ledger, set(digests))
+    return [digest in present for digest in digests]
+
+
+def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[int, list[str]]:
+    """For each position in the session, the keyed fingerprints of what was forgotten there."""
+    session = keyed(secret, session_id)
+    places = defaultdict(list)
+    # Unlike LIKE, a range is looked up in the index. ";" is the character after ":".
+    for row in sorted(ledger.run(_IN_RANGE, first=f"{session}:", last=f"{session};")):
+        _, position, words = row.digest.split(":")
+        places[int(position)].append(words)
+    return dict(places)
+
+
+def keyed(secret: str, *parts: str | None) -> str:
+    return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
+
+
+def _add(ledger: Ledger, digests: set[str]) -> None:
+    fresh = digests - _present(ledger, digests)
+    ledger.add(tables.tombstones, ({"digest": digest} for digest in sorted(fresh)))
+
+
+def _present(ledger: Ledger, digests: set[str]) -> set[str]:
+    return {row.digest for row in ledger.rows_in(tables.tombstones, "digest", "digest", digests)}
+
+
+def _digest(secret: str, source: Source) -> str:
+    if source.kind == INTERACTION or len(source.content.encode()) >= _DISTINCTIVE_BYTES:
+        return keyed(secret, fingerprint(source))
+    return keyed(secret, fingerprint(source), source.session_id)

@@ -1,0 +1,1 @@
+"""Language helpers that know no store."""

@@ -1,0 +1,1 @@
+"""The answer graph: reply with citations, or abstain."""

@@ -1,0 +1,196 @@
+"""The answer graph: recall, reply with checked citations or abstain, perhaps search again."""
+
+from collections.abc import Sequence
+
+from langgraph.graph import END, START
+
+from memorist.agents.planner import Planner
+from memorist.agents.responder import Question, Responder, Response, upheld_citations
+from memorist.agents.synthesizer import Synthesizer
+from memorist.agents.verifier import Verifier
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.results import Answer, Hit, Usage
+from memorist.retrieval.evidence.context import excerpt, place_of
+from memorist.retrieval.evidence.extractive import best_quote, short_quote
+from memorist.retrieval.query.follow_ups import searches
+from memorist.services import Services
+from memorist.text.answer_type import read_wants
+from memorist.workflows.answer.evidence import (
+    brief_responder,
+    marks_in,
+    supports,
+    use_synthesis,
+    weigh_evidence,
+)
+from memorist.workflows.answer.plan import (
+    brief_planner,
+    plans_first,
+    read_plan,
+    split_question,
+    which_search,
+    without_a_plan,
+)
+from memorist.workflows.answer.search import Searches
+from memorist.workflows.answer.state import (
+    AnswerInput,
+    AnswerOutput,
+    AnswerState,
+    choice_in,
+    policy_in,
+)
+from memorist.workflows.answer.verify import (
+    DO_NOT_KNOW,
+    any_doubt,
+    brief_verifier,
+    grounds_of,
+    heed_verifier,
+    learn,
+)
+from memorist.workflows.common.agent_node import Json, add_agent, prompt_context
+from memorist.workflows.common.builder import GetServices, Graph, Wiring
+from memorist.workflows.recall.conversation import read_history
+from memorist.workflows.recall.graph import build_recall
+
+_HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
+
+
+def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
+    searcher = Searches(build_recall(services))
+    wiring = Wiring(
+        services,
+        AnswerState,
+        takes=AnswerInput,
+        gives=AnswerOutput,
+        context=prompt_context("synthesizer", "responder", "planner", "verifier"),
+    )
+    wiring.nodes(read_question, searcher.resolve_references, searcher.recall, weigh_evidence)
+    wiring.nodes(use_synthesis, brief_responder, quote_evidence, cite)
+    wiring.nodes(split_question, brief_planner, read_plan, searcher.search_again, keep_answer)
+    wiring.nodes(brief_verifier, heed_verifier, learn)
+    add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
+    add_agent(wiring, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False)
+    add_agent(wiring, Planner(), then="read_plan", keep_state=keep_evidence)
+    add_agent(wiring, Verifier(), then="heed_verifier", keep_state=keep_evidence)
+    wiring.edges(START, "read_question", "resolve_references")
+    wiring.branch("resolve_references", plans_first, "split_question", "recall")
+    wiring.edges("split_question", "planner")
+    wiring.edges("recall", "weigh_evidence")
+    wiring.branch("weigh_evidence", who_answers, "synthesizer", "brief_responder", "quote_evidence")
+    wiring.edges("use_synthesis", "brief_responder", "responder")
+    wiring.edges("synthesizer_keep_state", "brief_responder")
+    wiring.edges("responder_keep_state", "quote_evidence")
+    wiring.branch("cite", anything_missing, "brief_planner", "brief_verifier", "learn")
+    wiring.edges("brief_planner", "planner")
+    wiring.branch("read_plan", which_search, "recall", "search_again")
+    wiring.branch("planner_keep_state", without_a_plan, "recall", "keep_answer")
+    wiring.branch("search_again", anything_new, "weigh_evidence", "keep_answer")
+    for answered in ("quote_evidence", "keep_answer"):
+        wiring.branch(answered, any_doubt, "brief_verifier", "learn")
+    wiring.edges("brief_verifier", "verifier")
+    wiring.edges("heed_verifier", "learn", END)
+    wiring.edges("verifier_keep_state", "learn")
+    return wiring.compile("answer", studio=studio)
+
+
+def read_question(state: AnswerState, services: Services) -> Json:
+    settings = services.settings
+    question = checks.read_text(state.get("question"), "question", settings, "max_query_bytes")
+    if not question.strip():
+        raise InvalidInputError("question is empty. Give the text of a question.")
+    turns = read_history(state.get("history"), settings)[-_HISTORY_TURNS:]
+    return {
+        "question": question,
+        "history": None,
+        "turns": [
+            [role, excerpt(text, question, _HISTORY_TOKENS, services.languages)]
+            for role, text in turns
+        ],
+        "searches": searches(question, [text for _, text in turns], services.languages),
+        "first_answer": None,
+        "grounds": None,
+        "usage": Usage().model_dump(),
+    }
+
+
+def who_answers(state: AnswerState, services: Services) -> str:
+    if not state["hits"] or "responder" not in services.chats:
+        return "quote_evidence"
+    return "synthesizer" if state["task"] else "brief_responder"
+
+
+def keep_evidence(state: AnswerState, services: Services) -> Json:
+    """Each agent's keep-state: the evidence stands as it is."""
+    return {}
+
+
+def quote_evidence(state: AnswerState, services: Services) -> Json:
+    """What code alone can answer: a list's matches, a place, or the best hit's own words."""
+    choice, question, languages = choice_in(state, services), state["question"], services.languages
+    matches = choice.matches() if choice.wants.many else []
+    if matches:
+        quotes = dict.fromkeys(short_quote(hit.text, question, languages) for hit in matches)
+        text = _ids(matches) if choice.wants.ids else "\n".join(quotes)
+        return _answered(state, Answer(text=text, citations=matches))
+    candidates = choice.candidates(
+        state["supports"], lambda text, query: supports([text], [query], services)[0]
+    )
+    if choice.wants.ids or not candidates:
+        return _answered(state, Answer(text=DO_NOT_KNOW, abstained=True))
+    best = best_quote(
+        candidates,
+        marks_in(state),
+        lambda texts: supports(texts, state["readings"], services),
+        languages,
+    )
+    # As a hit of this search it has its score.
+    cited = next((hit for hit in choice.hits if hit.id == best.hit.id), best.hit)
+    text, place = short_quote(best.text, question, languages), place_of(cited, choice.fields)
+    if place and (not text or (choice.wants.place and cited.kind in ("photo", "video"))):
+        text = place
+    elif place and choice.wants.place and place not in text:
+        text = f"{text} ({place})"
+    meant = choice.meant_in(cited) if cited in choice.hits else []
+    explaining = [h for h in choice.hits if h != cited and any(r.hit_id == h.id for r in meant)]
+    return _answered(state, Answer(text=text or cited.id, citations=[cited, *explaining]))
+
+
+def cite(state: AnswerState, services: Services) -> Json:
+    task, reply = Question.model_validate(state["task"]), Response.model_validate(state["reply"])
+    lines = [state["lines"][number - 1] for number in upheld_citations(task, reply)]
+    cited = {hit["id"]: hit for line in lines for hit in line["hits"]}
+    citations = [Hit.model_validate(hit) for hit in cited.values()]
+    text = _ids(citations) if read_wants(task.question).ids else reply.answer.strip()
+    # Words that cite nothing could be an invention, so they are not passed on.
+    text = text if citations else DO_NOT_KNOW
+    answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
+    grounds = grounds_of(state, task, reply, lines) if citations else state["grounds"]
+    return _answered(state, answer) | {"grounds": grounds}
+
+
+def anything_missing(state: AnswerState, services: Services) -> str:
+    wanted = state["answer"]["abstained"] or Response.model_validate(state["reply"]).wants_more
+    allowed = "planner" in services.chats and policy_in(state, services).planner_queries
+    if wanted and allowed and not state["first_answer"]:
+        return "brief_planner"
+    return any_doubt(state, services)
+
+
+def anything_new(state: AnswerState, services: Services) -> str:
+    return "weigh_evidence" if state["found_more"] else "keep_answer"
+
+
+def keep_answer(state: AnswerState, services: Services) -> Json:
+    return _answered(state, Answer.model_validate(state["answer"]))
+
+
+def _ids(hits: Sequence[Hit]) -> str:
+    return ", ".join(hit.id for hit in hits)
+
+
+def _answered(state: AnswerState, answer: Answer) -> Json:
+    """A second try that comes to nothing, or to a mere quote, leaves a partial answer standing."""
+    first = state["first_answer"]
+    if first and not first["abstained"] and (answer.abstained or not answer.generated):
+        answer = Answer.model_validate(first)
+    return {"answer": answer.model_dump(mode="json")}

@@ -1,0 +1,128 @@
+"""The answer graph's searches. Each obeys the call's filters and `as_of`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from memorist.domain import checks
+from memorist.domain.results import Hit
+from memorist.retrieval.evidence.references import references, resolve, with_names, wordings
+from memorist.retrieval.evidence.relevance import RELEVANT
+from memorist.retrieval.query.follow_ups import interleaved
+from memorist.services import Services
+from memorist.text.answer_type import read_wants
+from memorist.workflows.answer.evidence import weigh_hits
+from memorist.workflows.answer.state import FILTERS, AnswerState, choice_in, hits_in, policy_in
+from memorist.workflows.common.agent_node import Json
+from memorist.workflows.common.builder import Graph
+from memorist.workflows.recall.conversation import mark_undated, read_fields, search, with_swapped
+
+_REFERENCE_DEPTH = 20
+_DEEPER = 4
+# More lines than this would crowd a model's context.
+_MOST_FOR_A_MODEL = 200
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Its methods are nodes."""
+
+    recall_graph: Graph
+
+    def resolve_references(self, state: AnswerState, services: Services) -> Json:
+        """Where memory says who "my mum" is, that name is searched for too."""
+        question, searches = state["question"], state["searches"]
+        most = policy_in(state, services).reference_searches
+        referents = []
+        defining: dict[str, Hit] = {}
+        for reference in references(question)[:most]:
+            queries = [wordings(reference), *([] if reference.owner else searches)]
+            depth = min(_REFERENCE_DEPTH, services.settings.max_k)
+            hits = self._find(queries, depth, state, services)
+            if found := resolve(reference, hits, searches[0], state["user_id"], services.languages):
+                referents.append(found)
+                defining |= {hit.id: hit for hit in hits if hit.id == found.hit_id}
+        named = [with_names(question, referents)] if referents else []
+        return {
+            "searches": [*searches, *named],
+            "readings": [searches[0], *named],
+            "referents": [referent.model_dump() for referent in referents],
+            "hits": _dumped(list(defining.values())),
+            "fields": {},
+        }
+
+    def recall(self, state: AnswerState, services: Services) -> Json:
+        k, defining = state.get("k"), hits_in(state)
+        if read_wants(state["question"]).many:
+            hits = self._list(state, services)
+        else:
+            hits = self._find(state["searches"], _depth(state, services), state, services)
+            hits = with_swapped(
+                hits,
+                state["question"],
+                policy_in(state, services).entity_swap,
+                lambda query: self._find([query], _depth(state, services), state, services),
+                services,
+            )[:k]
+        known = {hit.id for hit in hits}
+        extra = [hit for hit in defining if hit.id not in known]
+        if k is not None:
+            extra = extra[: k - 1]
+            hits = hits[: k - len(extra)]
+        return {"hits": _dumped([*hits, *extra])}
+
+    def search_again(self, state: AnswerState, services: Services) -> Json:
+        """Only a hit that is new, and bears on one of the planner's queries, counts as found."""
+        queries, depth = state["planned"], _depth(state, services)
+        known = {hit["id"] for hit in state["hits"]}
+        wider = min(depth * (1 + len(queries)), services.settings.max_k)
+        new = [hit for hit in self._find(queries, wider, state, services) if hit.id not in known]
+        weights = weigh_hits(new, queries, read_fields(services, new, state), services)
+        new = [hit for hit, weight in zip(new, weights, strict=True) if weight >= RELEVANT]
+        hits = [*hits_in(state), *new[:depth]]
+        if policy_in(state, services).context_tokens:
+            # At the end, the new hits would be the first to be left out.
+            hits = interleaved([hits_in(state), new[:depth]], len(hits))
+        return {
+            "found_more": bool(new),
+            "hits": _dumped(hits),
+            "readings": [*state["readings"], *queries],
+        }
+
+    def _list(self, state: AnswerState, services: Services) -> list[Hit]:
+        """Deeper and deeper while matches keep coming. They lead, and a model judges the rest."""
+        choice, given = choice_in(state, services), state.get("k")
+        modelled, settings = "responder" in services.chats, services.settings
+        most = min(_MOST_FOR_A_MODEL if modelled else settings.max_k, settings.max_k)
+        first = min(policy_in(state, services).list_depth, most)
+        depth, most = (first, most) if given is None else (given, given)
+        kinds = list(choice.wants.kinds) or None
+        if state.get("kinds") is not None:
+            allowed = checks.read_ids(state["kinds"], "kinds", settings)
+            kinds = [kind for kind in allowed if kinds is None or kind in kinds] or allowed
+        while True:
+            hits = self._find(state["searches"], depth, {**state, "kinds": kinds}, services)
+            matches = replace(
+                choice, hits=hits, fields=read_fields(services, hits, state)
+            ).matches()
+            matching = {hit.id for hit in matches}
+            if depth >= most or matching.isdisjoint(hit.id for hit in hits[depth // 2 :]):
+                break
+            depth = min(depth * _DEEPER, most)
+        others = [hit for hit in hits if hit.id not in matching]
+        return [*matches, *others[: max(first - len(matches), first // _DEEPER)]]
+
+    def _find(
+        self, queries: Sequence[str], k: int, state: AnswerState, services: Services
+    ) -> list[Hit]:
+        filters = {name: state.get(name) for name in FILTERS}
+        arguments = filters | services.owner(state)._asdict() | {"k": k}
+        return mark_undated(services, search(self.recall_graph, queries, arguments), state)
+
+
+def _depth(state: AnswerState, services: Services) -> int:
+    k = state.get("k")
+    return policy_in(state, services).answer_depth if k is None else k
+
+
+def _dumped(hits: Sequence[Hit]) -> list[Json]:
+    return [hit.model_dump(mode="json") for hit in hits]

@@ -1,0 +1,142 @@
+"""Retry once, then keep state: the nodes and edges that every agent gets."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import Any, Literal
+
+from langgraph.runtime import Runtime
+from pydantic import BaseModel, Field, create_model
+from typing_extensions import TypedDict
+
+from memorist.agents.agent import Agent, Rejection, attempt
+from memorist.agents.faults import ContextOverflowError, RequestRefusedError
+from memorist.domain.errors import ModelError
+from memorist.domain.results import Usage
+from memorist.prompts import Prompt, parse_prompt, shipped_text
+from memorist.services import Services
+from memorist.workflows.common.builder import Node, Wiring
+
+Json = dict[str, Any]
+FaultKind = Literal["bad_reply", "overflow", "refused", "outage"]
+NO_TASK: Json = dict.fromkeys(("task", "reply", "rejection", "fault"))
+# An agent's name, and who is to be given its reply so far each time that it grows.
+reply_listener: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVar(
+    "reply_listener", default=None
+)
+
+
+class Fault(TypedDict):
+    kind: FaultKind
+    reason: str
+
+
+class Author(TypedDict):
+    model: str
+    prompt_hash: str
+
+
+class AgentState(TypedDict, total=False):
+    """Agents run one at a time, so they share these keys."""
+
+    task: Json | None
+    reply: Json | None
+    rejection: Json | None
+    fault: Fault | None
+    author: Author
+    usage: Json
+
+
+class PromptContext(BaseModel):
+    """Tells our own run context from that of a host graph."""
+
+
+def prompt_context(*agents: str) -> type[PromptContext]:
+    """A context with each agent's prompt as a field that Studio lets one edit."""
+    fields: dict[str, Any] = {
+        f"{agent}_prompt": (
+            str,
+            Field(
+                shipped_text(agent),
+                description=f"The {agent}'s prompt.",
+                json_schema_extra={"langgraph_nodes": [agent], "langgraph_type": "prompt"},
+            ),
+        )
+        for agent in agents
+    }
+    return create_model("Prompts", __base__=PromptContext, **fields)
+
+
+def assign(task: BaseModel) -> Json:
+    """The state update that hands the next agent its task."""
+    return NO_TASK | {"task": task.model_dump(mode="json")}
+
+
+def add_agent(
+    wiring: Wiring,
+    agent: Agent[Any, Any],
+    *,
+    then: str,
+    keep_state: Node,
+    survives_outage: bool = True,
+) -> None:
+    """A good reply leads to `then`. The caller adds the edge out of `{agent}_keep_state`."""
+    kept = f"{agent.name}_keep_state"
+
+    def ask(state: Any, runtime: Runtime[Any]) -> Json:
+        services = wiring.services()
+        try:
+            return _ask(agent, state, services, _prompt(agent.name, runtime.context, services))
+        except ModelError as error:
+            if not survives_outage:
+                raise
+            return {"fault": Fault(kind=_fault_kind(error), reason=str(error))}
+
+    def give_up(state: Any) -> Json:
+        usage = _spent(state, Usage.of(agent.name, failures=1))
+        return {"usage": usage, **keep_state(state, wiring.services())}
+
+    def after_reply(state: Any) -> str:
+        return kept if state["fault"] else agent.name if state["reply"] is None else then
+
+    wiring.graph.add_node(agent.name, ask, input_schema=wiring.state)
+    wiring.graph.add_node(kept, give_up, input_schema=wiring.state)
+    wiring.graph.add_conditional_edges(agent.name, after_reply, [then, agent.name, kept])
+
+
+def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt) -> Json:
+    chat = services.chats[agent.name]
+    earlier = Rejection(**state["rejection"]) if state["rejection"] else None
+    task = agent.task_type.model_validate(state["task"])
+    owner = services.owner(state)._asdict()
+    listener = reply_listener.get()
+    on_text = listener[1] if listener and listener[0] == agent.name else None
+    result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
+    update: Json = {"usage": _spent(state, result.usage)}
+    if not isinstance(result.outcome, Rejection):
+        author = Author(model=chat.name, prompt_hash=agent.prompt_for(task, prompt).hash)
+        return update | {"reply": result.outcome.model_dump(mode="json"), "author": author}
+    if earlier:
+        reason = (
+            f"The {agent.name} ({chat.name}) gave two bad replies: {result.outcome.error}. Use a "
+            "stronger model, or revise its prompt."
+        )
+        update["fault"] = Fault(kind="bad_reply", reason=reason)
+    return update | {"rejection": result.outcome.model_dump()}
+
+
+def _prompt(agent: str, context: object, services: Services) -> Prompt:
+    field = f"{agent}_prompt"
+    text = getattr(context, field, None) if isinstance(context, PromptContext) else None
+    if text is None or text == shipped_text(agent):
+        return services.prompts[agent]
+    return parse_prompt(agent, text, field)
+
+
+def _spent(state: Mapping[str, Any], more: Usage) -> Json:
+    return (Usage.model_validate(state.get("usage") or {}) + more).model_dump()
+
+
+def _fault_kind(error: ModelError) -> FaultKind:
+    if isinstance(error, ContextOverflowError):
+        return "overflow"
+    return "refused" if isinstance(error, RequestRefusedError) else "outage"

@@ -1,0 +1,1 @@
+"""The consolidate graph: merge, decay and reinforce notes."""

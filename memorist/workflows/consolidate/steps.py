@@ -1,0 +1,156 @@
+"""Merging, decay and reinforcement, each as new versions on a desk."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from heapq import merge
+
+from memorist.domain.notes import NoteRecord, Trail
+from memorist.domain.results import Entry
+from memorist.domain.times import NEVER, now
+from memorist.workflows.consolidate.rules import covering_pairs, faded, stands_for
+from memorist.writes.notes.draft import Desk, Draft, text_trail
+from memorist.writes.notes.merge import MOST_REINFORCEMENT, REINFORCEMENT_STEP, absorb
+
+DECAYED, REINFORCED, MERGED_AWAY = "decayed", "reinforced", "merged into another note"
+
+
+class Consolidation:
+    """Every version that it writes takes effect at `at`, and stems from nothing later."""
+
+    def __init__(self, desk: Desk, at: datetime, languages: Sequence[str]) -> None:
+        self._desk, self._at, self._languages = desk, at, languages
+        view = desk.view
+        stored = view.records(unit for units in view.catalog.note_units.values() for unit in units)
+        self._versions: dict[str, list[NoteRecord]] = defaultdict(list)
+        for record in (*stored, *desk.draft.notes):
+            self._versions[record.note.id].append(record)
+
+    def merge(self) -> None:
+        # A merged note has a new text, which may stand for yet another.
+        while self._merge_once():
+            pass
+
+    def decay(self) -> None:
+        for record in self._current():
+            times = (r.note.effective_at for r in self._made_by(record, DECAYED))
+            importance = faded(record.note, max(times, default=None), self._at)
+            if importance != record.note.importance:
+                self._revise(record, DECAYED, Trail(), importance=importance)
+
+    def reinforce(self) -> None:
+        """Each later fact that names one of a note's entities counts once."""
+        current = self._current()
+        mentions: dict[str, list[NoteRecord]] = defaultdict(list)
+        for record in sorted(current, key=_stated):
+            for entity in self._entities(record) if record.note.kind == "fact" else ():
+                mentions[entity].append(record)
+        for record in current:
+            level, met = record.note.reinforcement, []
+            counted = {id for r in self._made_by(record, REINFORCED) for id in r.trail.sources}
+            counted.update(record.note.source_ids)
+            runs = [_after(mentions[entity], _stated(record)) for entity in self._entities(record)]
+            for other in merge(*runs, key=_stated):
+                if level >= MOST_REINFORCEMENT:
+                    break
+                if counted.isdisjoint(other.note.source_ids):
+                    counted.update(other.note.source_ids)
+                    level = round(min(MOST_REINFORCEMENT, level + REINFORCEMENT_STEP), 4)
+                    met.append(other)
+            if met:
+                seen = Trail(sources=[id for other in met for id in other.note.source_ids])
+                self._revise(record, REINFORCED, seen + text_trail(met), reinforcement=level)
+
+    def _current(self) -> list[NoteRecord]:
+        """Oldest first. Corrections stay as written, and so does what changed after `at`."""
+        superseded = self._desk.view.successors(NEVER)
+        return [
+            versions[-1]
+            for id, versions in self._versions.items()
+            if id not in superseded
+            and not (versions[-1].note.merged_into or versions[-1].note.corrected)
+            and all(record.note.effective_at <= self._at for record in versions)
+        ]
+
+    def _merge_once(self) -> bool:
+        current, gone = self._current(), set[int]()
+        texts = [record.note.text for record in current]
+        for lesser, fullers in covering_pairs(texts):
+            for fuller in fullers:
+                pair = {index: self._latest(current[index]) for index in (fuller, lesser)}
+                # A text that a merge has changed is paired anew in the next round.
+                if any(i in gone or pair[i].note.text != texts[i] for i in pair):
+                    continue
+                if self._may_merge(pair[fuller], pair[lesser]):
+                    # The note with a chain of earlier values keeps its id; else the older does.
+                    home, other = sorted(pair, key=lambda i: (not self._has_chain(current[i]), i))
+                    self._fold(pair[home], pair[other], texts[fuller])
+                    gone.add(other)
+        return bool(gone)
+
+    def _may_merge(self, fuller: NoteRecord, lesser: NoteRecord) -> bool:
+        return (
+            fuller.note.kind != "item"
+            and self._speakers(fuller) == self._speakers(lesser)
+            and not (self._has_chain(fuller) and self._has_chain(lesser))
+            and stands_for(fuller.note, lesser.note, self._languages)
+        )
+
+    def _fold(self, home: NoteRecord, other: NoteRecord, text: str) -> None:
+        kept = {
+            "context": home.note.context or other.note.context,
+            "reinforcement": max(home.note.reinforcement, other.note.reinforcement),
+        }
+        taker = home.model_copy(update={"note": home.note.model_copy(update=kept)})
+        # Until `at` the other note stands under its own id, so nothing is dated back.
+        timely = other.note.model_copy(update={"effective_at": self._at})
+        given = other.model_copy(update={"note": timely, "trail": _whole(other)})
+        # `absorb` reads through its desk's draft, which here would grow with every merge.
+        scratch = Desk(self._desk.view, Draft(basis=self._desk.draft.basis))
+        absorb(scratch, taker, given, text, Trail(), self._at, {})
+        for record in scratch.draft.notes:
+            self._write(record)
+        self._revise(other, MERGED_AWAY, _whole(self._latest(home)), merged_into=home.note.id)
+        entry = Entry(id=other.note.id, reason=f"merged into {home.note.id}")
+        self._desk.draft.receipt.merged.append(entry)
+
+    def _revise(self, record: NoteRecord, change: str, trail: Trail, **fields: object) -> None:
+        self._write(record.revised(change, self._at, now(), trail, **fields))
+
+    def _write(self, record: NoteRecord) -> None:
+        self._desk.write(record)
+        self._versions[record.note.id].append(record)
+
+    def _latest(self, record: NoteRecord) -> NoteRecord:
+        return self._versions[record.note.id][-1]
+
+    def _made_by(self, record: NoteRecord, change: str) -> list[NoteRecord]:
+        return [r for r in self._versions[record.note.id] if r.note.change == change]
+
+    def _has_chain(self, record: NoteRecord) -> bool:
+        return bool(self._desk.edges(record.note.id, "supersedes"))
+
+    def _speakers(self, record: NoteRecord) -> set[int]:
+        catalog = self._desk.view.catalog
+        units = (catalog.source_unit.get(id) for id in record.note.source_ids)
+        return {int(catalog.units["speaker"][unit]) for unit in units if unit is not None}
+
+    def _entities(self, record: NoteRecord) -> list[str]:
+        """Speakers are named in most of what they say, which is no sign of interest."""
+        codes, speakers = self._desk.view.catalog.speakers, self._speakers(record)
+        named = (name for name in record.note.entities if codes.get(name) not in speakers)
+        return sorted({name.casefold() for name in named} - {"user", "the user"})
+
+
+def _whole(record: NoteRecord) -> Trail:
+    return Trail(notes=[(record.note.id, record.note.version)])
+
+
+def _after(records: list[NoteRecord], moment: datetime) -> Iterator[NoteRecord]:
+    start = bisect_right(records, moment, key=_stated)
+    return (records[index] for index in range(start, len(records)))
+
+
+def _stated(record: NoteRecord) -> datetime:
+    return record.note.stated_at

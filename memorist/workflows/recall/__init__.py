@@ -1,0 +1,1 @@
+"""The recall graph: search with no model call."""

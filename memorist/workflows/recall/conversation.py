@@ -1,0 +1,120 @@
+"""Running the recall graph for a question that is part of a conversation."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from memorist.domain import checks
+from memorist.domain.messages import read_turns
+from memorist.domain.results import Context, Hit
+from memorist.domain.settings import Settings
+from memorist.domain.times import now
+from memorist.guards.question_terms import read_anchors
+from memorist.retrieval.evidence.context import Fields, FieldsById, build_context
+from memorist.retrieval.evidence.outdated import Marks, marks_of
+from memorist.retrieval.filters import Reach, read_filters
+from memorist.retrieval.query.follow_ups import interleaved, searches
+from memorist.retrieval.query.types import policy_for
+from memorist.services import Services
+from memorist.stores.view import View
+from memorist.text.terms import terms
+from memorist.workflows.common.builder import Graph
+
+_TOKENS_FOR_A_LINE = 40
+
+
+def read_history(history: object, settings: Settings) -> list[tuple[str, str]]:
+    """Each turn's role and text, without system prompts and tool output."""
+    turns = read_turns(history or [], "history", settings)
+    return [(turn.role, turn.text) for turn in turns if turn.text.strip()]
+
+
+def search(recall: Graph, queries: Sequence[str], arguments: Mapping[str, Any]) -> list[Hit]:
+    found = [recall.invoke({**arguments, "query": query})["hits"] for query in queries]
+    return interleaved([list(map(Hit.model_validate, hits)) for hits in found], arguments["k"])
+
+
+def with_swapped(
+    hits: list[Hit], question: str, most: int, find: Callable[[str], list[Hit]], services: Services
+) -> list[Hit]:
+    """Entity swap: among the hits, the best new ones for the question without its names."""
+    if not most:
+        return hits
+    nameless = question
+    for name in read_anchors(question, now().date(), services.languages).names:
+        nameless = re.sub(rf"(?<!\w){re.escape(name.text)}(?:['’]s)?(?!\w) ?", "", nameless)
+    if nameless == question or not terms(nameless, services.languages):
+        return hits
+    known = {hit.id for hit in hits}
+    new = [hit for hit in find(nameless) if hit.id not in known][:most]
+    return interleaved([hits, new], len(hits) + len(new))
+
+
+@contextmanager
+def reaching(services: Services, arguments: Mapping[str, Any]) -> Iterator[tuple[View, Reach]]:
+    """The part of the store that a search with those arguments saw."""
+    filters = read_filters(arguments, services.zone(arguments.get("timezone")), services.settings)
+    with services.store.read(services.owner(arguments)) as view:
+        yield view, Reach.of(view.catalog, filters)
+
+
+def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]) -> Marks:
+    if not any(hit.superseded for hit in hits):
+        return {}
+    with reaching(services, arguments) as (view, reach):
+        return marks_of(view, reach, hits, services.languages)
+
+
+def mark_undated(
+    services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]
+) -> list[Hit]:
+    """A note made only from sources of unknown time has no known time either."""
+    ids = {id for hit in hits if hit.layer == "note" for id in hit.source_ids}
+    if not ids:
+        return list(hits)
+    with services.store.read(services.owner(arguments)) as view:
+        undated = {id for id, source in view.ledger.sources(ids).items() if source.at is None}
+    return [
+        hit.model_copy(update={"time_known": False})
+        if hit.source_ids and undated.issuperset(hit.source_ids)
+        else hit
+        for hit in hits
+    ]
+
+
+def read_fields(
+    services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]
+) -> FieldsById:
+    """The people, tags and coordinates of the sources that have any."""
+    ids = [hit.id for hit in hits if hit.layer == "source"]
+    if not ids:
+        return {}
+    with services.store.read(services.owner(arguments)) as view:
+        found = {id: Fields.of(source) for id, source in view.ledger.sources(ids).items()}
+    return {id: fields for id, fields in found.items() if fields != Fields()}
+
+
+def gather_context(
+    services: Services,
+    recall: Graph,
+    query: object,
+    history: object,
+    max_tokens: object,
+    arguments: Mapping[str, Any],
+) -> Context:
+    settings, languages = services.settings, services.languages
+    text = checks.read_text(query, "query", settings, "max_query_bytes")
+    room = checks.read_count(max_tokens, "max_tokens")
+    queries = searches(text, [said for _, said in read_history(history, settings)], languages)
+    k = arguments["k"]
+    if k is None:
+        k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
+    sized = {**arguments, "k": k}
+    hits = search(recall, queries, sized)
+    swaps = policy_for(services.policy(services.owner(arguments)), text, languages).entity_swap
+    hits = with_swapped(hits, text, swaps, lambda query: search(recall, [query], sized), services)
+    hits = mark_undated(services, hits[:k], arguments)
+    marks = mark_outdated(services, hits, arguments)
+    fields = read_fields(services, hits, arguments)
+    return build_context(hits, queries[0], room, languages, marks, fields)

@@ -1,0 +1,164 @@
+"""Teaching a user's reranker, from feedback and from what the responder cited."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from memorist.domain.arrays import Floats
+from memorist.domain.checks import Owner, digest, read_ids, read_text
+from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
+from memorist.domain.messages import Incoming
+from memorist.domain.policy import Policy
+from memorist.domain.questions import Question
+from memorist.domain.sources import Source
+from memorist.domain.times import now
+from memorist.retrieval.filters import LATEST
+from memorist.retrieval.ranking import reranker as reranking
+from memorist.retrieval.ranking.fusion import Scores
+from memorist.retrieval.ranking.reranker import Choices, Reranker
+from memorist.retrieval.search import Search
+from memorist.services import Services
+from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.ledger import learning
+from memorist.stores.ledger.ledger import Ledger
+from memorist.workflows.recall.graph import scored
+from memorist.writes.sources.commit import redacted
+
+_REMEMBERED_QUERIES = 200
+_ATTEMPTS = 3
+
+
+def feedback(
+    services: Services, owner: Owner, query: object, useful: object, useless: object
+) -> None:
+    settings = services.settings
+    text = read_text(query, "query", settings, "max_query_bytes").strip()
+    good, bad = read_ids(useful, "useful", settings), read_ids(useless, "useless", settings)
+    if not text:
+        raise InvalidInputError("query is empty. Give the query that the feedback is about.")
+    if not good and not bad:
+        raise InvalidInputError("The feedback names nothing. Give ids as useful or useless.")
+    if both := [id for id in good if id in bad]:
+        raise InvalidInputError(f"{both[0]!r} is both useful and useless. Give it as one of them.")
+    rewards = dict.fromkeys(bad, -1) | dict.fromkeys(good, 1)
+    kept = _loggable(services, text)
+    entry = learning.Feedback(query=kept, useful=good, useless=bad) if kept else None
+    _learn(services, owner, {"query": text}, rewards, entry, must_exist=True)
+
+
+def learn_from_citations(
+    services: Services,
+    owner: Owner,
+    query: str,
+    shown_ids: Collection[str],
+    cited_ids: Collection[str],
+    filters: Mapping[str, Any],
+) -> None:
+    """`filters` are recall's arguments. A reply that cites nothing teaches nothing.
+
+    A failure is a warning, since the answer is sound and has been paid for.
+    """
+    if not cited_ids or services.on_trial:
+        return
+    rewards = dict.fromkeys(shown_ids, -1) | dict.fromkeys(cited_ids, 1)
+    try:
+        _learn(services, owner, {**filters, "query": query}, rewards, None, must_exist=False)
+    except MemoristError as error:
+        message = f"The reranker learnt nothing from this answer. {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
+def reset(services: Services, owner: Owner) -> None:
+    """The log of feedback stays, for `tune`."""
+    with services.store.write(owner, create=False) as ledger:
+        learning.drop_reranker(ledger)
+
+
+def logged_questions(services: Services, owner: Owner) -> list[Question]:
+    """One for each query, with the sources behind what was last said to be useful for it."""
+    verdicts: dict[str, dict[str, bool]] = {}
+    with services.store.read(owner) as view:
+        for entry in learning.logged(view.ledger):
+            said = dict.fromkeys(entry.useless, False) | dict.fromkeys(entry.useful, True)
+            verdicts.setdefault(entry.query, {}).update(said)
+        evidence = {
+            query: _sources_behind(view.catalog, [id for id in said if said[id]])
+            for query, said in verdicts.items()
+        }
+    return [
+        Question(question=query, evidence=ids, user_id=owner.user_id, namespace=owner.namespace)
+        for query, ids in evidence.items()
+        if ids
+    ]
+
+
+def _learn(
+    services: Services,
+    owner: Owner,
+    arguments: Mapping[str, Any],
+    rewards: Mapping[str, int],
+    entry: learning.Feedback | None,
+    *,
+    must_exist: bool,
+) -> None:
+    """The weights are read and written in one transaction, so no concurrent update is lost."""
+    policy = services.policy(owner)
+    for _ in range(_ATTEMPTS):
+        with scored({**arguments, **owner._asdict()}, services) as (search, scores):
+            unknown = [id for id in rewards if _unit(search.catalog, id, LATEST) is None]
+            if unknown and must_exist:
+                raise NotFoundError(
+                    f"This user has no source or note {unknown[0]!r}. Give the ids of hits, with "
+                    "the user_id and namespace that found them."
+                )
+            catalog, lesson = search.catalog, _lesson(search, scores, rewards)
+            asked = digest(services.store.secret, search.question.text.casefold(), size=4)
+        with services.store.write(owner, create=False) as ledger:
+            # A forget in between must not be followed by a trace of what it took.
+            if not catalog.follows(ledger.scope):
+                continue
+            if entry:
+                learning.log(ledger, entry)
+            if lesson:
+                _update(ledger, policy, asked, *lesson)
+            return
+    raise StoreError("This user's memory kept changing, so nothing was learnt. Send it again.")
+
+
+def _lesson(
+    search: Search, scores: Scores, rewards: Mapping[str, int]
+) -> tuple[Choices, Floats] | None:
+    """None if nothing that was judged is among the candidates, which are all it can reorder."""
+    scores = scores.among(search.reach.eligible[scores.units])
+    by_unit = {_unit(search.catalog, id, search.filters.as_of): r for id, r in rewards.items()}
+    by_row = np.array([by_unit.get(unit, 0) for unit in scores.units.tolist()], np.float64)
+    return (reranking.choices_of(search, scores), by_row) if by_row.any() else None
+
+
+def _update(ledger: Ledger, policy: Policy, asked: str, choices: Choices, rewards: Floats) -> None:
+    reranker, seen = reranking.restore(ledger, policy)
+    reranker = reranker or Reranker.untrained(choices.signals.shape[1], len(choices.query))
+    # Doing well on a query that it was taught proves nothing.
+    if asked not in seen:
+        reranker, seen = reranker.tested(choices, rewards), [*seen, asked][-_REMEMBERED_QUERIES:]
+    taught = reranker.taught(choices, rewards, np.random.default_rng(reranker.updates))
+    reranking.keep(ledger, policy, taught, seen)
+
+
+def _loggable(services: Services, query: str) -> str:
+    """A query is the user's text too, so it is stored only as `redact` leaves it."""
+    source = Source(id="feedback", recorded_at=now(), role="user", text=query)
+    kept, _ = redacted([Incoming(source)], services.redact)
+    return kept[0].source.text if kept else ""
+
+
+def _unit(catalog: Catalog, id: str, as_of: int) -> int | None:
+    return catalog.source_unit[id] if id in catalog.source_unit else catalog.resolve(id, as_of)
+
+
+def _sources_behind(catalog: Catalog, ids: list[str]) -> list[str]:
+    units = [unit for id in ids if (unit := _unit(catalog, id, LATEST)) is not None]
+    behind = (s for u in units for s in (catalog.cited(u) if u in catalog.outlines else [u]))
+    return [catalog.ids[source] for source in dict.fromkeys(behind)]

@@ -1,0 +1,1 @@
+"""The recommend graph: rank items and give reasons."""

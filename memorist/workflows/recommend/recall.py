@@ -1,0 +1,135 @@
+"""Finding the memories that bear on a recommendation: starting notes, then their links."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from memorist.domain.arrays import Ints, Vectors
+from memorist.domain.policy import Policy
+from memorist.domain.results import Hit
+from memorist.domain.times import from_micros, now
+from memorist.retrieval import views
+from memorist.retrieval.filters import LATEST, Filters, Reach
+from memorist.retrieval.hits import note_hit
+from memorist.retrieval.links import walk
+from memorist.retrieval.query.follow_ups import interleaved
+from memorist.retrieval.query.parse import Question, read_question
+from memorist.retrieval.ranking.rank import rank, score
+from memorist.retrieval.ranking.reranker import trusted_reranker
+from memorist.retrieval.search import Search
+from memorist.retrieval.superseded import Succession
+from memorist.services import Services
+from memorist.stores.indexes.search_cache import NONE
+from memorist.stores.ledger.activity import Activity
+from memorist.stores.view import View
+from memorist.text.terms import terms
+from memorist.workflows.common.agent_node import Json
+from memorist.workflows.recommend.state import RecommendState, hits_of
+
+_ITEMS_IN_A_QUERY, _LEAST_SOURCES, _MOST_LINKED = 20, 5, 15
+# A title's year is no period to search in.
+_NUMBER = re.compile(r"\d+")
+
+Query = tuple[Question, Callable[[str], Vectors]]
+
+
+def recall(state: RecommendState, services: Services) -> Json:
+    """Search by the request. A model also needs what the request does not speak of."""
+    owner, activity = services.owner(state), services.store.activity()
+    policy, filters = services.policy(owner), Filters(as_of=state["horizon"])
+    queries = [_asked(state, services)] if state["request"] else []
+    with services.store.read(owner) as view:
+        if not queries or "recommender" in services.chats:
+            rows = _items_in_play(state, activity, view.ledger.scope.key)
+            queries += [_about(rows, activity, services.languages)] if len(rows) else []
+        if not Reach.of(view.catalog, filters).visible.any():
+            return {"hits": [], "linked": []}
+        depth = max(policy.link_starts, _LEAST_SOURCES)
+        found = [
+            _found(Search(view, question, filters, policy, depth, embed, services.languages))
+            for question, embed in queries
+        ]
+    notes = interleaved([each for each, _ in found], policy.link_starts)
+    sources = interleaved([each for _, each in found], max(depth - len(notes), _LEAST_SOURCES))
+    hits = sorted([*notes, *sources], key=lambda hit: -hit.score)
+    return {"hits": dumped(hits), "linked": []}
+
+
+def any_notes(state: RecommendState, services: Services) -> str:
+    follows = "link_retrieval" not in services.settings.ablations
+    has_notes = any(hit["layer"] == "note" for hit in state["hits"])
+    return "follow_links" if follows and has_notes else "rank"
+
+
+def follow_links(state: RecommendState, services: Services) -> Json:
+    owner = services.owner(state)
+    starts = [hit for hit in hits_of(state["hits"]) if hit.layer == "note"]
+    policy = services.policy(owner)
+    with services.store.read(owner) as view:
+        return {"linked": dumped(_reached(view, starts, state["horizon"], policy))}
+
+
+def dumped(models: Sequence[BaseModel]) -> list[Json]:
+    return [model.model_dump(mode="json") for model in models]
+
+
+def _asked(state: RecommendState, services: Services) -> Query:
+    text, horizon = state["request"], state["horizon"]
+    clock = now() if horizon == LATEST else from_micros(horizon)
+    today = clock.astimezone(services.zone(state.get("timezone"))).date()
+    vector = services.query_vector(text)
+    return read_question(text, today, [], services.languages), lambda _: vector
+
+
+def _items_in_play(state: RecommendState, activity: Activity, person: int) -> Ints:
+    """Some of the candidates, or with none the items that the user liked last."""
+    if state["pool"] is not None:
+        rows = np.sort([activity.catalogue.rows[id] for id in state["pool"]])
+        return rows[:: -(-len(rows) // _ITEMS_IN_A_QUERY)]
+    own = np.flatnonzero(activity.person == person)
+    liked = own[(activity.time[own] <= state["horizon"]) & (activity.liking[own] > 0)]
+    return activity.item[liked[-_ITEMS_IN_A_QUERY:]]
+
+
+def _about(rows: Ints, activity: Activity, languages: Sequence[str]) -> Query:
+    """The items' own words and vectors, so that nothing is embedded."""
+    catalogue = activity.catalogue
+    words = [word for row in rows for word in (*catalogue.tags[row], catalogue.titles[row])]
+    text = _NUMBER.sub("", ", ".join(dict.fromkeys(words)))
+    centre = catalogue.vectors[rows].mean(axis=0)
+    vector = centre / max(float(np.linalg.norm(centre)), 1e-9)
+    blank = read_question("", now().date(), [], languages)
+    wording = {"text": text, "terms": list(dict.fromkeys(terms(text, languages)))}
+    return blank.model_copy(update=wording), lambda _: vector
+
+
+def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
+    """The best current notes and sources, in the reranker's order. Not the assistant's words."""
+    scores = score(search, [views.by_keywords(search), views.by_meaning(search)])
+    units, pool = search.catalog.units, scores.units
+    assistant = units["role"][pool] == search.catalog.roles.get("assistant", NONE - 1)
+    usable = ~assistant & ~Succession.of(search.reach).outdated(pool)
+    reranker, is_note = trusted_reranker(search.view, search.policy), units["is_note"][pool]
+    notes, sources = (
+        rank(search, scores.among(usable & layer), reranker) if (usable & layer).any() else []
+        for layer in (is_note, ~is_note)
+    )
+    return notes, sources
+
+
+def _reached(view: View, starts: Sequence[Hit], as_of: int, policy: Policy) -> list[Hit]:
+    """The notes within reach of the starts, those of the best starts and shortest paths first."""
+    reach = Reach.of(view.catalog, Filters(as_of=as_of))
+    units = [unit for hit in starts if (unit := view.catalog.unit_at(hit.id, as_of)) is not None]
+    strengths = walk(reach, {u: 1 / place for place, u in enumerate(units, 1)}, policy.link_hops)
+    successors = Succession.of(reach).successors
+    # A link to an old value leads to the current one.
+    current = dict.fromkeys(
+        note
+        for found in sorted(strengths, key=lambda unit: -strengths[unit])
+        for note in successors.get(found, [found])
+    )
+    new = [note for note in current if note not in units][:_MOST_LINKED]
+    return [note_hit(record.note) for record in view.records(new)]

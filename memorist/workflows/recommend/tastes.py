@@ -1,0 +1,43 @@
+"""Which interactions are distilled, and when: a user's latest, once someone asks for them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from memorist.domain.checks import Owner
+from memorist.domain.results import Receipt
+from memorist.domain.times import micros, now
+from memorist.services import Services
+from memorist.workflows.common.builder import Graph
+from memorist.workflows.remember.run import distil, settled
+from memorist.writes.notes.queue import (
+    latest_interactions,
+    never_distilled,
+    queue_latest,
+    work_on_interactions,
+)
+
+
+def distil_latest(services: Services, graph: Graph, owner: Owner, as_of: int) -> Receipt:
+    """Run the remember graph on them, unless that could show a model something after `as_of`."""
+    if "extractor" not in services.chats or not _is_due(services, owner, as_of):
+        return Receipt()
+    with services.store.turn(owner):
+        with services.store.write(owner, create=False) as ledger:
+            queue_latest(ledger, services)
+            ids = [row.id for row in work_on_interactions(ledger) if _is_ready(row)]
+        return settled(services, owner, ids, distil(graph, owner, ids)) if ids else Receipt()
+
+
+def _is_due(services: Services, owner: Owner, as_of: int) -> bool:
+    with services.store.read(owner) as view:
+        if (view.catalog.units["valid_from"] > as_of).any():
+            return False
+        rows = work_on_interactions(view.ledger)
+        undone = never_distilled(view.ledger, latest_interactions(view.ledger, services))
+    return any(map(_is_ready, rows)) or not set(undone) <= {row.id for row in rows}
+
+
+def _is_ready(row: sa.Row[Any]) -> bool:
+    """What has failed waits out its pause, so that a bad model does not slow every call."""
+    return row.state != "parked" and (not row.attempts or row.due_at <= micros(now()))

@@ -1,0 +1,1 @@
+"""The remember graph: store messages, then distil them into notes."""

@@ -1,0 +1,117 @@
+"""The remember graph's second half: from candidates to committed notes."""
+
+from functools import partial
+
+from memorist.agents.router import Verdicts
+from memorist.domain.notes import NoteRecord
+from memorist.domain.results import Entry, Receipt
+from memorist.services import Services
+from memorist.stores.ledger import work
+from memorist.stores.ledger.ledger import Ledger, Scope
+from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.remember.state import RememberState, reported, same_sources
+from memorist.writes.notes.draft import Draft, commit_draft, open_desk
+from memorist.writes.notes.novelty import Step, gate_candidates
+from memorist.writes.notes.verdicts import Routing, is_asked, pairs_of
+from memorist.writes.sources.commit import fill_index
+
+
+def gate(state: RememberState, services: Services) -> Json:
+    candidates = [NoteRecord.model_validate(record) for record in state["candidates"]]
+    vectors = services.vectors([record.note.text for record in candidates])
+    with open_desk(services, services.owner(state)) as desk:
+        # The draft must fail if the window's sources were rewritten since they were read.
+        read_at = Scope(*state["read_at"])
+        desk.draft.basis = desk.draft.basis._replace(key=read_at.key, epoch=read_at.epoch)
+        steps = [] if desk.is_stale else gate_candidates(desk, candidates, vectors, services)
+    pairs = pairs_of(steps)
+    return {
+        **(assign(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
+        "steps": [step.model_dump(mode="json") for step in steps],
+        "draft": desk.draft.model_dump(mode="json"),
+    }
+
+
+def keep_apart(state: RememberState, services: Services) -> Json:
+    """The router's keep-state: with no verdict, every stored note stays and the new ones join."""
+    assert state["fault"]
+    draft, reason = Draft.model_validate(state["draft"]), state["fault"]["reason"]
+    asked = filter(is_asked, map(Step.model_validate, state["steps"]))
+    draft.receipt.failed += [Entry(id=step.candidate.note.id, reason=reason) for step in asked]
+    return {"draft": draft.model_dump(mode="json")}
+
+
+def route(state: RememberState, services: Services) -> Json:
+    steps = [Step.model_validate(step) for step in state["steps"]]
+    verdicts = Verdicts.model_validate(state["reply"]).verdicts if state["reply"] else []
+    with open_desk(services, services.owner(state), state["draft"]) as desk:
+        if desk.is_stale:
+            return {"unlinked": []}
+        Routing(desk, services.languages).apply(steps, verdicts, state.get("author", {}))
+        resumed = [desk.record(id).note.id for id in state["relinking"] if desk.has(id)]
+    added = [entry.id for entry in desk.draft.receipt.added]
+    unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
+    return {"draft": desk.draft.model_dump(mode="json"), "unlinked": unlinked}
+
+
+def commit_notes(state: RememberState, services: Services) -> Json:
+    owner, draft = services.owner(state), Draft.model_validate(state["draft"])
+    receipt = draft.receipt
+    if not state.get("dry_run"):
+        if rest := _if_done_elsewhere(state, services):
+            return rest
+        added = commit_draft(services, owner, draft, partial(_settle_work, state, draft, services))
+        if added is None:
+            return _redo(state, services)
+        receipt += fill_index(services, owner, added) if added else Receipt()
+    return {
+        "window": [],
+        "relinking": [],
+        "draft": None,
+        "receipt": reported(state, receipt),
+        "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
+    }
+
+
+def _if_done_elsewhere(state: RememberState, services: Services) -> Json | None:
+    """What is left, if another process did some of this window, as when the turn's lock was lost.
+
+    Should it commit notes after this look, the draft is stale, and comes here again.
+    """
+    if services.store.database.is_sqlite:
+        return None
+    pieces, notes = state["window"] + state["queue"], state["relinking"] + state["relink"]
+    ours = {*(piece[0] for piece in state["window"]), *state["relinking"]}
+    with services.store.rows(services.owner(state)) as ledger:
+        if not same_sources(state, ledger.scope) or len(work.pending(ledger, ours)) == len(ours):
+            return None
+        left = {item.id for item in work.pending(ledger)}
+    queue, relink = [p for p in pieces if p[0] in left], [id for id in notes if id in left]
+    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}
+
+
+def _settle_work(state: RememberState, draft: Draft, services: Services, ledger: Ledger) -> None:
+    """The window's work is done, but for a long message's later pieces and what has failed."""
+    unlinked = {entry.id: entry.reason for entry in draft.receipt.pending}
+    unfinished = {piece[0] for piece in state["queue"][:1]} | set(unlinked)
+    unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
+    work.finish(
+        ledger, {*(piece[0] for piece in state["window"]), *state["relinking"]} - unfinished
+    )
+    if "linker" not in services.chats:
+        work.enqueue(ledger, (entry.id for entry in draft.receipt.added), "link", "waiting")
+    work.enqueue(ledger, (id for id in unlinked if id not in state["relinking"]), "link", "queued")
+    for id, reason in unlinked.items():
+        work.fail(ledger, [id], reason, services.settings.max_attempts)
+
+
+def _redo(state: RememberState, services: Services) -> Json:
+    """Other notes call for the gate again; rewritten sources, for the whole window."""
+    with services.store.rows(services.owner(state)) as ledger:
+        if same_sources(state, ledger.scope):
+            return {"draft": None}
+        ids = dict.fromkeys(piece[0] for piece in state["window"] + state["queue"])
+        sources = ledger.sources(ids)
+    queue = [[id, 0, len(sources[id].content)] for id in ids if id in sources]
+    relink = state["relinking"] + state["relink"]
+    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}

@@ -1,0 +1,250 @@
+"""The remember graph's reading of interactions: first their items, then what they show of taste."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from memorist.agents.extractor import Extraction, Fact, Shown, Window
+from memorist.domain.checks import Owner
+from memorist.domain.items import Interaction, Item, liking
+from memorist.domain.notes import NoteRecord, Quote
+from memorist.domain.results import Entry
+from memorist.domain.sources import Source
+from memorist.guards.grounding import Grounded, Ungrounded, ground
+from memorist.guards.labels import label_fault
+from memorist.guards.tastes import Deed, describes, ground_taste
+from memorist.services import Services
+from memorist.stores.ledger import items as stored
+from memorist.stores.ledger.ledger import Ledger
+from memorist.text.split import passages
+from memorist.workflows.remember.windows import Piece
+from memorist.writes.notes import candidates
+from memorist.writes.notes.queue import item_note_id
+
+_VERBS = ((0.9, "loved"), (0.1, "liked"), (-0.1, "was indifferent to"), (-1.0, "disliked"))
+_ACTION_CHARS = 40
+_ENTRY_TOKENS, _OPENING_TOKENS = 160, 50
+_TITLE_CHARS, _KEYWORD_CHARS, _LONGEST_TEXT = 200, 60, 400
+MOST_TAGS, _MOST_KEYWORDS = 8, 5
+
+
+class ItemNote(BaseModel):
+    """`text` is empty if the model wrote nothing that the entry supports."""
+
+    text: str = ""
+    keywords: list[str] = []
+    model: str | None = None
+    prompt_hash: str | None = None
+
+
+@dataclass
+class Observed:
+    """An interaction in a window, or one piece of a long one."""
+
+    source: Source
+    words: str
+    item: Item
+    # None until the present model has read the item, if the catalogue has it.
+    note: ItemNote | None
+    liking: float
+    verb: str
+
+
+def observed(
+    ledger: Ledger, pieces: Sequence[Piece], sources: Mapping[str, Source], services: Services
+) -> list[Observed]:
+    deeds = {id: Interaction.of(sources[id]) or Interaction("") for id, _, _ in pieces}
+    ids = {deed.item_id for deed in deeds.values()}
+    items = stored.stored_items(ledger.connection, ids)
+    cached = stored.item_notes(ledger.connection, ids)
+    notes = {id: ItemNote.model_validate_json(note) for id, note in cached.items()}
+    found = []
+    for id, start, end in pieces:
+        source, deed = sources[id], deeds[id]
+        # With no title, the item was cut out along with a forgotten note.
+        if deed.item_id in items and source.title:
+            item, note = items[deed.item_id][0], notes.get(deed.item_id)
+            note = note if note and note.model == services.chats["extractor"].name else None
+        else:
+            item, note = Item(id=deed.item_id, title=source.title or ""), ItemNote()
+        words = source.content[max(start, len(source.title or "")) : end].strip()
+        liked = liking(deed.action, deed.rating, services.settings.top_rating)
+        found.append(Observed(source, words, item, note, liked, _verb(deed, liked)))
+    return found
+
+
+def unread_items(window: Sequence[Observed]) -> Window | None:
+    firsts = {seen.item.id: seen for seen in reversed(window) if seen.note is None}
+    unread = {seen.source.id: seen.item for seen in window if firsts.get(seen.item.id) is seen}
+    return entries_window(unread) if unread else None
+
+
+def keep_item_notes(
+    window: Sequence[Observed],
+    shown: Window,
+    reply: Extraction,
+    author: Mapping[str, Any],
+    services: Services,
+) -> None:
+    """Put them in the window, and in the cache for every later user."""
+    by_source = {seen.source.id: seen.item for seen in window}
+    items = [by_source[message.source_id] for message in shown.messages]
+    notes = read_item_notes(reply, items, author, services.languages)
+    with services.store.database.write() as connection:
+        for item, note in zip(items, notes, strict=True):
+            stored.set_item_notes(connection, item, note.model_dump_json())
+    made = {item.id: note for item, note in zip(items, notes, strict=True)}
+    for seen in window:
+        seen.note = seen.note or made.get(seen.item.id)
+
+
+def deeds_window(window: Sequence[Observed]) -> Window:
+    def shown(seen: Observed) -> Shown:
+        text = entry(seen.item, seen.item.description and _summary(seen))
+        return Shown(source_id=seen.source.id, author=seen.verb, text=text, words=seen.words)
+
+    return Window(messages=list(map(shown, window)), about="interactions")
+
+
+def notes_from(
+    window: Sequence[Observed],
+    reply: Extraction,
+    author: Mapping[str, Any],
+    owner: Owner,
+    services: Services,
+) -> tuple[list[NoteRecord], list[Entry]]:
+    """A note on each item and the grounded notes on the user; and why each other was refused."""
+    found = [_item_note(seen, owner, services) for seen in window if seen.source.title]
+    shown, refused = [seen.source for seen in window], []
+    for fact in reply.facts:
+        text = " ".join(fact.text.split())
+        kind, verdict = _verdict(text, fact, window, services)
+        if isinstance(verdict, Ungrounded):
+            reason = f"ungrounded ({verdict.reason}): {text!r}"
+            refused.append(Entry(id=shown[max(fact.messages) - 1].id, reason=reason))
+            continue
+        quoted = {quote.source_id for quote in verdict.quotes}
+        fields = {
+            "kind": kind,
+            "type": "preference",
+            "subject": "user",
+            "attribute": fact.attribute.strip() or None,
+            "keywords": sound_keywords(fact.keywords, [text, *_texts(window)], services.languages),
+            **author,
+        }
+        cited = [source for source in shown if source.id in quoted]
+        found.append(
+            candidates.candidate(
+                text, cited, verdict.quotes, shown, owner, services.languages, **fields
+            )
+        )
+    return found, refused
+
+
+def _verdict(
+    text: str, fact: Fact, window: Sequence[Observed], services: Services
+) -> tuple[str, Grounded | Ungrounded]:
+    """What the user's own words say is a fact; what only their deeds show is a taste."""
+    languages, sources = services.languages, [seen.source for seen in window]
+    cited = (sources[number - 1] for number in sorted(set(fact.messages)))
+    if written := [source.model_copy(update={"title": None}) for source in cited if source.text]:
+        said = ground(text, "user", written, services.vectors, languages, around=sources)
+        if isinstance(said, Grounded):
+            return "fact", said
+    if fault := label_fault(text, _texts(window), languages):
+        return "taste", Ungrounded(fault.replace("notes", "items"))
+    # All of the window is weighed, since a model may leave out what speaks against it.
+    places = ground_taste(text, [Deed(seen.item.text, seen.liking) for seen in window], languages)
+    if isinstance(places, Ungrounded):
+        return "taste", places
+    return "taste", Grounded([_title(sources[place]) for place in places])
+
+
+def _item_note(seen: Observed, owner: Owner, services: Services) -> NoteRecord:
+    source, note = seen.source, seen.note or ItemNote()
+    tags = seen.item.tags[:MOST_TAGS]
+    text = f'Item "{source.title}": {_summary(seen) or ", ".join(tags)}'.removesuffix(": ")
+    fields = {"kind": "item", "tags": tags, "importance": 0.3, **note.model_dump(exclude={"text"})}
+    record = candidates.candidate(
+        text, [source], [_title(source)], [source], owner, services.languages, **fields
+    )
+    record.note.id = item_note_id(source)
+    return record
+
+
+def _summary(seen: Observed) -> str:
+    return (seen.note and seen.note.text) or opening(seen.item.description)
+
+
+def _texts(window: Sequence[Observed]) -> list[str]:
+    return ["The user", *(f"{seen.item.text}\n{seen.words}" for seen in window)]
+
+
+def _title(source: Source) -> Quote:
+    return Quote(source_id=source.id, text=source.title or "")
+
+
+def _verb(deed: Interaction, liked: float) -> str:
+    """In words, since a small model misreads a rating's scale."""
+    if deed.rating is not None:
+        return next(verb for least, verb in _VERBS if liked >= least)
+    # The action is the caller's text, and stands outside quotation marks.
+    action = "".join(c if c.isalpha() else " " for c in (deed.action or "")[:_ACTION_CHARS]).split()
+    done = "disliked" if liked < 0 else "chose"
+    return f"{done} ({' '.join(action)})" if action else done
+
+
+def entries_window(items: Mapping[str, Item]) -> Window:
+    """`items` are by the id of an interaction with each, which the model is not shown."""
+    entries = [
+        Shown(source_id=id, text=entry(item, item.description, _ENTRY_TOKENS))
+        for id, item in items.items()
+    ]
+    return Window(messages=entries, about="items")
+
+
+def entry(item: Item, description: str, tokens: int = _OPENING_TOKENS) -> str:
+    tags = f"[{', '.join(item.tags[:MOST_TAGS])}]" if item.tags else ""
+    parts = (item.title[:_TITLE_CHARS], tags, opening(description, tokens))
+    return " ".join(filter(None, parts))
+
+
+def opening(text: str, tokens: int = _OPENING_TOKENS) -> str:
+    pieces = passages(" ".join(text.split()), tokens) if text.strip() else [""]
+    return pieces[0].strip() + ("…" if len(pieces) > 1 else "")
+
+
+def read_item_notes(
+    reply: Extraction, items: Sequence[Item], author: Mapping[str, object], languages: Sequence[str]
+) -> list[ItemNote]:
+    """One for each item, with only what passes the guards."""
+    numbers = [fact.messages[0] for fact in reply.facts]
+    # A weak model gives every note the same number.
+    if len(numbers) == len(items) and len(set(numbers)) < len(items):
+        numbers = list(range(1, len(items) + 1))
+    written = dict(zip(numbers, reply.facts, strict=True))
+    notes = []
+    for number, item in enumerate(items, 1):
+        note, fact = ItemNote.model_validate(author), written.get(number)
+        if fact and _is_sound(text := " ".join(fact.text.split()), item, languages):
+            note.text, note.keywords = text, sound_keywords(fact.keywords, [item.text], languages)
+        notes.append(note)
+    return notes
+
+
+def sound_keywords(
+    given: Sequence[str], texts: Sequence[str], languages: Sequence[str]
+) -> list[str]:
+    keywords = filter(None, dict.fromkeys(" ".join(keyword.split()) for keyword in given))
+    short = (keyword for keyword in keywords if len(keyword) <= _KEYWORD_CHARS)
+    return [word for word in short if not label_fault(word, texts, languages)][:_MOST_KEYWORDS]
+
+
+def _is_sound(text: str, item: Item, languages: Sequence[str]) -> bool:
+    return (
+        len(text) <= _LONGEST_TEXT
+        and describes(text, item.text, languages)
+        and not label_fault(text, [item.text], languages)
+    )

@@ -1,0 +1,1 @@
+"""The tune graph: search for a better retrieval policy."""

@@ -1,0 +1,165 @@
+"""Sorting failed questions into clusters, and measuring which signals misled the search."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from memorist.agents.agent import quoted
+from memorist.agents.diagnoser import Cluster
+from memorist.domain.checks import Owner
+from memorist.domain.errors import ModelError
+from memorist.domain.notes import NoteRecord
+from memorist.domain.policy import SIGNALS, Policy
+from memorist.domain.results import Hit
+from memorist.domain.sources import MESSAGE
+from memorist.domain.times import now
+from memorist.domain.tuning import Failure
+from memorist.guards.differences import names
+from memorist.retrieval.query.types import predict
+from memorist.services import Services
+from memorist.stores.ledger import tables, work
+from memorist.text.dates import find_periods
+from memorist.workflows.remember.run import distil
+from memorist.workflows.tune.numeric_search import K
+from memorist.workflows.tune.score import Bench, BudgetSpentError, Outcome
+
+_MOST_STUDIED = 40
+_DEEP = 100
+_EXAMPLES = 2
+_EXAMPLE_CHARS = 140
+_SIGNALS_SHOWN = 6
+_GOOD_ANSWER = 0.5
+_MOST_READ_AGAIN = 80
+
+
+class Miss(NamedTuple):
+    """A failed question, with its hits far past the tenth."""
+
+    outcome: Outcome
+    hits: list[Hit]
+
+    @property
+    def reached(self) -> list[Hit]:
+        return [hit for hit in self.hits[K:] if set(hit.source_ids) & set(self.outcome.missed_ids)]
+
+
+def misses(bench: Bench, policy: Policy) -> list[Miss]:
+    def has_failed(outcome: Outcome) -> bool:
+        f1 = bench.known_f1(policy, outcome.question)
+        return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
+
+    found, k = [], min(_DEEP, bench.services.settings.max_k)
+    with bench.services.trying(policy):
+        for outcome in list(filter(has_failed, bench.trials.outcomes(policy)))[:_MOST_STUDIED]:
+            asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
+            hits = bench.recall.invoke(asked)["hits"]
+            found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
+    return found
+
+
+def clusters(
+    bench: Bench, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
+) -> list[Cluster]:
+    """Largest first. Anonymous ones hold counts alone."""
+    languages, groups = bench.services.languages, defaultdict[Failure, list[Miss]](list)
+    for miss in failed:
+        groups[failure_of(miss, gaps, languages)].append(miss)
+    return [
+        Cluster(
+            failure=failure,
+            types=Counter(predict(miss.outcome.question.question, languages) for miss in group),
+            examples=[] if anonymous else [_example(bench, miss) for miss in group[:_EXAMPLES]],
+        )
+        for failure, group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    ]
+
+
+def failure_of(miss: Miss, gaps: Collection[str], languages: Sequence[str]) -> Failure:
+    text, top = miss.outcome.question.question, miss.hits[:K]
+    if miss.outcome.score == 1:
+        return "answer_error"
+    named = [name for name in names(text) if not text.startswith(name)]
+    if find_periods(text, now().date(), languages) or predict(text, languages) == "time":
+        return "time_confusion"
+    about = sum(any(name in f"{hit.speaker} {hit.text}" for name in named) for hit in top)
+    if named and about < len(top) / 2:
+        return "wrong_entity"
+    is_gap = any(id in gaps for id in miss.outcome.missed_ids)
+    return "extraction_gap" if is_gap else "retrieval_miss"
+
+
+def signal_leads(failed: Sequence[Miss]) -> dict[str, float]:
+    """Each signal's share of the missed evidence's score, less its share of the wrong hits'."""
+    leads = defaultdict[str, list[float]](list)
+    for miss in failed:
+        evidence = set(miss.outcome.question.evidence)
+        wrong = [hit for hit in miss.hits[:K] if evidence.isdisjoint(hit.source_ids)]
+        for name in SIGNALS if wrong and miss.reached else ():
+            right, other = (
+                fmean(_share(hit, name) for hit in side) for side in (miss.reached, wrong)
+            )
+            leads[name].append(right - other)
+    means = {name: round(fmean(values), 2) for name, values in leads.items()}
+    strongest = sorted(means, key=lambda name: -abs(means[name]))[:_SIGNALS_SHOWN]
+    return {name: means[name] for name in strongest if means[name]}
+
+
+def _share(hit: Hit, signal: str) -> float:
+    """In plain points every signal would favour the wrong hits, since they ranked higher."""
+    return hit.why.get(signal, 0) / (sum(map(abs, hit.why.values())) or 1)
+
+
+def _example(bench: Bench, miss: Miss) -> str:
+    question = miss.outcome.question
+    with bench.services.store.rows(question.owner) as ledger:
+        missed = ledger.sources(miss.outcome.missed_ids[:1]).values()
+    texts = [question.question, *(source.content for source in missed)]
+    return " missed ".join(quoted(text[:_EXAMPLE_CHARS]) for text in texts)
+
+
+def uncovered(services: Services, owner: Owner) -> list[str]:
+    """People's messages that were distilled and gave no note. Pending ones are for `flush`."""
+    column = tables.sources.c
+    with services.store.rows(owner) as ledger:
+        records = (
+            NoteRecord.model_validate_json(r.body) for r in ledger.rows(tables.notes, "body")
+        )
+        cited = {id for one in records for id in (*one.note.source_ids, *one.replaced_sources)}
+        cited |= {item.id for item in work.pending(ledger)}
+        rows = ledger.rows(tables.sources, "id role", column.kind == MESSAGE)
+    return [row.id for row in rows if row.id not in cited and row.role != "assistant"]
+
+
+def has_notes(services: Services, owner: Owner) -> bool:
+    with services.store.rows(owner) as ledger:
+        return ledger.connection.scalar(ledger.select(tables.notes, "key").limit(1)) is not None
+
+
+def re_extract(bench: Bench, owner: Owner) -> int:
+    """Those with the most names and numbers go first. It returns how many notes were added."""
+    store = bench.services.store
+    with store.turn(owner):
+        ids = uncovered(bench.services, owner)
+        with store.write(owner, create=False) as ledger:
+            sources = ledger.sources(ids)
+            richest = sorted(sources, key=lambda id: -_details(sources[id].content))
+            chosen = set(richest[:_MOST_READ_AGAIN])
+            ids = [id for id in ids if id in chosen]
+            work.enqueue(ledger, ids, "extract", "waiting")
+        try:
+            outcome = distil(bench.remember, owner, ids)
+        finally:
+            # They were distilled before, so what the budget did not reach is not left to do.
+            with store.write(owner, create=False) as ledger:
+                work.finish(ledger, ids)
+    bench.count_bad_replies(outcome.receipt.usage)
+    if outcome.error and not isinstance(outcome.error, BudgetSpentError):
+        raise outcome.error
+    if outcome.model_is_down:
+        raise ModelError("The model failed during re-extraction. Tune again to resume.")
+    return len(outcome.receipt.added)
+
+
+def _details(text: str) -> int:
+    return len(names(text)) + sum(any(map(str.isdigit, word)) for word in text.split())

@@ -1,0 +1,1 @@
+"""Changes to the ledger. No graph and no model call."""

@@ -1,0 +1,1 @@
+"""Forgetting sources, and what was made from them."""

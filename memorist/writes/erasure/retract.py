@@ -1,0 +1,149 @@
+"""Erasing every note version and link whose author was shown a given source or note."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from memorist.domain.checks import Owner
+from memorist.domain.erasure import Erasure
+from memorist.domain.notes import Link, LinkRecord, NoteRecord, Relation
+from memorist.retrieval.index import note_passages
+from memorist.services import Services
+from memorist.stores.indexes.passages import Passage
+from memorist.stores.ledger import tables, work
+from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.store import mark_rewritten
+from memorist.writes.erasure.derived import Taint, Versions
+from memorist.writes.erasure.rebuild import Pair, Salvage, restitched, rewritten
+from memorist.writes.notes.queue import interaction_ids, queue_distillation, queue_linking
+
+LinkName = tuple[str, Relation, str]
+_LinkRows = dict[LinkName, dict[int, LinkRecord]]
+
+
+@dataclass
+class Retraction:
+    """The caller stores `passages`. `homes` has the note that held each source to rebuild."""
+
+    erasure: Erasure = field(default_factory=Erasure)
+    passages: list[Passage] = field(default_factory=list)
+    homes: dict[str, str] = field(default_factory=dict)
+
+
+def retract(
+    ledger: Ledger,
+    services: Services,
+    owner: Owner,
+    *,
+    erased: Collection[str] = (),
+    cut: Collection[str] = (),
+    edited: Collection[str] = (),
+    note_ids: Collection[str] = (),
+) -> Retraction:
+    """Follow up on sources that the caller has erased, cut or edited, and queue what was lost."""
+    versions, links = note_versions(ledger), _link_rows(ledger)
+    taint = Taint(versions, {*erased, *cut, *edited}, note_ids)
+    cited = {id for note in taint.first for r in taint.tainted(note) for id in r.note.source_ids}
+    replaced = {id for note in taint.first for id in versions[note][-1].replaced_sources}
+    salvage = Salvage(ledger.sources((cited | replaced) - set(edited)), owner, services.languages)
+    chained = {id for new, relation, old in links if relation == "supersedes" for id in (new, old)}
+
+    retraction, left, salvaged = Retraction(), dict(versions), []
+    for id in taint.first:
+        kept, gone = taint.clean(id), taint.tainted(id)
+        made = [] if id in note_ids else salvage.versions(kept, gone, chained=id in chained)
+        left[id] = [*kept, *made]
+        salvaged += made
+        # A quotation only holds a place, so its sources are distilled again.
+        held = [*kept, *(record for record in made if record.note.corrected)]
+        lost = _cited(gone) - _cited(held)
+        retraction.homes |= dict.fromkeys(sorted(lost), id)
+    left = {id: records for id, records in left.items() if records}
+    _delete_versions(ledger, taint)
+    ledger.add_notes(salvaged)
+    retraction.passages = [p for r in salvaged for p in note_passages(r.note, services.languages)]
+
+    erasure = retraction.erasure
+    erasure.notes = [id for id in versions if id not in left]
+    erasure.reverted_notes = [id for id in left if id in taint.first]
+    erasure.links = _retract_links(ledger, links, taint, left)
+    _retract_chains(ledger, links, taint, left)
+
+    work.finish(ledger, erasure.notes)
+    _clear_reasons(ledger)
+    rebuild = ledger.sources({*retraction.homes, *cut, *edited}).values()
+    in_order = sorted(rebuild, key=lambda source: (source.time, source.position or 0, source.id))
+    ends = [id for from_id, _, to_id in erasure.links for id in (from_id, to_id) if id in left]
+    relink = [id for id in erasure.reverted_notes + ends if not left[id][-1].note.merged_into]
+    erasure.pending = queue_distillation(ledger, in_order, services)
+    erasure.pending += [
+        item.id for item in work.pending(ledger, interaction_ids(in_order)) if item.id not in edited
+    ]
+    erasure.pending += queue_linking(ledger, relink, services)
+    mark_rewritten(ledger)
+    return retraction
+
+
+def note_versions(ledger: Ledger) -> dict[str, list[NoteRecord]]:
+    versions = defaultdict(list)
+    for row in ledger.rows(tables.notes, "id body"):
+        versions[row.id].append(NoteRecord.model_validate_json(row.body))
+    return dict(versions)
+
+
+def _cited(records: Iterable[NoteRecord]) -> set[str]:
+    return {id for record in records for id in record.note.source_ids}
+
+
+def _link_rows(ledger: Ledger) -> _LinkRows:
+    rows: _LinkRows = defaultdict(dict)
+    for row in ledger.rows(tables.links, "key from_id relation to_id body"):
+        rows[row.from_id, row.relation, row.to_id][row.key] = LinkRecord.model_validate_json(
+            row.body
+        )
+    return rows
+
+
+def _delete_versions(ledger: Ledger, taint: Taint) -> None:
+    for table in (tables.notes, tables.passages):
+        rows = ledger.rows_in(table, "key id version", "id", taint.first)
+        ledger.delete(table, "key", (row.key for row in rows if row.version >= taint.first[row.id]))
+
+
+def _retract_links(
+    ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions
+) -> list[LinkName]:
+    """A link goes with either of its notes, or from its first version that saw the target."""
+    names, keys = [], []
+    for (from_id, relation, to_id), rows in links.items():
+        going, found = from_id not in left or to_id not in left, []
+        for key, record in rows.items():
+            going = going or (relation != "supersedes" and taint.saw(record.trail))
+            found += [key] if going else []
+        keys += found
+        names += [(from_id, relation, to_id)] if found else []
+    ledger.delete(tables.links, "key", keys)
+    return names
+
+
+def _retract_chains(ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions) -> None:
+    rows = {(new, old): found for (new, kind, old), found in links.items() if kind == "supersedes"}
+    chains: dict[Pair, list[Link]] = {
+        pair: [record.link for record in found.values()] for pair, found in rows.items()
+    }
+    keys: list[int] = []
+    fresh = []
+    for (new, old), versions in restitched(chains, left).items():
+        stored = rows.get((new, old), {})
+        touched = new in taint.first or old in taint.first or versions != chains.get((new, old))
+        if touched or any(taint.saw(record.trail) for record in stored.values()):
+            keys += stored
+            fresh += [rewritten(link, left[new], left[old]) for link in versions]
+    ledger.delete(tables.links, "key", keys)
+    ledger.add_links(fresh)
+
+
+def _clear_reasons(ledger: Ledger) -> None:
+    """Why work failed may quote a model's reply, and has no trail."""
+    failed = [item.id for item in work.pending(ledger) if item.attempts]
+    ledger.update(tables.work, failed, reason="it failed before; the details were erased")

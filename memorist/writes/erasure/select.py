@@ -1,0 +1,96 @@
+"""Which sources and notes a call to `forget` names."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from memorist.domain import checks
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.notes import NOTE_PREFIX, NoteRecord
+from memorist.domain.settings import Settings
+from memorist.domain.sources import Source
+from memorist.domain.times import NEVER, micros, read_time
+from memorist.retrieval.facets import metadata_facet
+from memorist.stores.ledger import tables
+from memorist.stores.ledger.ledger import Ledger
+from memorist.writes.erasure.retract import note_versions
+
+
+@dataclass
+class Selector:
+    """All of its parts must hold. `latest` is inclusive."""
+
+    ids: list[str] | None
+    session_id: str | None
+    latest: int
+    facets: set[str]
+
+    def passes(self, source: Source) -> bool:
+        return (
+            self.session_id in (None, source.session_id)
+            and micros(source.time) <= self.latest
+            and self.facets <= {metadata_facet(*item) for item in source.metadata.items()}
+        )
+
+
+@dataclass
+class Selection:
+    sources: dict[str, Source]
+    notes: dict[str, list[NoteRecord]]
+    not_found: list[str]
+
+
+def read_selector(
+    ids: object, session_id: object, before: object, where: object, zone: tzinfo, settings: Settings
+) -> Selector:
+    if ids is None and session_id is None and before is None and where is None:
+        raise InvalidInputError(
+            "Say what to forget with ids, session_id, before or where. To erase all of a user's "
+            "memory, call forget_user."
+        )
+    metadata = checks.read_metadata(where, "where", settings)
+    if where is not None and not metadata:
+        raise InvalidInputError(
+            "where is empty, and would match everything. Give a key and value, or leave it out. "
+            "Nothing was forgotten."
+        )
+    latest = NEVER
+    if before is not None:
+        start = read_time(before, zone, "before")
+        is_day = start != read_time(before, zone, "before", end_of_day=True)
+        # What is dated by a bare day lies at its first moment, and is not before that day.
+        latest = micros(start) - is_day
+    return Selector(
+        None if ids is None else checks.read_ids(ids, "ids", settings),
+        checks.read_optional_id(session_id, "session_id", settings),
+        latest,
+        {metadata_facet(*item) for item in metadata.items()},
+    )
+
+
+def select(ledger: Ledger, selector: Selector) -> Selection:
+    """A note is chosen by its id alone, and passes the rest if one of its sources does."""
+    if selector.ids is None:
+        column = tables.sources.c
+        session = [column.session_id == selector.session_id] if selector.session_id else []
+        rows = ledger.rows(tables.sources, "body", column.time <= selector.latest, *session)
+        sources = (Source.model_validate_json(row.body) for row in rows)
+        return Selection({s.id: s for s in sources if selector.passes(s)}, {}, [])
+    found = ledger.sources(selector.ids)
+    names_notes = any(id.startswith(NOTE_PREFIX) for id in selector.ids)
+    versions = note_versions(ledger) if names_notes else {}
+
+    def home(id: str) -> str:
+        while (target := versions[id][-1].note.merged_into) in versions:
+            id = target
+        return id
+
+    def passes(id: str) -> bool:
+        cited = {source for record in versions[id] for source in record.note.source_ids}
+        return any(map(selector.passes, ledger.sources(cited).values()))
+
+    homes = set(filter(passes, {home(id) for id in selector.ids if id in versions}))
+    return Selection(
+        {id: found[id] for id in selector.ids if id in found and selector.passes(found[id])},
+        {id: records for id, records in versions.items() if home(id) in homes},
+        [id for id in selector.ids if id not in found and id not in versions],
+    )

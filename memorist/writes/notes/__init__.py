@@ -1,0 +1,1 @@
+"""Adding, merging, superseding and linking notes."""

@@ -1,0 +1,61 @@
+"""What a correction makes of a note, and what it keeps from coming back."""
+
+from collections.abc import Sequence
+
+from memorist.domain.checks import Owner
+from memorist.domain.notes import NoteRecord
+from memorist.domain.sources import Source
+from memorist.guards.differences import differs_materially, same_slot
+from memorist.writes.notes.candidates import stated
+from memorist.writes.notes.draft import Desk
+
+CORRECTED = "corrected"
+
+
+def corrected(
+    note_id: str,
+    before: NoteRecord | None,
+    source: Source,
+    owner: Owner,
+    languages: Sequence[str],
+) -> NoteRecord:
+    """The version after `before` that says what `source` does. Old labels may be wrong, and go."""
+    record = stated(source, owner, languages)
+    note = record.note
+    note.id, note.change, note.corrected = note_id, CORRECTED, True
+    if before:
+        old = before.note
+        note.version = record.text_version = old.version + 1
+        note.kind, note.type, note.importance = old.kind, old.type, old.importance
+        note.subject, note.attribute = old.subject, old.attribute
+        note.effective_at = max(note.effective_at, old.effective_at)
+        note.stated_at = max(note.stated_at, old.stated_at)
+        # A correction that only confirms the text outdates nothing.
+        outdated = [] if note.text == old.text else old.source_ids
+        record.replaced_sources = list(dict.fromkeys([*before.replaced_sources, *outdated]))
+    return record
+
+
+def overruling(desk: Desk, candidate: NoteRecord, languages: Sequence[str]) -> NoteRecord | None:
+    """The corrected note whose old text the candidate says again, if there is one."""
+    catalog = desk.view.catalog
+    ids = {catalog.ids[unit] for units in catalog.overruling.values() for unit in units}
+    for id in sorted(ids):
+        current = desk.record(id)
+        if not current.note.corrected or not set(candidate.wordings).isdisjoint(current.wordings):
+            continue
+        for old in desk.view.records(catalog.note_units[id]):
+            if old.note.text != current.note.text and _restates(candidate, old, languages):
+                return current
+    return None
+
+
+def _restates(candidate: NoteRecord, old: NoteRecord, languages: Sequence[str]) -> bool:
+    """It has the same words, or reads the same thing out of the same passage."""
+    if not set(candidate.wordings).isdisjoint(old.wordings):
+        return True
+    new, was = candidate.note, old.note
+    if new.kind != was.kind or any(quote not in was.quotes for quote in new.quotes):
+        return False
+    slots = (new.subject, new.attribute), (was.subject, was.attribute)
+    return same_slot(*slots, languages) or not differs_materially(new.text, was.text, languages)

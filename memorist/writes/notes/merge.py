@@ -1,0 +1,74 @@
+"""Folding one note into another, as a new version that keeps the sources of both."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, TypeVar
+
+from memorist.domain.notes import Note, NoteRecord, Trail
+from memorist.domain.times import now
+from memorist.writes.notes.draft import Desk
+
+T = TypeVar("T")
+
+REINFORCEMENT_STEP, MOST_REINFORCEMENT = 0.05, 0.3
+
+
+def absorb(
+    desk: Desk,
+    home: NoteRecord,
+    other: NoteRecord,
+    text: str,
+    shown: Trail,
+    at: datetime,
+    author: Mapping[str, Any],
+) -> None:
+    """Writes nothing if `home` already holds it all."""
+    old, new = home.note, other.note
+    said_anew = not set(new.source_ids) <= set(old.source_ids)
+    if not said_anew and text == old.text and set(other.wordings) <= set(home.wordings):
+        return
+    version = old.version
+    if new.effective_at < desk.known_since(old.id):
+        # It arrived late: reads between the two times see it in its own words.
+        version += 1
+        early = new.model_copy(update={"id": old.id, "version": version, "change": "said earlier"})
+        trail = other.trail + shown
+        desk.write(
+            other.model_copy(update={"note": early, "trail": trail, "text_version": version})
+        )
+    boost = REINFORCEMENT_STEP if said_anew else 0.0
+    revised = home.revised(
+        "repeated" if text == old.text else "merged",
+        at,
+        now(),
+        other.trail + shown,
+        version=version + 1,
+        text=text,
+        reinforcement=round(min(MOST_REINFORCEMENT, old.reinforcement + boost), 4),
+        **_pooled(old, new),
+        **author,
+    )
+    revised.wordings = _union(home.wordings, other.wordings)
+    desk.write(revised)
+
+
+def _pooled(old: Note, new: Note) -> dict[str, Any]:
+    dated = new if new.period and not old.period else old
+    quotes = {(quote.source_id, quote.text): quote for quote in (*old.quotes, *new.quotes)}
+    return {
+        "source_ids": _union(old.source_ids, new.source_ids),
+        "quotes": list(quotes.values()),
+        "keywords": _union(old.keywords, new.keywords),
+        "entities": _union(old.entities, new.entities),
+        "tags": _union(old.tags, new.tags),
+        "subject": old.subject or new.subject,
+        "attribute": old.attribute or new.attribute,
+        "importance": max(old.importance, new.importance),
+        "at": dated.at,
+        "period": dated.period,
+        "stated_at": max(old.stated_at, new.stated_at),
+    }
+
+
+def _union(first: Iterable[T], second: Iterable[T]) -> list[T]:
+    return list(dict.fromkeys([*first, *second]))

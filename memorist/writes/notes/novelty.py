@@ -1,0 +1,144 @@
+"""Passing a window's candidates through the novelty gate, against stored notes and each other."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from memorist.domain.arrays import Ints, Vectors
+from memorist.domain.notes import NoteRecord
+from memorist.domain.times import NEVER
+from memorist.services import Services
+from memorist.stores.view import View
+from memorist.writes.notes.draft import Desk
+from memorist.writes.notes.novelty_score import (
+    Action,
+    Decision,
+    Neighbour,
+    Spread,
+    decide,
+    decide_as_published,
+)
+from memorist.writes.notes.supersede import successor
+
+# Summaries of one subject share little wording, so the router is asked about looser pairs.
+_SAME_TOPIC = 0.65
+NEIGHBOURS = 20
+# Enough notes to estimate the length of their mean, so that a write need not read them all.
+_SPREAD_SAMPLE = 256
+
+
+class Near(NamedTuple):
+    record: NoteRecord
+    vector: Vectors
+
+
+class Step(BaseModel):
+    """What is to happen to one candidate; `other` is a stored note or an earlier candidate."""
+
+    candidate: NoteRecord
+    action: Action
+    other: NoteRecord | None = None
+    novelty: float
+
+
+def gate_candidates(
+    desk: Desk, candidates: Sequence[NoteRecord], vectors: Vectors, services: Services
+) -> list[Step]:
+    # An item's note is known by its id, however much it reads like another's.
+    items = [record for record in candidates if record.note.kind == "item"]
+    steps = [Step(candidate=record, action="add", novelty=1) for record in items]
+    for kind in ("fact", "topic", "taste"):
+        rows = [row for row, record in enumerate(candidates) if record.note.kind == kind]
+        if rows:
+            fresh = [Near(candidates[row], vectors[row]) for row in rows]
+            steps += _gate_kind(desk, fresh, note_keys(desk.view, kind), services)
+    return steps
+
+
+def _gate_kind(desk: Desk, fresh: list[Near], keys: Ints, services: Services) -> list[Step]:
+    published = services.settings.gate == "published"
+    vectors = np.array([near.vector for near in fresh])
+    spread = spread_of(desk.view, keys, list(vectors))
+    stored = (
+        [notes_at(desk.view, keys)] * len(fresh)
+        if published
+        else nearest_notes(desk.view, vectors, keys)
+    )
+    steps: list[Step] = []
+    kept: list[Near] = []
+    for candidate, nearby in zip(fresh, stored, strict=True):
+        if published:
+            pool = nearby + kept
+            decision = decide_as_published(candidate.vector, np.array([n.vector for n in pool]))
+        else:
+            pool = _comparable(desk, candidate, nearby + kept)
+            count = len(keys) + len(kept)
+            decision = _decide(candidate, pool, Spread(count, spread.mean_length), services)
+        other = None if decision.neighbour is None else pool[decision.neighbour].record
+        steps.append(
+            Step(
+                candidate=candidate.record,
+                action=decision.action,
+                other=other,
+                novelty=round(decision.novelty, 4),
+            )
+        )
+        if decision.action != "repeat":
+            kept.append(candidate)
+    return steps
+
+
+def _comparable(desk: Desk, candidate: Near, pool: list[Near]) -> list[Near]:
+    """What held when it was said, nearest first; then any outdated note that it says again."""
+    said_at, wording = candidate.record.note.stated_at, candidate.record.wordings[0]
+    current, outdated = [], []
+    for near in sorted(pool, key=lambda near: -near.vector @ candidate.vector)[:NEIGHBOURS]:
+        later = successor(desk, near.record.note.id)
+        if later is None or later.note.stated_at > said_at:
+            current.append(near)
+        elif wording in near.record.wordings:
+            outdated.append(near)
+    return current + outdated
+
+
+def _decide(candidate: Near, pool: list[Near], spread: Spread, services: Services) -> Decision:
+    note = candidate.record.note
+    neighbours = [Neighbour(n.record.note.text, n.vector, n.record.wordings) for n in pool]
+    decision = decide(note.text, candidate.vector, neighbours, spread, services.languages)
+    is_new_topic = note.kind == "topic" and decision.action != "repeat"
+    if is_new_topic and pool and pool[0].vector @ candidate.vector >= _SAME_TOPIC:
+        return Decision("ask", 0, decision.novelty)
+    return decision
+
+
+def note_keys(view: View, kind: str | None = None) -> Ints:
+    """The passage that stands for the newest version of each note."""
+    units = view.catalog.units
+    newest = units["is_note"] & (units["valid_until"] == NEVER)
+    if kind is not None:
+        newest &= units["kind"] == view.catalog.kinds.get(kind, -1)
+    keys: Ints = units["first_passage"][newest]
+    return keys
+
+
+def nearest_notes(view: View, vectors: Vectors, keys: Ints) -> list[list[Near]]:
+    """For each vector, the nearest of the notes that `keys` stand for, nearest first."""
+    allowed = np.zeros(view.catalog.passages.size, bool)
+    allowed[keys] = True
+    found = view.nearest(vectors, allowed, NEIGHBOURS)
+    distinct = np.unique(np.concatenate(found))
+    near = dict(zip(distinct.tolist(), notes_at(view, distinct), strict=True))
+    return [[near[key] for key in nearest.tolist()] for nearest in found]
+
+
+def notes_at(view: View, keys: Ints) -> list[Near]:
+    records = view.records(view.catalog.passages["unit"][keys].tolist())
+    return list(map(Near, records, view.vectors(keys)))
+
+
+def spread_of(view: View, keys: Ints, fresh: Sequence[Vectors]) -> Spread:
+    sample = [*view.vectors(keys[-_SPREAD_SAMPLE:]), *fresh]
+    length = float(np.linalg.norm(np.mean(sample, axis=0))) if sample else 0.0
+    return Spread(len(keys) + len(fresh), length)

@@ -1,0 +1,1 @@
+"""Storing sources, and none twice."""

@@ -1,0 +1,123 @@
+"""Committing sources: redact, skip what is known, embed, then write all or nothing."""
+
+from collections.abc import Sequence
+
+from memorist.domain.checks import Owner, encodable
+from memorist.domain.errors import InvalidInputError, StoreError
+from memorist.domain.messages import Incoming
+from memorist.domain.results import Entry, Receipt
+from memorist.domain.sources import Source
+from memorist.retrieval.index import source_passages
+from memorist.services import Redact, Services
+from memorist.stores.indexes.passages import Passage, embedded_texts
+from memorist.stores.ledger import tables, work
+from memorist.stores.ledger.ledger import Ledger
+from memorist.text.places import place_name
+from memorist.writes.erasure.retract import Retraction, retract
+from memorist.writes.notes.queue import queue_distillation
+from memorist.writes.sources.duplicates import Admission, admit, is_reworded
+from memorist.writes.transaction import purge_caches, write_embedded
+
+_EDITED = "edited"
+
+
+def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[Incoming], Receipt]:
+    if redact is None:
+        return list(incoming), Receipt()
+    kept, receipt = [], Receipt()
+    for index, item in enumerate(incoming):
+        try:
+            result = redact(item.source.model_copy(deep=True))
+            if result is not None:
+                fields = dict(result)
+                result = Source(**fields | {"text": encodable(fields["text"])})
+        except Exception as error:
+            raise InvalidInputError(
+                f"redact failed with {type(error).__name__}: {error}. Nothing was stored. It must "
+                "return a Source or None."
+            ) from error
+        if result is None:
+            name = item.source.id or f"input[{index}]"
+            receipt.skipped.append(Entry(id=name, reason="dropped by redact"))
+        else:
+            kept.append(Incoming(result, item.timed))
+    return kept, receipt
+
+
+def located(incoming: Sequence[Incoming]) -> list[Incoming]:
+    """Coordinates get a place's name. It follows `redact`, which may remove them."""
+
+    def named(source: Source) -> Source:
+        if source.place or source.lat is None or source.lon is None:
+            return source
+        return source.model_copy(update={"place": place_name(source.lat, source.lon)})
+
+    return [Incoming(named(item.source), item.timed) for item in incoming]
+
+
+def accept(
+    services: Services, owner: Owner, incoming: Sequence[Incoming], *, attended: bool = False
+) -> Receipt:
+    """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
+    secret = services.store.secret
+    with services.store.rows(owner) as ledger:
+        planned, planned_at = admit(ledger, owner, secret, incoming), ledger.scope
+        unfinished = _unfinished(ledger, [entry.id for entry in planned.skipped], services)
+    expected = _passages(planned, services)
+    if not expected:
+        return Receipt(skipped=planned.skipped, pending=unfinished)
+
+    def write(ledger: Ledger) -> tuple[tuple[Receipt, int], list[Passage]]:
+        admission, passages = planned, expected
+        same_scope = planned_at.key in (0, ledger.scope.key)
+        if not same_scope or ledger.scope.revision != planned_at.revision + 1:
+            admission = admit(ledger, owner, secret, incoming)
+            passages = _passages(admission, services)
+        ledger.add_sources(admission.new)
+        retraction = _edit(ledger, services, owner, admission.edited)
+        sent = [entry.id for entry in admission.skipped] + retraction.erasure.pending
+        sent += queue_distillation(ledger, admission.new, services)
+        stored = [Entry(id=source.id, reason="new") for source in admission.new]
+        stored += [Entry(id=source.id, reason=_EDITED) for source in admission.edited]
+        pending = _unfinished(ledger, sent, services)
+        if attended:
+            work.reserve(ledger, (entry.id for entry in pending))
+        passages = passages + retraction.passages
+        receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
+        return (receipt, len(embedded_texts(passages))), passages
+
+    receipt, added = write_embedded(services, owner, write, expected, create=True)
+    if any(entry.reason == _EDITED for entry in receipt.stored):
+        purge_caches(services, owner)
+    return receipt + fill_index(services, owner, added)
+
+
+def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
+    """The write stands if this fails: Chroma catches up on a later call."""
+    if not added:
+        return Receipt()
+    try:
+        services.store.index_after_write(owner, added)
+    except StoreError as error:
+        return Receipt(failed=[Entry(id="index", reason=str(error))])
+    return Receipt()
+
+
+def _unfinished(ledger: Ledger, ids: Sequence[str], services: Services) -> list[Entry]:
+    items = work.pending(ledger, set(ids))
+    return [Entry(id=item.id, reason=item.reason) for item in items if services.can_do(item)]
+
+
+def _passages(admission: Admission, services: Services) -> list[Passage]:
+    sources = admission.new + admission.edited
+    return [p for source in sources for p in source_passages(source, services.languages)]
+
+
+def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]) -> Retraction:
+    if not edited:
+        return Retraction()
+    before = ledger.sources(source.id for source in edited)
+    ledger.edit_sources(edited)
+    ledger.delete(tables.passages, "id", before)
+    reworded = {source.id for source in edited if is_reworded(before[source.id], source)}
+    return retract(ledger, services, owner, edited=reworded)

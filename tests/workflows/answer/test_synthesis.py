@@ -1,0 +1,141 @@
+"""The synthesizer condenses linked notes, and can neither invent nor lose a source."""
+
+from datetime import date
+
+import pytest
+
+from memorist.guards.restatement import Statement, unfaithful
+from tests.support.reading import texts
+from tests.support.scripted import Fault, citing
+from tests.support.shelf import day
+
+NOTES = [
+    "The user's sister is Rita.",
+    "Rita lives in Tromsø.",
+    "Rita has 2 huskies.",
+    "Rita does not eat fish.",
+    "Rita teaches geography.",
+]
+QUESTION = "Where does my sister live?"
+JOINED = "The user's sister Rita lives in Tromsø."
+
+
+def piece(text, *words):
+    return lambda request: {
+        "evidence": [{"text": text, "notes": [request.number_of(word) for word in words]}]
+    }
+
+
+def state(shelf, text, at=0):
+    return shelf.note(text, shelf.say(text, kind="fact", role=None, at=day(at)), day(at))
+
+
+@pytest.fixture
+def notes(shelf):
+    ids = [state(shelf, text) for text in NOTES]
+    for other in ids[1:]:
+        shelf.link(ids[0], other, day(5))
+    return ids
+
+
+def shown(server):
+    return list(server.requests_of("responder")[-1].lines.values())
+
+
+def test_a_citation_of_a_piece_resolves_to_its_notes_and_their_sources(notes, modelled, server):
+    server.queue("synthesizer", piece(JOINED, "sister is", "Tromsø"))
+    server.queue("responder", citing(JOINED, "In Tromsø."))
+    answer = modelled.answer(QUESTION, user_id="ana")
+    assert [hit.id for hit in answer.citations] == notes[:2]
+    sources = {source.id: source.text for source in modelled.sources(user_id="ana")}
+    assert [sources[hit.source_ids[0]] for hit in answer.citations] == NOTES[:2]
+    assert shown(server)[0] == f"[2024-01-01] {JOINED}" and len(shown(server)) < len(NOTES)
+    assert answer.usage.by_agent["synthesizer"].calls == 1
+    assert server.requests_of("synthesizer")[0].input.count('complementary "related"') == 4
+
+
+@pytest.mark.parametrize(
+    ("step", "calls"),
+    [
+        ("no JSON", 2),
+        ({"evidence": [{"text": JOINED, "notes": [99]}]}, 2),
+        ({"evidence": [{"text": JOINED, "notes": []}]}, 2),
+        (piece("Rita lives in Bergen.", "Tromsø"), 2),
+        ({"evidence": []}, 1),
+        (Fault(401), 1),
+    ],
+)
+def test_when_it_fails_the_plain_hits_are_used(notes, modelled, server, step, calls):
+    server.always("synthesizer", step)
+    server.queue("responder", citing("Tromsø", "In Tromsø."))
+    answer = modelled.answer(QUESTION, user_id="ana")
+    assert texts(answer.citations) == [NOTES[1]] and answer.generated
+    assert (server.calls("synthesizer"), len(shown(server))) == (calls, len(NOTES))
+
+
+def test_a_note_that_seems_to_answer_stays_though_it_was_left_out(notes, modelled, server):
+    server.queue("synthesizer", piece("Rita teaches geography.", "geography"))
+    modelled.answer("Does Rita eat fish?", user_id="ana")
+    assert any(NOTES[3] in line for line in shown(server))
+
+
+def test_a_superseded_note_stays_marked(notes, shelf, modelled, server):
+    shelf.supersede(notes[1], state(shelf, "Rita lives in Cadiz.", 9), day(9))
+    server.queue("synthesizer", piece(JOINED, "sister is", "Tromsø"))
+    modelled.answer(QUESTION, user_id="ana")
+    assert shown(server)[0] == (
+        f'[2024-01-01, partly superseded] {JOINED} [superseded: "{NOTES[1]}"; '
+        'current (2024-01-10): "Rita lives in Cadiz."]'
+    )
+
+
+@pytest.mark.parametrize(
+    ("policy", "arguments"),
+    [({}, {"k": 3}), ({}, {"as_of": day(4)}), ({"synthesis_notes": 0}, {})],
+)
+def test_it_is_not_called_without_enough_linked_notes(
+    notes, open_modelled, server, policy, arguments
+):
+    open_modelled(settings={"policy": policy}).answer(QUESTION, user_id="ana", **arguments)
+    assert (server.calls("synthesizer"), server.calls("responder")) == (0, 1)
+
+
+def fault_of(text, *stated):
+    return unfaithful(text, [Statement(note, date(2024, 5, 10)) for note in stated], ["en"])
+
+
+@pytest.mark.parametrize(
+    ("text", "stated"),
+    [
+        (JOINED, NOTES[:2]),
+        ("Rita, who lives in Tromsø, has two huskies and does not eat fish.", NOTES[1:4]),
+        ("Rita ran a marathon in May 2024.", ["Rita ran a marathon on 2024-05-03."]),
+        ("Rita ran a marathon on 9 May 2024.", ["Rita ran a marathon yesterday."]),
+        ("Rita swims on Mondays and does not eat fish.", ["Rita swims on Mondays.", NOTES[3]]),
+        ("丽塔住在北京，养了两只猫。", ["丽塔住在北京。", "丽塔养了两只猫。"]),
+    ],
+)
+def test_a_faithful_piece_passes(text, stated):
+    assert fault_of(text, *stated) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "stated", "fault"),
+    [
+        ("Marta lives in Tromsø.", [NOTES[1]], "name"),
+        ("Rita has 3 huskies.", [NOTES[2]], "number"),
+        ("Rita has 10 cats.", ["Rita got cats on 10 May 2024."], "number"),
+        ("Rita has lived in Tromsø since March 2019.", [NOTES[1]], "date"),
+        ("Rita ran on 3 April 2024.", ["Rita ran in April 2024."], "date"),
+        ("Rita swims on Fridays.", ["Rita swims on Mondays."], "date"),
+        ("Rita eats fish.", [NOTES[3]], "opposite"),
+        ("Rita lives in Tromsø and eats fish.", [NOTES[1], NOTES[3]], "opposite"),
+        ("Rita does not live in Tromsø.", [NOTES[1]], "opposite"),
+        ("Rita eats no fish and does not teach geography.", NOTES[3:], "opposite"),
+        ("Rita teaches violin and paints landscapes.", [NOTES[4]], "says more"),
+        ("Rita teaches geography.", [NOTES[4], "The roof leaks."], "does not use"),
+        ("…", [NOTES[4]], "nothing"),
+    ],
+)
+def test_an_unfaithful_piece_is_refused(text, stated, fault):
+    assert fault in fault_of(text, *stated)

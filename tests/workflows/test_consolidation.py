@@ -1,0 +1,219 @@
+"""Consolidation merges, decays and reinforces with no model, and loses nothing."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.notes import Note, Trail
+from memorist.workflows.consolidate import graph
+from memorist.workflows.consolidate.rules import covering_pairs, stands_for
+from memorist.writes.notes.draft import commit_draft, open_desk, text_trail
+from memorist.writes.notes.supersede import replace
+from tests.support.paths import CASES
+from tests.support.reading import ids, texts
+from tests.support.scripted import fact, facts
+
+SHORT = "Ana walks her old dog along the river before work"
+LONG = f"{SHORT} with Marta"
+JAN, FEB, MAR, APR = (f"2024-0{month}-01" for month in range(1, 5))
+
+
+def add(memory, text, at=JAN, user_id="ana"):
+    [entry] = memory.add_facts(text, user_id=user_id, at=at).added
+    return entry.id
+
+
+def notes(memory, **options):
+    return memory.notes(user_id="ana", **options)
+
+
+def join(memory, from_id, to_id, relation):
+    services = memory._services
+    with open_desk(services, Owner("ana")) as desk:
+        new, old = desk.record(from_id), desk.record(to_id)
+        if relation == "supersedes":
+            replace(desk, old, new, Trail())
+        else:
+            since = max(new.note.effective_at, old.note.effective_at)
+            desk.link(
+                from_id, to_id, relation, text_trail([new, old]), reason="r", effective_at=since
+            )
+    commit_draft(services, Owner("ana"), desk.draft)
+
+
+def merges(first, second, **fields):
+    at = datetime(2024, 1, 1, tzinfo=UTC)
+    times = dict.fromkeys(("at", "stated_at", "effective_at", "recorded_at"), at)
+    pair = [Note(id="a", text=first, source_ids=[], **times, **fields)]
+    pair.append(Note(id="b", text=second, source_ids=[], **times))
+    found = covering_pairs([first, second])
+    return any(stands_for(pair[fuller], pair[lesser], ["en"]) for lesser, [fuller] in found)
+
+
+def test_row_23_a_merged_id_still_resolves_and_the_past_is_unchanged(memory):
+    first, second = add(memory, SHORT), add(memory, LONG, FEB)
+    before, sources = notes(memory, as_of=FEB), memory.sources(user_id="ana")
+    assert ids(memory.consolidate(at=MAR).merged) == [second]
+    [note] = notes(memory)
+    assert (note.id, note.text, note.source_ids) == (first, LONG, ids(sources))
+    assert memory.get(second, user_id="ana") == note
+    assert texts(notes(memory, as_of=JAN)) == [SHORT] and notes(memory, as_of=FEB) == before
+    assert memory.sources(user_id="ana") == sources
+    assert second not in ids(memory.recall(LONG, user_id="ana"))
+
+
+def test_row_06_look_alikes_stay_two_notes(memory):
+    said = ["Room 101 has the printer", "Room 102 has the safe"]
+    memory.add_facts(said, user_id="ana")
+    assert not memory.consolidate().merged
+    assert [(n.text, n.entities) for n in notes(memory)] == [(t, [t[:8]]) for t in said]
+
+
+def test_row_11_language_and_names_are_kept(memory):
+    said = ["我周末带狗去公园", "小王周末带狗去公园", "小李周末带狗去公园", "我周末不带狗去公园"]
+    memory.add_facts(said, user_id="ana", at=JAN)
+    memory.consolidate()
+    assert texts(notes(memory)) == said
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        f"{SHORT} until May",
+        f"{SHORT} twice",
+        f"{SHORT}?",
+        f"{SHORT} no more",
+        SHORT.replace("before", "after"),
+        SHORT.replace("walks", "walked"),
+        SHORT.replace("walks", "never walks"),
+        SHORT.replace("walks", "rarely walks"),
+        SHORT.replace("her", "his"),
+        SHORT.replace("Ana", "Ana's sister"),
+        "Her old dog walks Ana along the river before work",
+    ],
+)
+def test_a_material_difference_is_never_merged(other):
+    assert not merges(SHORT, other)
+
+
+def test_the_same_words_merge_unless_they_speak_of_other_days():
+    assert merges(SHORT, SHORT.replace("the river", "river"))
+    assert not merges(SHORT, SHORT, period="2023-05")
+
+
+def test_no_labelled_change_or_distinct_pair_is_merged():
+    files = (CASES).glob("*fact-pairs.jsonl")
+    pairs = [json.loads(line) for file in files for line in file.read_text("utf-8").splitlines()]
+    apart = [pair for pair in pairs if pair["label"] != "repeat"]
+    assert apart and not [pair for pair in apart if merges(pair["stored"], pair["newer"])]
+
+
+def test_look_alikes_are_never_compared():
+    alike = [f"Ticket {n} is open and waits for a reply from the north depot" for n in range(5000)]
+    assert list(covering_pairs([*alike, f"{alike[7]} staff"])) == [(7, [5000])]
+
+
+def test_nothing_merges_across_a_supersession_or_with_a_correction(memory):
+    old = add(memory, SHORT)
+    join(memory, add(memory, LONG, FEB), old, "supersedes")
+    wrong = add(memory, "Ben keeps goats.", user_id="ben")
+    add(memory, LONG, user_id="ben")
+    corrected = memory.correct(wrong, SHORT, user_id="ben", at=FEB)
+    assert not memory.consolidate().merged
+    assert memory.get(old, user_id="ana").superseded
+    assert memory.get(wrong, user_id="ben") == corrected
+
+
+def test_chains_and_links_survive_a_merge(memory):
+    twin, dog = add(memory, SHORT), add(memory, "Biscuit is a beagle.")
+    old, new = add(memory, "Ana stays indoors."), add(memory, LONG, FEB)
+    join(memory, new, old, "supersedes")
+    join(memory, twin, dog, "complementary")
+    assert ids(memory.consolidate(at=MAR).merged) == [twin]
+    assert memory.get(old, user_id="ana").superseded_by == new
+    assert old in ids(memory.history(twin, user_id="ana"))
+    assert {link.to_id for link in memory.links(new, user_id="ana")} == {old, dog}
+
+
+@pytest.mark.parametrize("gone, left", [(0, LONG), (1, SHORT)])
+def test_forgetting_either_source_undoes_the_merge(memory, gone, left):
+    add(memory, SHORT), add(memory, LONG, FEB)
+    assert memory.consolidate(at=MAR).merged
+    memory.forget(memory.sources(user_id="ana")[gone].id, user_id="ana")
+    memory.flush()
+    assert texts(notes(memory)) == [left]
+
+
+def test_importance_fades_by_idle_time_however_often_it_runs(memory):
+    def importance_at(at):
+        memory.consolidate(at=at)
+        return notes(memory)[0].importance
+
+    note = add(memory, SHORT)
+    days = ("01-30", "01-31", "02-20", "03-05", "03-05", "02-01")
+    assert [importance_at(f"2024-{day}") for day in days] == [0.5, 0.45, 0.45, 0.4, 0.4, 0.4]
+    assert len(memory.history(note, user_id="ana")) == 3
+    memory.add_facts(SHORT, user_id="ana", at="2024-03-25")
+    assert [importance_at(at) for at in ("2024-04-20", "2024-04-25", None)] == [0.5, 0.45, 0.15]
+
+
+def test_an_entity_met_again_reinforces_once_up_to_the_cap_and_never_early(modelled, server):
+    def mention(day):
+        text = f"Biscuit ate {day} bones."
+        server.queue("extractor", facts(fact(text, entities=["Biscuit"])))
+        return modelled.remember(text, user_id="ana", at=f"2024-01-{day:02}").stored[0].id
+
+    def levels(at):
+        modelled.consolidate(at=f"2024-01-{at:02}")
+        return [note.reinforcement for note in notes(modelled)]
+
+    sources = [mention(day) for day in range(1, 9)]
+    assert levels(2) == levels(2) == [0.05] + [0] * 7
+    assert levels(9) == [0.3, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0]
+    modelled.forget(sources[-1], user_id="ana")
+    assert modelled.get(notes(modelled)[-1].id, user_id="ana").reinforcement == 0
+
+
+def test_a_dry_run_shows_what_a_run_writes_and_a_second_run_writes_nothing(memory):
+    add(memory, SHORT), add(memory, LONG, FEB), add(memory, "Marta keeps bees.", MAR)
+    before, given = notes(memory), {"user_id": "ana", "at": APR}
+    trial = memory.graphs.consolidate.invoke(given | {"dry_run": True})
+    assert trial["receipt"]["merged"] and notes(memory) == before
+    real = memory.graphs.consolidate.invoke(given)
+    assert [n["change"] for n in real["notes"]] == [n["change"] for n in trial["notes"]]
+    assert memory.graphs.consolidate.invoke(given)["notes"] == []
+
+
+def test_the_past_equals_a_store_fed_only_that_far(open_memory, tmp_path):
+    steps = [(SHORT, JAN), (LONG, FEB), ("Marta keeps bees.", MAR), (SHORT, APR)]
+    memory, seen = open_memory(), {}
+    for text, at in steps:
+        memory.add_facts(text, user_id="ana", at=at)
+        memory.consolidate(at=at)
+        seen[at] = notes(memory)
+    memory.consolidate()
+    assert {at: notes(memory, as_of=at) for at in seen} == seen
+
+
+def test_a_write_in_between_sends_it_round_again(memory, monkeypatch):
+    def commit(*arguments):
+        monkeypatch.undo()
+        add(memory, LONG, FEB)
+        return commit_draft(*arguments)
+
+    add(memory, SHORT)
+    monkeypatch.setattr(graph, "commit_draft", commit)
+    assert memory.consolidate().merged and texts(notes(memory)) == [LONG]
+
+
+def test_one_user_or_everyone_and_bad_input(memory):
+    for user_id in ("ana", "ben", "cy"):
+        add(memory, SHORT, user_id=user_id), add(memory, LONG, user_id=user_id)
+    assert [len(memory.consolidate(user_id=u).merged) for u in ("ana", "nobody", None)] == [1, 0, 2]
+    assert memory.users() == ["ana", "ben", "cy"]
+    for bad in ({"at": "soon"}, {"user_id": ""}, {"timezone": "Mars"}):
+        with pytest.raises(InvalidInputError):
+            memory.consolidate(**bad)

@@ -1,0 +1,129 @@
+"""Forgetting or editing one thing loses nothing else, and revives nothing outdated."""
+
+import pytest
+
+from tests.support.erasing import ANA, MARKER, SECRET, current, every_read, note_with
+from tests.support.reading import ids, texts, user
+from tests.support.scripted import fact, facts, linking, verbatim, verdicts
+
+JOBS = ["I work at Acme.", "I work at Birch.", "I work at Cedar."]
+REPLACE = verdicts("replace", stored_about="user: employer", new_about="user: employer")
+
+
+@pytest.fixture
+def memory(modelled, server):
+    server.always("extractor", verbatim)
+    return modelled
+
+
+def tell(memory, day, *messages):
+    return memory.remember(list(messages), **ANA, session_id=f"s{day}", at=f"2024-01-0{day}")
+
+
+def stages(memory):
+    return {item.id: item.stage for item in memory.pending(**ANA)}
+
+
+def test_window_mates_are_queued_and_come_back(memory, open_memory):
+    tell(memory, 1, user(SECRET, id="m1"), user("I keep bees.", id="m2"))
+    modelless = open_memory()
+    assert modelless.forget(ids=["m1"], **ANA).pending == ["m2"]
+    assert (current(memory), stages(memory)) == ([], {"m2": "extract"})
+    memory.flush()
+    assert (current(memory), stages(memory)) == (["I keep bees."], {})
+
+
+def test_a_stated_fact_has_its_note_back_at_once(memory, server):
+    tell(memory, 1, user(SECRET, id="m1"), user("I keep bees.", id="m2"))
+    [stated] = memory.add_facts(["I keep bees."], **ANA, at="2024-01-02").stored
+    calls = len(server.requests)
+    erasure = memory.forget(ids=["m1"], **ANA)
+    assert [note.source_ids for note in memory.notes(**ANA)] == [[stated.id]]
+    assert len(server.requests) == calls and stated.id not in erasure.pending
+    memory.flush()
+    assert [set(note.source_ids) for note in memory.notes(**ANA)] == [{stated.id, "m2"}]
+
+
+def test_links_made_in_sight_of_it_are_made_again(memory, server):
+    server.always("linker", linking(("bird", "canary")))
+    tell(memory, 1, user(SECRET, id="m1"))
+    tell(memory, 2, "I love every bird.")
+    tell(memory, 3, "My canary sings.")
+    bird, canary = note_with(memory, "bird").id, note_with(memory, "canary").id
+    assert memory.forget(ids=["m1"], **ANA).links == [(canary, "shared_topic", bird)]
+    assert memory.links(bird, **ANA) == []
+    assert stages(memory) == {bird: "link", canary: "link"}
+    memory.flush()
+    assert len(memory.links(bird, **ANA)) == 1
+
+
+@pytest.mark.parametrize("days", [(1, 2, 3), (1, 3, 2), (3, 2, 1)])
+@pytest.mark.parametrize("how", ["source", "note", "edit"])
+def test_a_chain_closes_over_its_middle(memory, server, days, how):
+    server.always("router", REPLACE)
+    added = {day: tell(memory, day, user(JOBS[day - 1], id=f"m{day}")).added for day in days}
+    assert current(memory) == JOBS[2:]
+    if how == "edit":
+        memory.remember([user("Hello.", id="m2")], **ANA, session_id="s2", wait=False)
+    else:
+        memory.forget(ids=["m2" if how == "source" else added[2][0].id], **ANA)
+    assert current(memory) == JOBS[2:]
+    assert current(memory, as_of="2024-01-02") == JOBS[:1]
+    assert texts(memory.history(note_with(memory, "Cedar").id, **ANA)) == [JOBS[0], JOBS[2]]
+
+
+def test_forgetting_the_latest_value_makes_the_one_before_current(memory, server):
+    server.always("router", REPLACE)
+    for day, job in enumerate(JOBS, 1):
+        tell(memory, day, user(job, id=f"m{day}"))
+    memory.forget(ids=["m3"], **ANA)
+    assert current(memory) == [JOBS[1]]
+
+
+@pytest.mark.parametrize("mate", [0, 1])
+@pytest.mark.parametrize("how", ["forget", "edit"])
+def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
+    server.always("router", REPLACE)
+    server.always("extractor", facts())
+    for index, name in enumerate(["Acme", "Birch"]):
+        labels = {
+            "subject": "user",
+            "attribute": "employer",
+            "keywords": [MARKER] * (index == mate),
+        }
+        server.queue("extractor", facts(fact(f"The user works at {name}.", 1, **labels)))
+        secret = [user(SECRET, id="secret")] if index == mate else []
+        tell(memory, index + 1, user(JOBS[index], id=name), *secret)
+    [birch] = memory.notes(**ANA)
+    if how == "edit":
+        memory.remember([user("Hi.", id="secret")], **ANA, session_id=f"s{mate + 1}", wait=False)
+    else:
+        memory.forget(ids=["secret"], **ANA)
+    assert ids(memory.notes(**ANA)) == [birch.id]
+    assert MARKER not in every_read(memory)
+    assert {hit.id: hit.superseded for hit in memory.recall("work at Acme", **ANA)}["Acme"]
+    server.queue("extractor", facts(fact(f"The user works at {['Acme', 'Birch'][mate]}.", 1)))
+    memory.flush()
+    assert ids(memory.notes(**ANA)) == [birch.id]
+
+
+def test_a_stated_fact_that_was_merged_into_an_outdated_note_stays_outdated(memory, server):
+    tell(memory, 1, JOBS[0])
+    [secret] = memory.add_facts([SECRET], **ANA, at="2024-01-01").stored
+    server.always("router", verdicts("repeat"))
+    again = ["I work at Acme now.", f"My parrot is called {MARKER.title()} now."]
+    assert len(memory.add_facts(again, **ANA, at="2024-01-02").merged) == 2
+    server.always("router", REPLACE)
+    tell(memory, 3, JOBS[1])
+    parrot = note_with(memory, "parrot")
+    assert secret.id in parrot.source_ids
+    assert memory.forget(ids=[parrot.id], **ANA).reverted_notes
+    assert current(memory) == [JOBS[1]]
+
+
+def test_an_edit_of_metadata_alone_keeps_the_notes(memory):
+    tell(memory, 1, user(JOBS[0], id="m1"))
+    before = memory.notes(**ANA)
+    memory.remember([user(JOBS[0], id="m1", metadata={"a": 1})], **ANA, session_id="s1")
+    assert memory.notes(**ANA) == before
+    assert memory.forget(where={"a": 1}, **ANA).notes == ids(before)

@@ -42,7 +42,7 @@ ItemId = str | int
 Messages = str | Mapping[str, Any] | Iterable[Any]
 
 
-class Filters(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
     """What narrows a search. Bounds are inclusive; `where` is equality on metadata."""
 
     namespace: str | None
@@ -55,7 +55,7 @@ class Filters(TypedDict, total=False):
     timezone: ZoneLike | None
 
 
-class AnswerOptions(Filters, total=False):
+class AnswerOptions(SearchOptions, total=False):
     history: Messages
     learn: bool
     k: int | None
@@ -181,7 +181,7 @@ class Memory:
         )
 
     def recall(
-        self, query: str, *, user_id: str, k: int = 10, **filters: Unpack[Filters]
+        self, query: str, *, user_id: str, k: int = 10, **filters: Unpack[SearchOptions]
     ) -> list[Hit]:
         """The best sources and notes for a query. It never calls a model."""
         with self._runner.call():
@@ -197,7 +197,7 @@ class Memory:
         history: Messages = (),
         exclude_session: str | None = None,
         k: int | None = None,
-        **filters: Unpack[Filters],
+        **filters: Unpack[SearchOptions],
     ) -> Context:
         """Dated evidence for a prompt, within `max_tokens`. It never calls a model."""
         with self._runner.call() as services:
@@ -213,7 +213,7 @@ class Memory:
         history: Messages = (),
         learn: bool = True,
         k: int | None = None,
-        **filters: Unpack[Filters],
+        **filters: Unpack[SearchOptions],
     ) -> Answer:
         """A reply with citations, or an abstention. With no model, the best evidence verbatim."""
         with self._runner.call():
@@ -578,8 +578,8 @@ class Memory:
 
 
 def _known(filters: Mapping[str, Any]) -> dict[str, Any]:
-    if unknown := set(filters) - set(Filters.__annotations__):
+    if unknown := set(filters) - set(SearchOptions.__annotations__):
         raise InvalidInputError(
-            f"There is no filter {min(unknown)!r}. Use {', '.join(Filters.__annotations__)}."
+            f"There is no filter {min(unknown)!r}. Use {', '.join(SearchOptions.__annotations__)}."
         )
     return dict(filters)

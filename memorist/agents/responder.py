@@ -51,7 +51,7 @@ class Evidence(BaseModel):
         return Witness(text, day, has_place=self.has_place)
 
 
-class Question(BaseModel):
+class ResponderTask(BaseModel):
     question: str
     memories: list[Evidence]
     history: list[tuple[str, str]] = []
@@ -76,12 +76,12 @@ class Response(BaseModel):
         return not self.citations or _UNKNOWN.fullmatch(self.answer.strip()) is not None
 
 
-class Responder(Agent[Question, Response]):
+class Responder(Agent[ResponderTask, Response]):
     name = "responder"
-    task_type = Question
+    task_type = ResponderTask
     reply_type = Response
 
-    def show(self, task: Question) -> dict[str, str]:
+    def show(self, task: ResponderTask) -> dict[str, str]:
         turns = "".join(f"{role}: {quoted(text)}\n" for role, text in task.history)
         return {
             "memories": numbered([memory.line for memory in task.memories]),
@@ -91,10 +91,10 @@ class Responder(Agent[Question, Response]):
             "question": quoted(task.question),
         }
 
-    def bounds(self, task: Question) -> dict[str, int]:
+    def bounds(self, task: ResponderTask) -> dict[str, int]:
         return {"memories": len(task.memories)}
 
-    def check(self, task: Question, reply: Response) -> None:
+    def check(self, task: ResponderTask, reply: Response) -> None:
         if reply.abstains:
             return
         if not any(character.isalnum() for character in reply.answer):
@@ -111,7 +111,7 @@ class Responder(Agent[Question, Response]):
             )
 
 
-def upheld_citations(task: Question, reply: Response) -> list[int]:
+def upheld_citations(task: ResponderTask, reply: Response) -> list[int]:
     """Those that show the answer, if they are about whom, where and when the question asks."""
     cited = _showing(task, reply)
     anchors = read_anchors(task.question, task.today, task.languages, task.asker)
@@ -124,7 +124,9 @@ def upheld_citations(task: Question, reply: Response) -> list[int]:
     return _anchored(cited, task, reply, anchors)
 
 
-def _anchored(cited: list[int], task: Question, reply: Response, anchors: Anchors) -> list[int]:
+def _anchored(
+    cited: list[int], task: ResponderTask, reply: Response, anchors: Anchors
+) -> list[int]:
     """The citations, with any memory that supplies a name they lack; none for a near miss."""
     shown = {number: memory.witness() for number, memory in enumerate(task.memories, 1)}
     claimed = _words(reply.answer, task) - _words(task.question, task)
@@ -147,7 +149,7 @@ def _anchored(cited: list[int], task: Question, reply: Response, anchors: Anchor
 
 
 def _bridge(
-    name: Name, holding: list[int], cited: list[int], shown: dict[int, Witness], task: Question
+    name: Name, holding: list[int], cited: list[int], shown: dict[int, Witness], task: ResponderTask
 ) -> int | None:
     """A memory with the name that leads to those with the answer: "Wen's sister is Lian"."""
     text = "\n".join(shown[number].text for number in holding)
@@ -164,7 +166,7 @@ def _bridge(
     return None
 
 
-def _explained(name: Name, cited: list[Witness], task: Question, reply: Response) -> bool:
+def _explained(name: Name, cited: list[Witness], task: ResponderTask, reply: Response) -> bool:
     """Whether the inference joins the name to something in a memory: "Porto is in Portugal"."""
     text = "\n".join(witness.text for witness in cited)
     beside = _words(text, task) - _words(f"{task.question} {reply.answer}", task)
@@ -172,11 +174,11 @@ def _explained(name: Name, cited: list[Witness], task: Question, reply: Response
     return Witness(reply.inference).has(name) and bool(joined & _words(reply.inference, task))
 
 
-def _words(text: str, task: Question) -> set[str]:
+def _words(text: str, task: ResponderTask) -> set[str]:
     return set(terms(text, task.languages))
 
 
-def _showing(task: Question, reply: Response) -> list[int]:
+def _showing(task: ResponderTask, reply: Response) -> list[int]:
     """Those that share the answer's words, or that an inferred answer could follow from."""
     if reply.abstains:
         return []
@@ -195,7 +197,7 @@ def _showing(task: Question, reply: Response) -> list[int]:
     return [number for number in cited if number in echoed or memories[number].relevant]
 
 
-def _undated(answer: str, task: Question) -> str:
+def _undated(answer: str, task: ResponderTask) -> str:
     """A date may be worked out, so its month is no unseen name."""
     for period in reversed(find_periods(answer, task.today, task.languages)):
         answer = answer[: period.span[0]] + answer[period.span[1] :]

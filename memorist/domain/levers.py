@@ -136,7 +136,7 @@ _OF_RECALL = {
     "substance": "penalty for very short text",
     "long": "penalty for long text",
     "recency": "weight of being recent",
-    "note": "weight of a matching note, lent to its sources",
+    "note": "weight of a matching note, added to its sources",
     "links": "weight of being linked to a good note",
     "importance": "weight of a note's importance",
     "reinforcement": "weight of a note's being repeated",

@@ -9,7 +9,7 @@ from typing import Any
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import NOTE_PREFIX
-from memorist.domain.results import Entry
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import now, read_optional_time
@@ -59,7 +59,7 @@ def read_turns(messages: object, name: str, settings: Settings) -> list[Turn]:
 
 def read_messages(
     messages: object, session_id: str | None, at: datetime | None, zone: tzinfo, settings: Settings
-) -> tuple[list[Incoming], list[Entry]]:
+) -> tuple[list[Incoming], list[ReceiptEntry]]:
     """The messages that are evidence about the user, and why each other one is not."""
     recorded_at = now()
     turns = read_turns(messages, "messages", settings)
@@ -70,7 +70,7 @@ def read_messages(
         own_id = read_source_id(turn.fields.get("id"), f"{name}.id", settings)
         if turn.role in _NOT_EVIDENCE or not turn.text.strip():
             what = _NOT_EVIDENCE.get(turn.role, "a message with no text of its own")
-            skipped.append(Entry(id=own_id or name, reason=f"{what} is not remembered"))
+            skipped.append(ReceiptEntry(id=own_id or name, reason=f"{what} is not remembered"))
             continue
         own_time = read_optional_time(turn.fields.get("at"), zone, f"{name}.at")
         source = Source(

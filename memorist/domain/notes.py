@@ -76,28 +76,34 @@ class Link(BaseModel):
     prompt_hash: str | None = None
 
 
-class Trail(BaseModel):
+class Provenance(BaseModel):
     """The inputs behind a version, so that forgetting one of them can find it."""
 
     sources: list[str] = []
     notes: list[tuple[str, int]] = []
 
-    def __add__(self, other: "Trail") -> "Trail":
+    def __add__(self, other: "Provenance") -> "Provenance":
         sources, notes = {*self.sources, *other.sources}, {*self.notes, *other.notes}
-        return Trail(sources=sorted(sources), notes=sorted(notes))
+        return Provenance(sources=sorted(sources), notes=sorted(notes))
 
 
 class NoteRecord(BaseModel):
     """A note version as the ledger keeps it."""
 
     note: Note
-    trail: Trail = Trail()
+    trail: Provenance = Provenance()
     text_version: int = Field(1, description="The version that last changed the text.")
     wordings: list[str] = Field([], description="Digests of the statements it stands for.")
     replaced_sources: list[str] = Field([], description="Sources that a correction overruled.")
 
     def revised(
-        self, change: str, at: datetime, recorded_at: datetime, trail: Trail, /, **fields: object
+        self,
+        change: str,
+        at: datetime,
+        recorded_at: datetime,
+        trail: Provenance,
+        /,
+        **fields: object,
     ) -> "NoteRecord":
         """The next version. It never takes effect before the one it was made from."""
         stamp = {
@@ -119,4 +125,4 @@ class LinkRecord(BaseModel):
     """A link version as the ledger keeps it."""
 
     link: Link
-    trail: Trail = Trail()
+    trail: Provenance = Provenance()

@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from memorist.domain.checks import DEFAULT_NAMESPACE, Owner
 
 
-class Question(BaseModel):
+class TuningQuestion(BaseModel):
     """It has the ids of the sources that answer it, or the answer, or both."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)

@@ -99,7 +99,7 @@ class Recommendation(BaseModel):
 ALREADY_STORED = "already stored"
 
 
-class Entry(BaseModel):
+class ReceiptEntry(BaseModel):
     """One line of a receipt."""
 
     id: str
@@ -109,13 +109,13 @@ class Entry(BaseModel):
 class Receipt(BaseModel):
     """What a write did. `stored` sources are durable, whatever else it lists."""
 
-    stored: list[Entry] = []
-    skipped: list[Entry] = []
-    added: list[Entry] = []
-    merged: list[Entry] = []
-    superseded: list[Entry] = []
-    pending: list[Entry] = []
-    failed: list[Entry] = []
+    stored: list[ReceiptEntry] = []
+    skipped: list[ReceiptEntry] = []
+    added: list[ReceiptEntry] = []
+    merged: list[ReceiptEntry] = []
+    superseded: list[ReceiptEntry] = []
+    pending: list[ReceiptEntry] = []
+    failed: list[ReceiptEntry] = []
     usage: Usage = Usage()
 
     def __add__(self, other: "Receipt") -> "Receipt":

@@ -15,7 +15,7 @@ from memorist.domain.errors import (
 )
 from memorist.domain.messages import read_source_id
 from memorist.domain.records import RecordIds, read_record
-from memorist.domain.results import Entry, Receipt
+from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_zone
@@ -212,7 +212,7 @@ class Importer:
     def _report(self, label: str, item: Problem | Skipped) -> None:
         entries = self._receipt.failed if isinstance(item, Problem) else self._receipt.skipped
         name = ": ".join(filter(None, (label, item.where)))
-        entries.append(Entry(id=encodable(name), reason=encodable(item.reason)))
+        entries.append(ReceiptEntry(id=encodable(name), reason=encodable(item.reason)))
 
 
 def _within_limit(record: Record, settings: Settings) -> list[Record]:

@@ -9,7 +9,7 @@ from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.messages import read_facts
-from memorist.domain.notes import Note, NoteRecord, Relation, Trail
+from memorist.domain.notes import Note, NoteRecord, Provenance, Relation
 from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, read_optional_time
 from memorist.operations import read
@@ -19,9 +19,9 @@ from memorist.stores.indexes.passages import Passage
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.tombstones import buried
 from memorist.writes.notes.corrections import corrected
-from memorist.writes.notes.draft import Desk, commit_draft, open_desk
+from memorist.writes.notes.draft import DraftView, commit_draft, open_draft
 from memorist.writes.notes.queue import queue_linking
-from memorist.writes.sources.commit import redacted
+from memorist.writes.sources.commit import apply_redact
 
 _LATEST = NEVER - 1
 
@@ -39,25 +39,25 @@ def correct(
     given_id = checks.read_id(note_id, "note_id", services.settings)
     source = _read_correction(services, text, at, timezone)
     while True:
-        with open_desk(services, owner) as desk:
-            before = _current(desk, given_id)
+        with open_draft(services, owner) as draft_view:
+            before = _current(draft_view, given_id)
             id = before.note.id
-            if buried(desk.view.ledger, services.store.secret, [source])[0]:
+            if buried(draft_view.view.ledger, services.store.secret, [source])[0]:
                 raise InvalidInputError(
                     "That text was forgotten, and cannot be stored again. Word the correction "
                     "differently. The note is unchanged."
                 )
-            source.id = _unused_id(desk, owner, id)
+            source.id = _unused_id(draft_view, owner, id)
             record = corrected(id, before, source, owner, services.languages)
             if before.note.corrected and record.note.text == before.note.text:
                 break
-            if id in desk.view.successors(_LATEST):
+            if id in draft_view.view.successors(_LATEST):
                 record.note.stated_at = before.note.stated_at
-            desk.write(record)
-            _unlink(desk, record.note)
+            draft_view.write(record)
+            _unlink(draft_view, record.note)
         passages = source_passages(source, services.languages)
         also = partial(_store, services, id, source, passages, services.passage_vectors(passages))
-        if commit_draft(services, owner, desk.draft, also) is not None:
+        if commit_draft(services, owner, draft_view.draft, also) is not None:
             break
     with services.store.read(owner) as view:
         return view.notes([read.resolve(view, id, _LATEST)], _LATEST)[0]
@@ -69,7 +69,7 @@ def _read_correction(services: Services, text: object, at: object, timezone: obj
     if not words.strip():
         raise InvalidInputError("text is empty. Give the right text, or forget the note.")
     incoming = read_facts(words, read_optional_time(at, zone, "at"), zone, settings)
-    kept, _ = redacted(incoming, services.redact)
+    kept, _ = apply_redact(incoming, services.redact)
     if not kept or not kept[0].source.content.strip():
         raise InvalidInputError(
             "redact dropped the correction, so the note is unchanged. Word it differently, or "
@@ -78,27 +78,29 @@ def _read_correction(services: Services, text: object, at: object, timezone: obj
     return kept[0].source
 
 
-def _current(desk: Desk, note_id: str) -> NoteRecord:
-    if note_id in desk.view.catalog.source_unit:
+def _current(draft_view: DraftView, note_id: str) -> NoteRecord:
+    if note_id in draft_view.view.cache.source_unit:
         raise NotFoundError(
             f"{note_id!r} is a source, and only notes are corrected. To edit a message, remember "
             "it again under the same id."
         )
-    return desk.view.records([read.resolve(desk.view, note_id, _LATEST)])[0]
+    return draft_view.view.records([read.resolve(draft_view.view, note_id, _LATEST)])[0]
 
 
-def _unused_id(desk: Desk, owner: Owner, note_id: str) -> str:
+def _unused_id(draft_view: DraftView, owner: Owner, note_id: str) -> str:
     ids = ("src_" + checks.digest(owner, note_id, number, size=8) for number in count())
-    return next(id for id in ids if id not in desk.view.catalog.source_unit)
+    return next(id for id in ids if id not in draft_view.view.cache.source_unit)
 
 
-def _unlink(desk: Desk, note: Note) -> None:
+def _unlink(draft_view: DraftView, note: Note) -> None:
     """The reasons of its links speak of the old text."""
-    for edge in desk.edges(note.id):
+    for edge in draft_view.edges(note.id):
         if edge.relation != "supersedes":
             fields = {"reason": "a note was corrected", "effective_at": note.effective_at}
             relation = cast(Relation, edge.relation)
-            desk.link(edge.from_id, edge.to_id, relation, Trail(), removed=True, **fields)
+            draft_view.link(
+                edge.from_id, edge.to_id, relation, Provenance(), removed=True, **fields
+            )
 
 
 def _store(

@@ -23,7 +23,7 @@ from memorist.stores.ledger import tables
 from memorist.stores.ledger.tombstones import buried_ids
 from memorist.stores.opening import store_folder
 from memorist.workflows.describe import build_describe
-from memorist.writes.sources.commit import located, redacted
+from memorist.writes.sources.commit import add_place_names, apply_redact
 
 _PAUSE_GROWTH = 4
 
@@ -95,7 +95,7 @@ def _may_rename(
             stored = ledger.sources([source.id, id])
         if source.id in stored or id not in stored:
             return not stored
-        kept = located(redacted([Incoming(source)], services.redact)[0])
+        kept = add_place_names(apply_redact([Incoming(source)], services.redact)[0])
     except InvalidInputError:
         # Storing the row raises it again, and names the row.
         return False
@@ -156,5 +156,5 @@ def _uncaptioned(services: Services, owner: Owner, id: str) -> Record | None:
 def _may_show(services: Services, record: Record) -> bool:
     """Not if the hook drops it, nor if it changes the text that the picture itself shows."""
     source = read_record(record, "It", services.zone(), services.settings, now())
-    kept, _ = redacted([Incoming(source, timed=True)], services.redact)
+    kept, _ = apply_redact([Incoming(source, timed=True)], services.redact)
     return bool(kept) and (kept[0].source.ocr or "") == (source.ocr or "")

@@ -15,13 +15,13 @@ from memorist.domain.item_input import (
 )
 from memorist.domain.items import Item
 from memorist.domain.messages import Incoming
-from memorist.domain.results import ALREADY_STORED, Entry, Receipt
+from memorist.domain.results import ALREADY_STORED, Receipt, ReceiptEntry
 from memorist.operations.export.format import Stocked
 from memorist.retrieval.index import item_text
 from memorist.services import Services
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import lock_catalogue, put_items, set_removed, stored_items
-from memorist.writes.sources.commit import accept, redacted
+from memorist.writes.sources.commit import apply_redact, store_sources
 from memorist.writes.sources.duplicates import admit
 
 _KEPT = "the catalogue has another version of this item, which stands"
@@ -35,7 +35,7 @@ def add_items(services: Services, items: object) -> Receipt:
         if item.id in latest:
             same = latest[item.id] == item
             reason = "given twice" if same else "its id comes again later, with other content"
-            repeats.append(Entry(id=item.id, reason=reason))
+            repeats.append(ReceiptEntry(id=item.id, reason=reason))
         latest[item.id] = item
     database = services.store.database
     with database.read() as connection:
@@ -45,7 +45,7 @@ def add_items(services: Services, items: object) -> Receipt:
         vectors = _vectors(services, changed)
         with database.write() as connection:
             put_items(connection, lock_catalogue(connection), changed, vectors)
-    entries = [Entry(id=id, reason=reason) for id, reason in reasons.items()]
+    entries = [ReceiptEntry(id=id, reason=reason) for id, reason in reasons.items()]
     return Receipt(
         stored=[entry for entry in entries if entry.reason != ALREADY_STORED],
         skipped=repeats + [entry for entry in entries if entry.reason == ALREADY_STORED],
@@ -60,11 +60,11 @@ def remove_items(services: Services, ids: object) -> Receipt:
         revision, known = lock_catalogue(connection), stored_items(connection, wanted)
         for id in wanted:
             if id not in known:
-                receipt.skipped.append(Entry(id=id, reason="not in the catalogue"))
+                receipt.skipped.append(ReceiptEntry(id=id, reason="not in the catalogue"))
             elif known[id][1]:
-                receipt.skipped.append(Entry(id=id, reason="already removed"))
+                receipt.skipped.append(ReceiptEntry(id=id, reason="already removed"))
             else:
-                receipt.stored.append(Entry(id=id, reason="removed"))
+                receipt.stored.append(ReceiptEntry(id=id, reason="removed"))
         set_removed(connection, revision, (entry.id for entry in receipt.stored))
     return receipt
 
@@ -83,10 +83,12 @@ def restore_items(services: Services, exported: Sequence[Stocked]) -> Receipt:
                 set_removed(connection, revision, (each.id for each in new if each.removed))
         for each in batch:
             if each.id not in known:
-                receipt.stored.append(Entry(id=each.id, reason="restored item"))
+                receipt.stored.append(ReceiptEntry(id=each.id, reason="restored item"))
             else:
                 same = known[each.id] == (each.item, each.removed)
-                receipt.skipped.append(Entry(id=each.id, reason=ALREADY_STORED if same else _KEPT))
+                receipt.skipped.append(
+                    ReceiptEntry(id=each.id, reason=ALREADY_STORED if same else _KEPT)
+                )
     return receipt
 
 
@@ -112,11 +114,11 @@ def observe(
     )
     receipt, kept = Receipt(), {}
     for owner, incoming in _by_owner(services, observed).items():
-        kept[owner], dropped = redacted(incoming, services.redact)
+        kept[owner], dropped = apply_redact(incoming, services.redact)
         receipt.extend(dropped)
         _refuse_clashes(services, owner, kept[owner])
     for owner, incoming in kept.items():
-        receipt.extend(accept(services, owner, incoming))
+        receipt.extend(store_sources(services, owner, incoming))
     return receipt
 
 

@@ -3,7 +3,7 @@
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.importers.tables.questions import read_questions
 from memorist.services import Services
 
@@ -18,7 +18,7 @@ def whose_policy(services: Services, user_id: object, namespace: object) -> Owne
 
 def given_questions(
     services: Services, given: object, owner: Owner | None
-) -> list[Question] | None:
+) -> list[TuningQuestion] | None:
     if given is None:
         return None
     user_id, namespace = owner or (None, None)

@@ -16,16 +16,16 @@ from memorist.stores.view import View
 
 def list_notes(view: View, as_of: int, limit: int | None, after: str | None) -> list[Note]:
     """The notes that held at that time, in the order they were first written."""
-    catalog, superseded = view.catalog, view.successors(as_of)
-    units = catalog.units
+    cache, superseded = view.cache, view.successors(as_of)
+    units = cache.units
     held = units["is_note"] & (units["valid_from"] <= as_of) & (units["valid_until"] > as_of)
-    if after is not None and after not in catalog.note_units:
+    if after is not None and after not in cache.note_units:
         raise _unknown_after(after)
-    start = -1 if after is None else catalog.note_units[after][0]
+    start = -1 if after is None else cache.note_units[after][0]
     ordered = sorted(
-        (catalog.note_units[catalog.ids[unit]][0], unit)
+        (cache.note_units[cache.ids[unit]][0], unit)
         for unit in np.flatnonzero(held).tolist()
-        if catalog.ids[unit] not in superseded
+        if cache.ids[unit] not in superseded
     )
     return view.notes([unit for first, unit in ordered if first > start][:limit], as_of)
 
@@ -55,28 +55,26 @@ def list_users(store: Store, limit: int | None, after: str | None) -> list[str]:
 def get(view: View, id: str, as_of: int) -> Source | Note:
     """The id of a note that was merged away gives the note that took it in."""
     source = view.ledger.sources([id]).get(id)
-    if source and view.catalog.units["time"][view.catalog.source_unit[id]] <= as_of:
+    if source and view.cache.units["time"][view.cache.source_unit[id]] <= as_of:
         return source
     return view.notes([resolve(view, id, as_of)], as_of)[0]
 
 
 def history(view: View, note_id: str, as_of: int) -> list[Note]:
     """Every version of the note and of those it replaced or was replaced by, oldest first."""
-    catalog = view.catalog
-    home = catalog.ids[resolve(view, note_id, as_of)]
-    ids = {
-        alias for id in catalog.links.lineage(home, as_of) for alias in catalog.aliases(id, as_of)
-    }
-    starts = catalog.units["valid_from"]
-    units = [unit for id in ids for unit in catalog.note_units[id] if starts[unit] <= as_of]
+    cache = view.cache
+    home = cache.ids[resolve(view, note_id, as_of)]
+    ids = {alias for id in cache.links.lineage(home, as_of) for alias in cache.aliases(id, as_of)}
+    starts = cache.units["valid_from"]
+    units = [unit for id in ids for unit in cache.note_units[id] if starts[unit] <= as_of]
     return view.notes(sorted(units, key=lambda unit: (starts[unit], unit)), as_of)
 
 
 def links(view: View, note_id: str, as_of: int) -> list[Link]:
     """The links into and out of a note that held at that time, oldest first."""
-    catalog = view.catalog
-    ids = set(catalog.aliases(catalog.ids[resolve(view, note_id, as_of)], as_of))
-    edges = (edge for id in ids for edge in catalog.links.around(id, as_of))
+    cache = view.cache
+    ids = set(cache.aliases(cache.ids[resolve(view, note_id, as_of)], as_of))
+    edges = (edge for id in ids for edge in cache.links.around(id, as_of))
     keys = sorted({edge.key for edge in edges if not {edge.from_id, edge.to_id} <= ids})
     found = view.ledger.links(keys)
     return [found[key].link for key in keys]
@@ -90,7 +88,7 @@ def pending(ledger: Ledger) -> list[Pending]:
 
 
 def resolve(view: View, note_id: str, as_of: int) -> int:
-    unit = view.catalog.resolve(note_id, as_of)
+    unit = view.cache.resolve(note_id, as_of)
     if unit is None:
         raise NotFoundError(
             f"This user has nothing with the id {note_id!r} here. Check the id, user_id, "

@@ -9,14 +9,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from memorist.domain.errors import InvalidInputError, explain
 from memorist.prompt_tests.expectations import Expectation, listed
-from memorist.prompt_tests.reading import Entry, Filled, read_entries
+from memorist.prompt_tests.reading import FileEntry, Filled, read_entries
 from memorist.prompt_tests.tasks import agent_named, build_task
 from memorist.prompts.loading import agent_of, files_in, shipped_cases
 
 _EXPECTED = 'JSON Lines with "name", "task" and "expect" on each line, as docs/prompts.md shows'
 
 
-class _Written(Entry):
+class _Written(FileEntry):
     model_config = ConfigDict(extra="forbid")
 
     name: Filled

@@ -19,13 +19,13 @@ Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _NOT_SPACE = re.compile(r"\S")
 
 
-class Entry(BaseModel):
+class FileEntry(BaseModel):
     """Part of a file. Published answers and ids are sometimes numbers."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
 
-Shape = TypeVar("Shape", bound=Entry)
+Shape = TypeVar("Shape", bound=FileEntry)
 
 
 def read_entries(

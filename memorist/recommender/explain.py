@@ -95,9 +95,9 @@ class History:
         return found
 
     def _items_behind(self, hit: Hit) -> list[int]:
-        catalog = self._view.catalog
-        units = [catalog.source_unit[id] for id in hit.source_ids if id in catalog.source_unit]
-        keys = catalog.units["key"][units].tolist()
+        cache = self._view.cache
+        units = [cache.source_unit[id] for id in hit.source_ids if id in cache.source_unit]
+        keys = cache.units["key"][units].tolist()
         return [self._item_of_key[key] for key in keys if key in self._item_of_key]
 
 

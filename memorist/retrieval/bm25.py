@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memorist.domain.arrays import Floats, Ints
-from memorist.retrieval.filters import Reach
+from memorist.retrieval.filters import SearchScope
 from memorist.stores.indexes.keywords import Postings
 from memorist.stores.indexes.search_cache import NONE
 
@@ -39,17 +39,17 @@ def idf(holding: Ints, total: int) -> Floats:
 class Matches:
     """Where a question's terms occur. Notes are scored by the statistics of the sources."""
 
-    def __init__(self, reach: Reach, terms: Sequence[str]) -> None:
-        catalog, self._reach = reach.catalog, reach
+    def __init__(self, reach: SearchScope, terms: Sequence[str]) -> None:
+        cache, self._reach = reach.cache, reach
         total, mean_length = reach.passage_size
         found, term_count = _visible_postings(reach, terms)
-        owners = catalog.passages["unit"][found.rows]
+        owners = cache.passages["unit"][found.rows]
         # An entry for each passage of a visible source, under the source's unit.
         self._held = found._replace(rows=owners).among(reach.visible_sources[owners])
         self._rarities = idf(self._held.sizes(term_count), total)
-        lengths = catalog.passages["length"][found.rows] / mean_length
+        lengths = cache.passages["length"][found.rows] / mean_length
         gains = self._rarities[found.terms] * _WORDS.gain(found.counts, lengths)
-        self.words: Floats = np.zeros(catalog.units.size)
+        self.words: Floats = np.zeros(cache.units.size)
         """Each unit's best passage's score."""
         np.maximum.at(self.words, owners, np.bincount(found.rows, gains)[found.rows])
         self.units: Ints = np.flatnonzero(self.words > 0)
@@ -61,11 +61,11 @@ class Matches:
         turns = np.stack(
             [reach.beside(before, "previous"), before, sources, reach.beside(sources, "next")]
         )
-        lengths = np.where(turns == NONE, 0, reach.catalog.units["length"][turns]).sum(axis=0)
+        lengths = np.where(turns == NONE, 0, reach.cache.units["length"][turns]).sum(axis=0)
         passages, mean_length = reach.passage_size
         usual = len(turns) * mean_length * max(passages, 1) / max(reach.source_count, 1)
         # Each turn gets a column of its own. The extra place is NONE's.
-        columns, width = np.zeros(reach.catalog.units.size + 1, np.int32), turns.size + 1
+        columns, width = np.zeros(reach.cache.units.size + 1, np.int32), turns.size + 1
         columns[turns.ravel()] = np.arange(1, width, dtype=np.int32)
         near = self._held.among(columns[self._held.rows] > 0)
         cells = near.terms * width + columns[near.rows]
@@ -94,9 +94,9 @@ class Matches:
         return np.bincount(talks.rows, gains, len(lengths)).astype(np.float64, copy=False)
 
 
-def _visible_postings(reach: Reach, terms: Sequence[str]) -> tuple[Postings, int]:
+def _visible_postings(reach: SearchScope, terms: Sequence[str]) -> tuple[Postings, int]:
     """Those of the rarest terms that occur at all, if there are many; and how many terms."""
-    found, passages = reach.catalog.keywords.postings(terms), reach.horizon.passages
+    found, passages = reach.cache.keywords.postings(terms), reach.horizon.passages
     found = found.among(passages["source"][found.rows] | passages["note"][found.rows])
     if len(terms) <= _MOST_TERMS:
         return found, len(terms)
@@ -107,14 +107,14 @@ def _visible_postings(reach: Reach, terms: Sequence[str]) -> tuple[Postings, int
     return found._replace(terms=rarest.searchsorted(found.terms)), len(rarest)
 
 
-def phrase_scores(reach: Reach, phrases: Sequence[str], units: Ints) -> Floats:
+def phrase_scores(reach: SearchScope, phrases: Sequence[str], units: Ints) -> Floats:
     """For each of `units`, which ascend."""
-    catalog, (_, mean_length) = reach.catalog, reach.passage_size
-    found = catalog.facets.postings(phrases)
+    cache, (_, mean_length) = reach.cache, reach.passage_size
+    found = cache.facets.postings(phrases)
     if not len(found.rows):
         return np.zeros(len(units))
     holding = found.among(reach.visible_sources[found.rows]).sizes(len(phrases))
     found = found.among(units.take(units.searchsorted(found.rows), mode="clip") == found.rows)
-    gains = _PHRASES.gain(found.counts, catalog.units["length"][found.rows] / mean_length)
+    gains = _PHRASES.gain(found.counts, cache.units["length"][found.rows] / mean_length)
     gains *= idf(holding, reach.source_count)[found.terms]
     return np.bincount(units.searchsorted(found.rows), gains, len(units)).astype(np.float64)

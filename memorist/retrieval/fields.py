@@ -7,11 +7,11 @@ import numpy as np
 
 from memorist.domain.arrays import Floats, Ints, Mask
 from memorist.retrieval import facets
-from memorist.retrieval.filters import Reach
+from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.query.cues import Name, longest
-from memorist.retrieval.query.parse import Days, Question
+from memorist.retrieval.query.parse import Days, ParsedQuery
 from memorist.stores.indexes.columns import Columns
-from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.indexes.search_cache import SearchCache
 from memorist.text import places
 from memorist.text.terms import terms, tokens
 
@@ -27,22 +27,22 @@ _LONGEST_VAGUE_DAYS = 31
 _AHEAD = 0.2
 
 
-def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Floats:
+def place_fit(reach: SearchScope, question: ParsedQuery, languages: Sequence[str]) -> Floats:
     """1 for what fits the most of the places named. A place counts only if a source is there."""
-    catalog = reach.catalog
-    fit = np.zeros(catalog.units.size)
+    cache = reach.cache
+    fit = np.zeros(cache.units.size)
     if not question.proper_names:
         return fit
-    located = reach.visible & catalog.having([facets.LOCATED])
+    located = reach.visible & cache.having([facets.LOCATED])
     if not located.any():
         return fit
     there = {name: mask for name in question.proper_names if (mask := _there(reach, name)).any()}
     if not there:
         return fit
     for name in longest(list(there)):
-        by_text = _BY_TEXT * naming(catalog, name.spelling, languages)
+        by_text = _BY_TEXT * naming(cache, name.spelling, languages)
         if name.within_km is not None:
-            by_text *= np.isnan(catalog.units["lat"])
+            by_text *= np.isnan(cache.units["lat"])
         fit += np.maximum(there[name], by_text)
     scaled: Floats = fit / max(fit.max(where=reach.visible, initial=0), 1)
     if any(name.within_km is not None for name in there):
@@ -50,57 +50,55 @@ def place_fit(reach: Reach, question: Question, languages: Sequence[str]) -> Flo
     return scaled * _coverage(reach, question, located)
 
 
-def _coverage(reach: Reach, question: Question, located: Mask) -> float:
+def _coverage(reach: SearchScope, question: ParsedQuery, located: Mask) -> float:
     """Where few sources have a place, lacking it says little. Unless their kind is asked for."""
-    asked = reach.visible_sources & (kind_fit(reach.catalog, question) == 1)
+    asked = reach.visible_sources & (kind_fit(reach.cache, question) == 1)
     if (asked & located).any():
         return 1.0
     share = np.count_nonzero(located & reach.visible_sources) / max(reach.source_count, 1)
     return min(float(share) / _USUALLY_LOCATED, 1.0)
 
 
-def people_fit(reach: Reach, question: Question) -> Floats:
+def people_fit(reach: SearchScope, question: ParsedQuery) -> Floats:
     """1 if one of its people is named in full, and less for a first name."""
-    catalog = reach.catalog
-    in_full = catalog.facets.any_of(facets.PERSON + name for name in question.names)
+    cache = reach.cache
+    in_full = cache.facets.any_of(facets.PERSON + name for name in question.names)
     if reach.visible[in_full].any():
         # The Ana of "Ana Silva" is no other Ana.
-        known = [n for n in question.names if len(catalog.facets.occurrences(facets.PERSON + n))]
+        known = [n for n in question.names if len(cache.facets.occurrences(facets.PERSON + n))]
         taken = {word for name in known if " " in name for word in name.split()}
     else:
         taken = set()
     words = {word for name in question.proper_names for word in tokens(name.spelling)[:1]}
-    fit = np.zeros(catalog.units.size)
-    fit[catalog.facets.any_of(facets.FIRST_NAME + word for word in words - taken)] = _BY_FIRST_NAME
+    fit = np.zeros(cache.units.size)
+    fit[cache.facets.any_of(facets.FIRST_NAME + word for word in words - taken)] = _BY_FIRST_NAME
     fit[in_full] = 1
     return fit
 
 
-def kind_fit(catalog: Catalog, question: Question) -> Floats:
-    fit = np.zeros(catalog.units.size)
+def kind_fit(cache: SearchCache, question: ParsedQuery) -> Floats:
+    fit = np.zeros(cache.units.size)
     for kind, strength in question.kinds.items():
-        if kind in catalog.kinds:
-            fit[(catalog.units["kind"] == catalog.kinds[kind]) & ~catalog.units["is_note"]] = (
-                strength
-            )
+        if kind in cache.kinds:
+            fit[(cache.units["kind"] == cache.kinds[kind]) & ~cache.units["is_note"]] = strength
     return fit
 
 
-def naming(catalog: Catalog, name: str, languages: Sequence[str]) -> Mask:
+def naming(cache: SearchCache, name: str, languages: Sequence[str]) -> Mask:
     """Which units hold every word of a name."""
     words = set(terms(name, languages))
-    holding = np.full(catalog.units.size, bool(words))
+    holding = np.full(cache.units.size, bool(words))
     for word in words:
         has_word = np.zeros_like(holding)
-        has_word[catalog.passages["unit"][catalog.keywords.occurrences(word)]] = True
+        has_word[cache.passages["unit"][cache.keywords.occurrences(word)]] = True
         holding &= has_word
     return holding
 
 
-def _there(reach: Reach, name: Name) -> Mask:
+def _there(reach: SearchScope, name: Name) -> Mask:
     """What is labelled with the name, or lies in or near a town of that name."""
-    units = reach.catalog.units
-    labelled = reach.visible & reach.catalog.having([facets.PLACE + name.plain])
+    units = reach.cache.units
+    labelled = reach.visible & reach.cache.having([facets.PLACE + name.plain])
     if not name.placed or (name.within_km is None and labelled.any()):
         return labelled
     lats, lons = units["lat"], units["lon"]
@@ -124,7 +122,7 @@ def _there(reach: Reach, name: Name) -> Mask:
     return labelled & ~has_point
 
 
-def period_fit(question: Question, units: Columns, rows: Ints) -> Floats:
+def period_fit(question: ParsedQuery, units: Columns, rows: Ints) -> Floats:
     """1 if it was said in a period or speaks of days within one; less, the further off it is."""
     if not question.periods and not question.southern_periods:
         return np.zeros(len(rows))
@@ -134,7 +132,7 @@ def period_fit(question: Question, units: Columns, rows: Ints) -> Floats:
     return np.where(units["lat"][rows] < 0, _fit(question.southern_periods, units, rows), fit)
 
 
-def within(question: Question, units: Columns) -> Mask:
+def within(question: ParsedQuery, units: Columns) -> Mask:
     """Which units were said in a period, or speak of days that begin in one."""
     inside = _within(question.periods, units)
     if question.southern_periods == question.periods:

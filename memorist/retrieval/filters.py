@@ -17,9 +17,9 @@ from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import micros, read_optional_time
 from memorist.retrieval.facets import metadata_facet
 from memorist.retrieval.snapshot import LATEST, Horizon
-from memorist.stores.indexes.search_cache import NONE, Catalog
+from memorist.stores.indexes.search_cache import NONE, SearchCache
 
-__all__ = ["LATEST", "Filters", "Reach", "read_filters"]
+__all__ = ["LATEST", "Filters", "SearchScope", "read_filters"]
 
 
 class Filters(BaseModel):
@@ -57,21 +57,21 @@ def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> 
 
 
 @dataclass
-class Reach:
-    """Masks over a catalog's units. What is not `visible` plays no part in a search at all."""
+class SearchScope:
+    """Masks over a search cache's units. What is not `visible` plays no part in a search at all."""
 
-    catalog: Catalog
+    cache: SearchCache
     filters: Filters
 
     @classmethod
-    def of(cls, catalog: Catalog, filters: Filters) -> "Reach":
+    def of(cls, cache: SearchCache, filters: Filters) -> "SearchScope":
         # As text, because Python holds `where={"a": 1}` equal to `where={"a": True}`.
         key = filters.model_dump_json()
-        return catalog.remembered("reach", key, lambda: cls(catalog, filters))
+        return cache.memoize("reach", key, lambda: cls(cache, filters))
 
     @cached_property
     def horizon(self) -> Horizon:
-        return Horizon.of(self.catalog, self.filters.as_of)
+        return Horizon.of(self.cache, self.filters.as_of)
 
     @cached_property
     def visible(self) -> Mask:
@@ -86,8 +86,8 @@ class Reach:
         """What may be returned."""
         if self.filters.kinds is None:
             return self.passing
-        kinds = [self.catalog.kinds.get(kind, NONE) for kind in self.filters.kinds]
-        kind, wanted = self.catalog.units["kind"], np.zeros(len(self.passing), np.bool_)
+        kinds = [self.cache.kinds.get(kind, NONE) for kind in self.filters.kinds]
+        kind, wanted = self.cache.units["kind"], np.zeros(len(self.passing), np.bool_)
         for code in set(kinds):
             wanted |= kind == code
         return self.passing & wanted
@@ -103,7 +103,7 @@ class Reach:
         """The notes to search. If none may be returned, they still lead to their sources."""
         if self.eligible is self.visible:
             return self.horizon.units["note"]
-        is_note = self.catalog.units["is_note"]
+        is_note = self.cache.units["is_note"]
         eligible: Mask = self.eligible & is_note
         return eligible if eligible.any() else self.passing & is_note
 
@@ -141,32 +141,32 @@ class Reach:
     @cached_property
     def speakers(self) -> list[str]:
         spoken = self.horizon.speakers
-        return [name for name, code in self.catalog.speakers.items() if code in spoken]
+        return [name for name, code in self.cache.speakers.items() if code in spoken]
 
     @cached_property
     def record_kinds(self) -> list[str]:
         """The kinds that a question may ask for. A store of chat alone has none."""
         codes = self.horizon.kinds
-        kinds = [k for k, code in self.catalog.kinds.items() if code in codes and k != STATED_FACT]
+        kinds = [k for k, code in self.cache.kinds.items() if code in codes and k != STATED_FACT]
         return [] if kinds == [MESSAGE] else kinds
 
     def beside(self, units: Ints, side: str) -> Ints:
         """Each unit's "previous" or "next" turn, or NONE if it has none that is visible."""
-        turns = self.catalog.units[side][units]
+        turns = self.cache.units[side][units]
         return np.where((units != NONE) & (turns != NONE) & self.visible[turns], turns, NONE)
 
     def cited(self, note: int) -> list[int]:
-        return [source for source in self.catalog.cited(note) if self.visible[source]]
+        return [source for source in self.cache.cited(note) if self.visible[source]]
 
     @cached_property
     def passing(self) -> Mask:
         """What every filter but `kinds` lets through."""
-        time, filters = self.catalog.units["time"], self.filters
+        time, filters = self.cache.units["time"], self.filters
         passing = self.visible
         if filters.session_id or filters.exclude_session or filters.where:
             passing = passing & self._by_source()
         if filters.since is not None or filters.until is not None:
-            passing = passing & ~np.isnan(self.catalog.units["day"])
+            passing = passing & ~np.isnan(self.cache.units["day"])
         if filters.since is not None:
             passing = passing & (time >= filters.since)
         if filters.until is not None:
@@ -182,20 +182,20 @@ class Reach:
         barred = visible & ~units
         keeps_most = np.count_nonzero(barred) < np.count_nonzero(units)
         passages = passages.copy() if keeps_most else np.zeros_like(passages)
-        few, _ = self.catalog.passages_of(np.flatnonzero(barred if keeps_most else units))
+        few, _ = self.cache.passages_of(np.flatnonzero(barred if keeps_most else units))
         passages[few] = not keeps_most
         return passages
 
     def _by_source(self) -> Mask:
         """A note has no session or metadata: it passes if one of its sources does."""
-        catalog, filters = self.catalog, self.filters
-        session, unknown = catalog.units["session"], len(catalog.sessions)
+        cache, filters = self.cache, self.filters
+        session, unknown = cache.units["session"], len(cache.sessions)
         passing = self.visible_sources.copy()
         if filters.session_id:
-            passing &= session == catalog.sessions.get(filters.session_id, unknown)
+            passing &= session == cache.sessions.get(filters.session_id, unknown)
         if filters.exclude_session:
-            passing &= session != catalog.sessions.get(filters.exclude_session, unknown)
+            passing &= session != cache.sessions.get(filters.exclude_session, unknown)
         for key, value in filters.where.items():
-            passing &= catalog.having([metadata_facet(key, value)])
-        passing[catalog.citations["note"][passing[catalog.citations["source"]]]] = True
+            passing &= cache.having([metadata_facet(key, value)])
+        passing[cache.citations["note"][passing[cache.citations["source"]]]] = True
         return passing

@@ -103,7 +103,7 @@ def _described(note: Note) -> str:
 
 
 def slot_facet(subject: str | None, attribute: str | None, languages: Sequence[str]) -> int:
-    """The key that notes on one subject and attribute share in the catalog's facets."""
+    """The key that notes on one subject and attribute share in the search cache's facets."""
     parts = (terms(part or "", languages) or tokens(part or "") for part in (subject, attribute))
     return term_key("slot:" + "|".join(" ".join(sorted(set(part))) for part in parts))
 

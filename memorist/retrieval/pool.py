@@ -17,7 +17,7 @@ _MOST_CITED = 40
 
 def gather(search: Search, nominated: Sequence[Ints], succession: Succession) -> Ints:
     """Visible units, ascending. Those that the filters bar are there to inform the others."""
-    reach, units = search.reach, search.catalog.units
+    reach, units = search.reach, search.cache.units
     found = list(nominated)
     leading = np.concatenate([view[:_WITH_NEIGHBOURS] for view in nominated])
     for side in ("previous", "next"):
@@ -26,9 +26,9 @@ def gather(search: Search, nominated: Sequence[Ints], succession: Succession) ->
             turns = reach.beside(turns, side)
             found.append(turns[turns != NONE])
     pool = union(*found)
-    if not (search.policy.note_depth and search.catalog.outlines):
+    if not (search.policy.note_depth and search.cache.outlines):
         return pool
-    stated = pool[units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)]
+    stated = pool[units["kind"][pool] == search.cache.kinds.get(STATED_FACT, NONE)]
     outdated = pool[succession.outdated(pool)].tolist()
     related = [
         *(

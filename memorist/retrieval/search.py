@@ -10,16 +10,16 @@ from memorist.domain.arrays import Floats, Ints, Mask, Vectors
 from memorist.domain.policy import Policy
 from memorist.retrieval import facets, fields
 from memorist.retrieval.bm25 import Matches
-from memorist.retrieval.filters import Filters, Reach
-from memorist.retrieval.query.parse import Question
-from memorist.stores.indexes.search_cache import NONE, Catalog
+from memorist.retrieval.filters import Filters, SearchScope
+from memorist.retrieval.query.parse import ParsedQuery
+from memorist.stores.indexes.search_cache import NONE, SearchCache
 from memorist.stores.view import View
 
 
 @dataclass
 class Search:
     view: View
-    question: Question
+    question: ParsedQuery
     filters: Filters
     policy: Policy
     k: int
@@ -27,12 +27,12 @@ class Search:
     languages: Sequence[str]
 
     @property
-    def catalog(self) -> Catalog:
-        return self.view.catalog
+    def cache(self) -> SearchCache:
+        return self.view.cache
 
     @cached_property
-    def reach(self) -> Reach:
-        return Reach.of(self.catalog, self.filters)
+    def reach(self) -> SearchScope:
+        return SearchScope.of(self.cache, self.filters)
 
     @cached_property
     def vector(self) -> Vectors:
@@ -42,16 +42,16 @@ class Search:
     def matches(self) -> Matches:
         reach, terms = self.reach, self.question.terms
         key = (self.filters.as_of, terms)
-        return self.catalog.remembered("matches", key, lambda: Matches(reach, terms))
+        return self.cache.memoize("matches", key, lambda: Matches(reach, terms))
 
     @cached_property
     def of_person(self) -> Mask:
         """What the first speaker named said, and what speaks of them."""
         if not self.question.speakers:
-            return self.catalog.having([])
-        speaker, catalog = self.question.speakers[0], self.catalog
-        said: Mask = catalog.units["speaker"] == catalog.speakers.get(speaker, NONE - 1)
-        return said | catalog.having([facets.mention_facet(speaker)])
+            return self.cache.having([])
+        speaker, cache = self.question.speakers[0], self.cache
+        said: Mask = cache.units["speaker"] == cache.speakers.get(speaker, NONE - 1)
+        return said | cache.having([facets.mention_facet(speaker)])
 
     @cached_property
     def of_people(self) -> Floats:
@@ -60,23 +60,23 @@ class Search:
     @cached_property
     def of_place(self) -> Floats:
         key = (self.filters.as_of, self.question.proper_names)
-        return self.catalog.remembered(
+        return self.cache.memoize(
             "places", key, lambda: fields.place_fit(self.reach, self.question, self.languages)
         )
 
     @cached_property
     def of_kind(self) -> Floats:
-        return fields.kind_fit(self.catalog, self.question)
+        return fields.kind_fit(self.cache, self.question)
 
     @cached_property
     def of_entity(self) -> Mask:
         """What is labelled with a name in the question, or speaks of a speaker that it names."""
         labels = [facets.ENTITY + name for name in self.question.names]
-        return self.catalog.having([*labels, *map(facets.mention_facet, self.question.speakers)])
+        return self.cache.having([*labels, *map(facets.mention_facet, self.question.speakers)])
 
     def closest_vectors(self, units: Ints) -> Vectors:
         """For each unit, the vector of its passage that is nearest the question."""
-        passages, starts = self.catalog.passages_of(units)
+        passages, starts = self.cache.passages_of(units)
         vectors = self.view.vectors(passages)
         if len(passages) == len(units):
             return vectors
@@ -85,12 +85,12 @@ class Search:
         return closest
 
     def ids(self, units: Ints) -> list[str]:
-        ids = self.catalog.ids
+        ids = self.cache.ids
         return [ids[unit] for unit in units.tolist()]
 
     def units(self, ids: Iterable[str]) -> Ints:
         """Those that are still in reach: a write may fall between two steps of the graph."""
-        sources, version_at = self.catalog.source_unit, self.catalog.version_at
+        sources, version_at = self.cache.source_unit, self.cache.version_at
         found = [sources[id] if id in sources else version_at(id, self.filters.as_of) for id in ids]
         units = np.array([unit for unit in found if unit is not None], np.int64)
         return units[self.reach.visible[units]]

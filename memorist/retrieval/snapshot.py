@@ -5,7 +5,7 @@ import numpy as np
 from memorist.domain.arrays import Ints, Mask
 from memorist.domain.times import NEVER
 from memorist.stores.indexes.columns import Columns
-from memorist.stores.indexes.search_cache import NONE, Catalog
+from memorist.stores.indexes.search_cache import NONE, SearchCache
 
 LATEST = NEVER - 1
 _SAMPLE = 384
@@ -37,53 +37,53 @@ class Horizon:
         self._closings = 0
 
     @classmethod
-    def of(cls, catalog: Catalog, as_of: int) -> "Horizon":
-        """The catalog keeps the present one, and the last that was asked for besides."""
-        as_of = LATEST if as_of >= catalog.last_change else as_of
+    def of(cls, cache: SearchCache, as_of: int) -> "Horizon":
+        """The search cache keeps the present one, and the last that was asked for besides."""
+        as_of = LATEST if as_of >= cache.last_change else as_of
         name = "present" if as_of == LATEST else "past"
         # Put back only once whole, in case catching up is interrupted.
-        horizon: Horizon | None = catalog.followers.pop(name, None)
+        horizon: Horizon | None = cache.followers.pop(name, None)
         if horizon is None or horizon.as_of != as_of:
             horizon = cls(as_of)
-        if horizon.units.size < catalog.units.size:
-            horizon._catch_up(catalog)
-        catalog.followers[name] = horizon
+        if horizon.units.size < cache.units.size:
+            horizon._catch_up(cache)
+        cache.followers[name] = horizon
         return horizon
 
-    def _catch_up(self, catalog: Catalog) -> None:
-        units, first, first_passage = catalog.units, self.units.size, self.passages.size
-        visible, is_note = self._sees(catalog, slice(first, None)), units["is_note"][first:]
+    def _catch_up(self, cache: SearchCache) -> None:
+        units, first, first_passage = cache.units, self.units.size, self.passages.size
+        visible, is_note = self._sees(cache, slice(first, None)), units["is_note"][first:]
         is_source = visible & ~is_note
         self.units.extend(len(visible), visible=visible, source=is_source, note=visible & is_note)
-        owners = catalog.passages["unit"][first_passage:]
+        owners = cache.passages["unit"][first_passage:]
         self.passages.extend(
             len(owners), source=self.units["source"][owners], note=self.units["note"][owners]
         )
         if len(sources := first + np.flatnonzero(is_source)):
-            self._count(catalog, sources)
+            self._count(cache, sources)
         self.latest = int(units["time"][first:].max(where=visible, initial=self.latest))
-        closed = catalog.closings["unit"][self._closings :]
-        self._closings = catalog.closings.size
+        closed = cache.closings["unit"][self._closings :]
+        self._closings = cache.closings.size
         if len(closed := closed[closed < first]):
-            self._review(catalog, closed)
+            self._review(cache, closed)
 
-    def _sees(self, catalog: Catalog, rows: Ints | slice) -> Mask:
-        units, as_of = catalog.units, self.as_of
+    def _sees(self, cache: SearchCache, rows: Ints | slice) -> Mask:
+        units, as_of = cache.units, self.as_of
         begun = (units["valid_from"][rows] <= as_of) & (units["time"][rows] <= as_of)
         seen: Mask = begun & (as_of < units["valid_until"][rows])
         return seen
 
-    def _review(self, catalog: Catalog, notes: Ints) -> None:
+    def _review(self, cache: SearchCache, notes: Ints) -> None:
         """Note versions whose span has changed since they were last looked at."""
-        visible, time = self._sees(catalog, notes), catalog.units["time"]
+        visible, time = self._sees(cache, notes), cache.units["time"]
         self.units["visible"][notes] = self.units["note"][notes] = visible
-        passages, _ = catalog.passages_of(notes)
-        self.passages["note"][passages] = np.repeat(visible, catalog.units["passage_count"][notes])
+        passages, _ = cache.passages_of(notes)
+        self.passages["note"][passages] = np.repeat(visible, cache.units["passage_count"][notes])
         if time[notes].max() >= self.latest > self._latest_source:
             self.latest = int(time.max(where=self.units["visible"], initial=-NEVER))
 
-    def _count(self, catalog: Catalog, sources: Ints) -> None:
-        units, lengths = catalog.units, catalog.units["length"][sources]
+    def _count(self, cache: SearchCache, sources: Ints) -> None:
+        units, lengths = cache.units, cache.units["length"][sources]
         self._draw(sources)
         self.source_count += len(sources)
         self.passage_count += int(units["passage_count"][sources].sum())

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from memorist.domain.arrays import Ints, Mask
-from memorist.retrieval.filters import Reach
+from memorist.retrieval.filters import SearchScope
 from memorist.stores.indexes.search_cache import NONE
 
 T = TypeVar("T")
@@ -42,8 +42,8 @@ class _OnDemand(Mapping[int, list[T]]):
 class Succession:
     """Ask its mappings about single units: listing them walks every change ever made."""
 
-    def __init__(self, reach: Reach) -> None:
-        self._reach, disputed = reach, reach.catalog.disputed
+    def __init__(self, reach: SearchScope) -> None:
+        self._reach, disputed = reach, reach.cache.disputed
         self._following: dict[int, int | None] = {}
         self.replaced: Mapping[int, list[tuple[int, int]]] = {}
         """For each superseded unit, pairs of outdated and current note. Either may be NONE."""
@@ -54,17 +54,17 @@ class Succession:
             self.successors = _OnDemand(disputed, self._standing_in)
 
     @classmethod
-    def of(cls, reach: Reach) -> "Succession":
-        return reach.catalog.remembered("succession", reach.filters.as_of, lambda: cls(reach))
+    def of(cls, reach: SearchScope) -> "Succession":
+        return reach.cache.memoize("succession", reach.filters.as_of, lambda: cls(reach))
 
     def outdated(self, units: Ints) -> Mask:
         """Which of those units are superseded."""
         listed = units.tolist()
-        found = {u for u in self._reach.catalog.disputed.intersection(listed) if u in self.replaced}
+        found = {u for u in self._reach.cache.disputed.intersection(listed) if u in self.replaced}
         return np.isin(units, list(found)) if found else np.zeros(len(units), np.bool_)
 
     def notes_citing(self, source: int) -> list[int]:
-        citing = self._reach.catalog.citing.get(source, ())
+        citing = self._reach.cache.citing.get(source, ())
         return [note for note in citing if self._reach.visible[note]]
 
     def _standing_in(self, unit: int) -> list[int] | None:
@@ -73,48 +73,48 @@ class Succession:
 
     def _pairs(self, unit: int) -> list[tuple[int, int]] | None:
         """A source's latest change comes first, and its corrections last."""
-        catalog, as_of = self._reach.catalog, self._reach.filters.as_of
-        if unit in catalog.outlines:
+        cache, as_of = self._reach.cache, self._reach.filters.as_of
+        if unit in cache.outlines:
             return None if self._next(unit) is None else [(unit, self._current(unit))]
         changes = {
             (-edge.effective_at, edge.key, old)
             for old in self.notes_citing(unit)
-            if (edge := catalog.links.successor(catalog.ids[old], as_of))
+            if (edge := cache.links.successor(cache.ids[old], as_of))
             and unit in self._outdated_sources(old)
         }
         pairs = [(old, self._current(old)) for _, _, old in sorted(changes)]
-        for note in catalog.overruling.get(unit, ()):
+        for note in cache.overruling.get(unit, ()):
             if self._reach.visible[note]:
                 pairs.append((self._before_correction(note, unit), self._current(note)))
         return pairs or None
 
     def _outdated_sources(self, note: int) -> set[int]:
         """A newer summary or taste outdates no source; a message may state old and new value."""
-        catalog, current = self._reach.catalog, self._current(note)
-        if catalog.units["kind"][note] in [catalog.kinds.get(k) for k in ("topic", "taste")]:
+        cache, current = self._reach.cache, self._current(note)
+        if cache.units["kind"][note] in [cache.kinds.get(k) for k in ("topic", "taste")]:
             return set()
-        return set(catalog.cited(note)) - set(catalog.cited(current) if current != NONE else ())
+        return set(cache.cited(note)) - set(cache.cited(current) if current != NONE else ())
 
     def _before_correction(self, note: int, source: int) -> int:
         """The last version that rested on the source, under this id or one merged into it."""
-        catalog, as_of = self._reach.catalog, self._reach.filters.as_of
-        ids = catalog.aliases(catalog.ids[note], as_of)
+        cache, as_of = self._reach.cache, self._reach.filters.as_of
+        ids = cache.aliases(cache.ids[note], as_of)
         versions = [
             version
-            for version in catalog.citing.get(source, ())
-            if catalog.ids[version] in ids
-            and catalog.units["valid_from"][version] <= as_of
-            and version not in catalog.overruling[source]
+            for version in cache.citing.get(source, ())
+            if cache.ids[version] in ids
+            and cache.units["valid_from"][version] <= as_of
+            and version not in cache.overruling[source]
         ]
         return max(versions, default=NONE)
 
     def _next(self, note: int) -> int | None:
         """The note that replaced it, NONE if that is not visible, and None if none did."""
         if note not in self._following:
-            catalog, visible = self._reach.catalog, self._reach.visible
+            cache, visible = self._reach.cache, self._reach.visible
             as_of, new = self._reach.filters.as_of, None
-            if visible[note] and (edge := catalog.links.successor(catalog.ids[note], as_of)):
-                new = catalog.resolve(edge.from_id, as_of)
+            if visible[note] and (edge := cache.links.successor(cache.ids[note], as_of)):
+                new = cache.resolve(edge.from_id, as_of)
                 new = new if new is not None and visible[new] else NONE
             self._following[note] = new
         return self._following[note]

@@ -44,7 +44,7 @@ def by_structure(search: Search) -> Ints:
         return _NOTHING
     there = search.of_place > 0
     named = (
-        within(search.question, search.catalog.units),
+        within(search.question, search.cache.units),
         there,
         search.of_kind == 1,
         search.of_person | (search.of_people > 0),
@@ -66,8 +66,8 @@ def _best_of(search: Search, group: Mask, count: int) -> Ints:
     if np.count_nonzero(group) <= count:
         return np.flatnonzero(group)
     worded = _best_worded(search, group, count // 2)
-    latest = _latest(search.catalog.units, group, _COMPARED * count)
-    vectors = search.view.vectors(search.catalog.units["first_passage"][latest])
+    latest = _latest(search.cache.units, group, _COMPARED * count)
+    vectors = search.view.vectors(search.cache.units["first_passage"][latest])
     return _distinct(np.concatenate([worded, latest[best(vectors @ search.vector, count)]]))[:count]
 
 
@@ -100,7 +100,7 @@ def _nearest(search: Search, passages: Mask, count: int, depth: int) -> Ints:
     asked = count
     while True:
         (found,) = search.view.nearest(search.vector[None], passages, asked, depth)
-        units = _distinct(search.catalog.passages["unit"][found])
+        units = _distinct(search.cache.passages["unit"][found])
         # One long document can take every place, and `k` must still be filled.
         if len(units) >= min(count, search.k) or len(found) < asked:
             return units[:count]

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
-from memorist.domain.results import Entry
+from memorist.domain.results import ReceiptEntry
 from memorist.runtime.pending import (
     FIRST_PAUSE,
     SECOND,
@@ -26,7 +26,7 @@ from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.store import Store
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.remember.run import Outcome, distil, reason_for
+from memorist.workflows.remember.run import DistillationResult, distil, reason_for
 
 THREAD_NAME = "memorist-background"
 # The wall clock may jump, as after a laptop's sleep.
@@ -41,7 +41,7 @@ class _Stopped(BaseException):
     """Unwinds the thread past every handler of faults."""
 
 
-class _Crew:
+class BackgroundGroup:
     """What the `Memory` objects on one store share."""
 
     def __init__(self) -> None:
@@ -54,8 +54,8 @@ class _Crew:
                 member.wake(scope_keys)
 
 
-_crews: WeakKeyDictionary[Store, _Crew] = WeakKeyDictionary()
-_crews_lock = threading.Lock()
+_groups: WeakKeyDictionary[Store, BackgroundGroup] = WeakKeyDictionary()
+_groups_lock = threading.Lock()
 
 
 class Background:
@@ -74,14 +74,14 @@ class Background:
         self._ended = threading.Event()
         # Whether the thread may be using the store, which `stop` must wait out.
         self._busy = False
-        self._faults: deque[Entry] = deque(maxlen=_FAULTS_KEPT)
+        self._faults: deque[ReceiptEntry] = deque(maxlen=_FAULTS_KEPT)
         self.working_for: Owner | None = None
-        with _crews_lock:
-            if services.store not in _crews:
-                _crews[services.store] = _Crew()
-                work.watch(services.store.database.engine, _crews[services.store].tell)
-            self._crew = _crews[services.store]
-            self._crew.members.append(self)
+        with _groups_lock:
+            if services.store not in _groups:
+                _groups[services.store] = BackgroundGroup()
+                work.watch(services.store.database.engine, _groups[services.store].tell)
+            self._group = _groups[services.store]
+            self._group.members.append(self)
 
     def resume(self) -> None:
         """Take up what earlier runs left, late enough that a short command never meets it."""
@@ -111,24 +111,24 @@ class Background:
     @contextmanager
     def leaving(self, owner: Owner) -> Iterator[None]:
         """Leave this owner's work to a caller who waits for its receipt."""
-        with _crews_lock:
-            self._crew.attended += Counter([owner])
+        with _groups_lock:
+            self._group.attended += Counter([owner])
         token = _attending.set(True)
         try:
             yield
         finally:
             _attending.reset(token)
-            with _crews_lock:
-                self._crew.attended -= Counter([owner])
+            with _groups_lock:
+                self._group.attended -= Counter([owner])
             if not self._stopped:
                 self._take_over(owner)
 
-    def learn(self, outcome: Outcome) -> None:
+    def learn(self, outcome: DistillationResult) -> None:
         with self._changed:
             self._pause.learn(outcome)
             self._changed.notify_all()
 
-    def take_faults(self) -> list[Entry]:
+    def take_faults(self) -> list[ReceiptEntry]:
         """The faults that no work row could hold."""
         with self._changed:
             faults = list(self._faults)
@@ -137,8 +137,8 @@ class Background:
 
     def stop(self) -> None:
         """After this the thread never touches the store. A model call in flight is abandoned."""
-        with _crews_lock, suppress(ValueError):
-            self._crew.members.remove(self)
+        with _groups_lock, suppress(ValueError):
+            self._group.members.remove(self)
         with self._changed:
             self._stopped = True
             self._changed.notify_all()
@@ -159,7 +159,7 @@ class Background:
             try:
                 self.wake(self._queued_scopes())
             except StoreError as error:
-                self._keep(Entry(id="background", reason=str(error)))
+                self._keep(ReceiptEntry(id="background", reason=str(error)))
 
     def _take_over(self, owner: Owner) -> None:
         try:
@@ -168,7 +168,7 @@ class Background:
             self.wake([ledger.scope.key] if left else [])
         except StoreError as error:
             # The caller's write stands, so this is not theirs to catch.
-            self._keep(Entry(id="background", reason=str(error)))
+            self._keep(ReceiptEntry(id="background", reason=str(error)))
 
     def _run(self) -> None:
         # A daemon thread that is inside native code when Python exits can abort the process.
@@ -206,16 +206,16 @@ class Background:
             if owner and due.window:
                 self.working_for = owner
                 self._step(waits=True)
-                with store.turn(owner):
+                with store.user_lock(owner):
                     self._step(waits=False)
-                    # Whoever had the turn may have done it.
+                    # Whoever held the lock may have done it.
                     if (due := self._due(owner)).window:
                         self._work(owner, due.window)
             if due.window or due.next_at:
                 self.wake([key], due.next_at)
         except Exception as error:
-            self._keep(Entry(id="background", reason=reason_for(error)))
-            self.learn(Outcome(error=error))
+            self._keep(ReceiptEntry(id="background", reason=reason_for(error)))
+            self.learn(DistillationResult(error=error))
             wait = self._pause.after_store_fault if isinstance(error, StoreError) else FIRST_PAUSE
             self.wake([key], clock() + wait)
         finally:
@@ -224,7 +224,7 @@ class Background:
                 self._changed.notify_all()
 
     def _due(self, owner: Owner) -> Due:
-        return due_now(self._services, owner, lambda: owner in self._crew.attended)
+        return due_now(self._services, owner, lambda: owner in self._group.attended)
 
     def _work(self, owner: Owner, window: list[work.Queued]) -> None:
         outcome = distil(self._graphs.remember, owner, [row.id for row in window], self._step)
@@ -234,14 +234,14 @@ class Background:
             self._keep(fault)
 
     def _step(self, waits: bool) -> None:
-        """Say whether what comes next only waits, for a model or a turn, or uses the store."""
+        """Say whether what comes next only waits, for a model or the lock, or uses the store."""
         with self._changed:
             if self._stopped:
                 raise _Stopped
             self._busy = not waits
             self._changed.notify_all()
 
-    def _keep(self, fault: Entry) -> None:
+    def _keep(self, fault: ReceiptEntry) -> None:
         _log.warning("Background work on %s: %s", fault.id, fault.reason)
         with self._changed:
             self._faults.append(fault)

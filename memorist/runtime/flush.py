@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memorist.domain.checks import Owner
-from memorist.domain.results import Entry, Pending, Receipt
+from memorist.domain.results import Pending, Receipt, ReceiptEntry
 from memorist.runtime.background import Background
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.workflows.common.builder import Graph
-from memorist.workflows.remember.run import Outcome, distil, reason_for, settled
+from memorist.workflows.remember.run import DistillationResult, distil, finish_receipt, reason_for
 
 # One outage may be one user's request timing out; this many in a row is the model.
 _OUTAGES_TO_GIVE_UP = 3
@@ -20,16 +20,16 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
     receipts: list[Receipt] = []
     try:
         for owner in store.owners():
-            outcome = Outcome()
+            outcome = DistillationResult()
             with _reporting("ledger", receipts):
                 items = _pending(services, owner)
                 if outages >= _OUTAGES_TO_GIVE_UP:
                     outcome.receipt.pending = [
-                        Entry(id=item.id, reason="the model is down")
+                        ReceiptEntry(id=item.id, reason="the model is down")
                         for item in filter(services.can_do, items)
                     ]
                 elif items or background.working_for == owner:
-                    with background.leaving(owner), store.turn(owner):
+                    with background.leaving(owner), store.user_lock(owner):
                         outcome = _distil_all(services, graph, owner, parked)
                         background.learn(outcome)
                     if outcome.model_is_down or outcome.receipt.usage.calls:
@@ -49,7 +49,7 @@ def _reporting(part: str, receipts: list[Receipt]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        receipts.append(Receipt(failed=[Entry(id=part, reason=reason_for(error))]))
+        receipts.append(Receipt(failed=[ReceiptEntry(id=part, reason=reason_for(error))]))
 
 
 def total(receipts: list[Receipt]) -> Receipt:
@@ -60,27 +60,27 @@ def total(receipts: list[Receipt]) -> Receipt:
     return whole
 
 
-def _distil_all(services: Services, graph: Graph, owner: Owner, parked: bool) -> Outcome:
+def _distil_all(services: Services, graph: Graph, owner: Owner, parked: bool) -> DistillationResult:
     items = [
         item
         for item in _pending(services, owner)
         if services.can_do(item.model_copy(update={"state": "queued"}) if parked else item)
     ]
     if not items:
-        return Outcome()
+        return DistillationResult()
     if revived := [item.id for item in items if item.state == "parked"]:
         with services.store.write(owner, create=False) as ledger:
             work.unpark(ledger, revived)
     ids = [item.id for item in items]
     outcome = distil(graph, owner, ids)
-    outcome.receipt = settled(services, owner, ids, outcome)
+    outcome.receipt = finish_receipt(services, owner, ids, outcome)
     return outcome
 
 
 def _parked(items: list[Pending], reported: Receipt) -> Receipt:
     known = {entry.id for entry in reported.failed}
     entries = [
-        Entry(
+        ReceiptEntry(
             id=item.id,
             reason=f"Parked after {item.attempts} attempts; flush(parked=True) tries it again. "
             f"{item.reason}",

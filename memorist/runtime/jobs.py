@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from memorist.domain.checks import Owner, digest
-from memorist.domain.results import Entry
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.tuning import Round
 from memorist.runtime.pending import Pause, account_for, clock, doable_stages, due_now
 from memorist.runtime.runner import Runner
@@ -86,7 +86,7 @@ class Jobs:
         services, owner = self._services, self._owner(scope)
         if owner is None or clock() < self._pause.until or self._store.is_busy(owner):
             return False
-        with self._store.turn(owner):
+        with self._store.user_lock(owner):
             if not (window := due_now(services, owner).window):
                 return False
             ids = [row.id for row in window]
@@ -157,6 +157,6 @@ class Jobs:
         return [Target(row.key, digest(self._store.secret, row.user_id)) for row in scopes]
 
 
-def _report(scope: int, faults: Iterable[Entry]) -> None:
+def _report(scope: int, faults: Iterable[ReceiptEntry]) -> None:
     for reason in dict.fromkeys(fault.reason for fault in faults):
         log.warning("Scope %d: %s", scope, reason)

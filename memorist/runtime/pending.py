@@ -6,15 +6,15 @@ from typing import NamedTuple, get_args
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
-from memorist.domain.results import Entry, Pending, Stage
+from memorist.domain.results import Pending, ReceiptEntry, Stage
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import micros, now
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.ledger.work import Queued
-from memorist.workflows.remember.run import Outcome, reason_for, record_fault
-from memorist.workflows.remember.windows import Room, cut_window, queue_of
+from memorist.workflows.remember.run import DistillationResult, reason_for, record_fault
+from memorist.workflows.remember.windows import WindowLimit, cut_window, queue_of
 
 SECOND = 1_000_000
 LoadSources = Callable[[list[str]], Mapping[str, Source]]
@@ -50,7 +50,7 @@ def _first_window(
     run: list[Queued], load: LoadSources, settings: Settings
 ) -> tuple[list[Queued], bool]:
     """The window as the remember graph will cut it, and whether nothing more could join it."""
-    room = Room(settings.window_size, settings.window_chars).halved(run[0].attempts)
+    room = WindowLimit(settings.window_size, settings.window_chars).halved(run[0].attempts)
     if run[0].stage == "route":
         room = room.for_facts()
     head = run[: room.pieces]
@@ -85,8 +85,8 @@ def due_now(services: Services, owner: Owner, is_attended: Callable[[], bool] = 
 
 
 def account_for(
-    services: Services, owner: Owner, window: Sequence[work.Queued], outcome: Outcome
-) -> list[Entry]:
+    services: Services, owner: Owner, window: Sequence[work.Queued], outcome: DistillationResult
+) -> list[ReceiptEntry]:
     """Count a failure against the window. Returns the faults that no work row holds."""
     with services.store.rows(owner) as ledger:
         unchanged = set(window).intersection(work.queued(ledger, doable_stages(services)))
@@ -109,7 +109,7 @@ class Pause:
         poll = int(services.settings.poll_seconds * SECOND)
         self.after_store_fault = FIRST_PAUSE if services.store.database.is_sqlite else poll
 
-    def learn(self, outcome: Outcome) -> None:
+    def learn(self, outcome: DistillationResult) -> None:
         with self._lock:
             if outcome.model_is_down:
                 self._extend(FIRST_PAUSE, LONGEST_PAUSE)

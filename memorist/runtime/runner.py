@@ -18,7 +18,7 @@ from memorist.runtime.background import Background
 from memorist.runtime.flush import flush, total
 from memorist.services import Services
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.remember.run import Outcome, distil, settled
+from memorist.workflows.remember.run import DistillationResult, distil, finish_receipt
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -84,15 +84,15 @@ class Runner:
     def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
         services = self.services()
         try:
-            with services.store.turn(owner):
+            with services.store.user_lock(owner):
                 outcome = distil(self.graphs.remember, owner, ids)
         except StoreError as error:
-            outcome = Outcome(error=error, window=list(ids))
+            outcome = DistillationResult(error=error, window=list(ids))
         # Raising for a failed part would invite a resend of sources that are already stored.
         if outcome.error and not isinstance(outcome.error, EmbedderError | StoreError):
             raise outcome.error
         self._background.learn(outcome)
-        return settled(services, owner, ids, outcome)
+        return finish_receipt(services, owner, ids, outcome)
 
     def flush(self, parked: bool = False) -> Receipt:
         with self.call() as services:
@@ -116,7 +116,7 @@ class Runner:
                 owners = [checks.read_owner(user_id, namespace, services.settings)]
             receipts = []
             for owner in owners:
-                with services.store.turn(owner):
+                with services.store.user_lock(owner):
                     given = {**owner._asdict(), "at": moment.isoformat()}
                     receipts.append(Receipt(**self.graphs.consolidate.invoke(given)["receipt"]))
             return total(receipts)

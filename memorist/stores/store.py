@@ -1,4 +1,4 @@
-"""An open store: the ledger, the Chroma index and the catalogs of recent users."""
+"""An open store: the ledger, the Chroma index and the search caches of recent users."""
 
 import secrets
 import threading
@@ -17,7 +17,7 @@ from memorist.domain.settings import Settings
 from memorist.stores.embedder import purge_embedders
 from memorist.stores.indexes.chroma import ChromaIndex
 from memorist.stores.indexes.keywords import term_key
-from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.activity import Activity, ActivityFollower
 from memorist.stores.ledger.database import Database, get_property, set_property, settle_property
@@ -25,7 +25,7 @@ from memorist.stores.ledger.ledger import (
     ACTIVITY_MARK,
     REWRITE_MARK,
     Ledger,
-    Scope,
+    UserRevision,
     find_scope,
     lock_scope,
     owners,
@@ -44,7 +44,7 @@ _PASSAGE_PAST_LIMIT = (
 
 @dataclass
 class _Cached:
-    catalog: Catalog | None = None
+    cache: SearchCache | None = None
     lock: threading.RLock = field(default_factory=threading.RLock)
 
 
@@ -65,7 +65,7 @@ class Store:
             self.index.wipe("")
         self._prefix = f"m{digest(self.secret, size=6)}-"
         self._cached: OrderedDict[Owner, _Cached] = OrderedDict()
-        self._turns: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
+        self._user_locks: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._activity = ActivityFollower(self.database, settings.top_rating)
         # Each empties a cache that may hold words of forgotten text.
@@ -86,22 +86,22 @@ class Store:
 
     @contextmanager
     def read(self, owner: Owner) -> Iterator[View]:
-        """Read the ledger together with a catalog that matches it."""
+        """Read the ledger together with a search cache that matches it."""
         with self._lock:
             cached = self._cached[owner] = self._cached.pop(owner, _Cached())
             while len(self._cached) > self.settings.max_cached_users:
                 self._cached.popitem(last=False)
-            others = (other.catalog for other in self._cached.values() if other is not cached)
+            others = (other.cache for other in self._cached.values() if other is not cached)
             elsewhere = sum(other.vectors.count for other in others if other)
         with cached.lock, self.rows(owner) as ledger:
             # Put back only once whole, in case catching up is interrupted.
-            catalog, cached.catalog = cached.catalog, None
-            if catalog is None or not catalog.follows(ledger.scope):
-                catalog = Catalog(Scope(key=ledger.scope.key, epoch=ledger.scope.epoch))
-            catalog.catch_up(ledger)
-            cached.catalog = catalog
+            cache, cached.cache = cached.cache, None
+            if cache is None or not cache.follows(ledger.scope):
+                cache = SearchCache(UserRevision(key=ledger.scope.key, epoch=ledger.scope.epoch))
+            cache.catch_up(ledger)
+            cached.cache = cache
             collection = self._collection(ledger.scope)
-            yield View(ledger, catalog, self.index, collection, self.settings, elsewhere)
+            yield View(ledger, cache, self.index, collection, self.settings, elsewhere)
 
     @contextmanager
     def write(self, owner: Owner, *, create: bool = True) -> Iterator[Ledger]:
@@ -110,16 +110,16 @@ class Store:
             yield Ledger(connection, lock_scope(connection, owner, create=create))
 
     @contextmanager
-    def turn(self, owner: Owner) -> Iterator[None]:
+    def user_lock(self, owner: Owner) -> Iterator[None]:
         """Let one job at a time work on a user's notes, so that no model call is wasted."""
         with self._lock:
-            lock = self._turns.setdefault(owner, threading.RLock())
-        with lock, self.database.exclusive(self._turn_key(owner)):
+            lock = self._user_locks.setdefault(owner, threading.RLock())
+        with lock, self.database.exclusive(self._lock_key(owner)):
             yield
 
     def is_busy(self, owner: Owner) -> bool:
-        """Whether another process has that owner's turn."""
-        return self.database.held_elsewhere(self._turn_key(owner))
+        """Whether another process holds that user's lock."""
+        return self.database.held_elsewhere(self._lock_key(owner))
 
     def owners(self, user_id: str | None = None) -> list[Owner]:
         with self.database.read() as connection:
@@ -132,21 +132,21 @@ class Store:
             if ledger.connection.scalar(_PASSAGE_PAST_LIMIT, bounds) is None:
                 return
         with self.read(owner) as view:
-            total, batch = view.catalog.embedded.size, self.settings.index_batch
+            total, batch = view.cache.embedded.size, self.settings.index_batch
             if total // batch > (total - added) // batch:
                 view.fill_index(added + 8 * batch)
 
     def fill_index(self, owner: Owner) -> None:
         with self.read(owner) as view:
-            if view.catalog.embedded.size >= self.settings.index_batch:
-                view.fill_index(view.catalog.embedded.size)
+            if view.cache.embedded.size >= self.settings.index_batch:
+                view.fill_index(view.cache.embedded.size)
 
     def wipe_index(self) -> None:
         self.index.wipe(self._prefix)
         self.drop_caches()
 
     def drop_caches(self, owner: Owner | None = None) -> None:
-        """One owner's catalog, or all of them; and the recent texts of everyone."""
+        """One owner's search cache, or all of them; and the recent texts of everyone."""
         with self._lock:
             for dropped in [owner] if owner else list(self._cached):
                 self._cached.pop(dropped, None)
@@ -165,7 +165,7 @@ class Store:
         present = self.index.names(self._prefix)
         with self.database.read() as connection:
             scopes = connection.execute(sa.select(tables.scopes.c.key, tables.scopes.c.epoch))
-            live = {self._collection(Scope(key, epoch=epoch)) for key, epoch in scopes}
+            live = {self._collection(UserRevision(key, epoch=epoch)) for key, epoch in scopes}
         self.index.erase(present - live)
         # A call that was under way may have put forgotten text back into them.
         self._purge_texts()
@@ -176,10 +176,10 @@ class Store:
         self.index.close()
         self.database.close()
 
-    def _collection(self, scope: Scope) -> str:
+    def _collection(self, scope: UserRevision) -> str:
         return self._prefix + digest(self.secret, scope.key, scope.epoch)
 
-    def _turn_key(self, owner: Owner) -> int:
+    def _lock_key(self, owner: Owner) -> int:
         return int(digest(self.secret, owner, size=7), 16)
 
     def _look_for_rewrites(self, connection: sa.Connection, *, now: bool = False) -> None:
@@ -190,7 +190,7 @@ class Store:
         if (mark := get_property(connection, REWRITE_MARK)) == self._rewrite_seen:
             return
         with self._lock:
-            held = {o: found.scope for o, c in self._cached.items() if (found := c.catalog)}
+            held = {o: found.scope for o, c in self._cached.items() if (found := c.cache)}
         scopes = tables.scopes.c
         theirs = scopes.key.in_([scope.key for scope in held.values()])
         rows = connection.execute(sa.select(scopes.key, scopes.epoch).where(theirs))

@@ -1,4 +1,4 @@
-"""One consistent look at a scope: its ledger rows, its catalog and its vectors."""
+"""One consistent look at a scope: its ledger rows, its search cache and its vectors."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from memorist.domain.settings import Settings
 from memorist.stores.indexes.chroma import MAX_BATCH, ChromaIndex
 from memorist.stores.indexes.link_graph import Edge
 from memorist.stores.indexes.passages import VECTOR, read_vectors
-from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.database import get_property
 from memorist.stores.ledger.items import stored_vectors
@@ -30,7 +30,7 @@ _COMPARISONS_FOR_A_RESULT = 30
 @dataclass
 class View:
     ledger: Ledger
-    catalog: Catalog
+    cache: SearchCache
     index: ChromaIndex
     collection: str
     settings: Settings
@@ -39,7 +39,7 @@ class View:
     _nominated: tuple[object, Ints] | None = field(default=None, init=False)
 
     def records(self, units: Iterable[int]) -> list[NoteRecord]:
-        keys = self.catalog.units["key"][list(units)].tolist()
+        keys = self.cache.units["key"][list(units)].tolist()
         found = self.ledger.notes(keys)
         return [found[key] for key in keys]
 
@@ -47,17 +47,15 @@ class View:
         """Those note versions, marked if they had been superseded by then."""
         notes = [record.note for record in self.records(units)]
         for note in notes:
-            if edge := self.catalog.links.successor(note.id, as_of):
+            if edge := self.cache.links.successor(note.id, as_of):
                 note.superseded, note.superseded_by = True, edge.from_id
         return notes
 
     def successors(self, as_of: int) -> dict[str, Edge]:
-        return self.catalog.remembered(
-            "successors", as_of, lambda: self.catalog.links.successors(as_of)
-        )
+        return self.cache.memoize("successors", as_of, lambda: self.cache.links.successors(as_of))
 
     def vectors(self, passages: Ints) -> Vectors:
-        return self.catalog.vectors.at(self._slots(passages))
+        return self.cache.vectors.at(self._slots(passages))
 
     def nearest(self, queries: Vectors, allowed: Mask, count: int, depth: int = 0) -> list[Ints]:
         """For each query, up to `count` of the allowed passages, nearest first.
@@ -92,23 +90,23 @@ class View:
         Passages enter in order, so a collection's size says exactly which ones it has.
         """
         held = self._held()
-        end = min(self.catalog.embedded.size, held + most)
+        end = min(self.cache.embedded.size, held + most)
         for start in range(held, end, MAX_BATCH):
-            batch = self.catalog.embedded["passage"][start : min(end, start + MAX_BATCH)]
-            keys = self.catalog.passages["key"][batch].tolist()
+            batch = self.cache.embedded["passage"][start : min(end, start + MAX_BATCH)]
+            keys = self.cache.passages["key"][batch].tolist()
             if not self.index.add(self.collection, keys, self._stored_vectors(batch), after=start):
                 # It was emptied meanwhile.
                 end = 0
                 break
-        self.catalog.indexed = end
+        self.cache.indexed = end
         return end
 
     def _held(self) -> int:
         """A ledger restored from a backup uses keys again, so the last vector is compared."""
-        held = min(self.index.count(self.collection), self.catalog.embedded.size)
+        held = min(self.index.count(self.collection), self.cache.embedded.size)
         if held:
-            last = self.catalog.embedded["passage"][held - 1 : held]
-            key = int(self.catalog.passages["key"][last[0]])
+            last = self.cache.embedded["passage"][held - 1 : held]
+            key = int(self.cache.passages["key"][last[0]])
             if not self.index.holds(self.collection, key, self._stored_vectors(last)[0]):
                 self.index.erase({self.collection})
                 return 0
@@ -119,13 +117,13 @@ class View:
         asked = (queries.tobytes(), depth)
         if self._nominated is None or self._nominated[0] != asked:
             self._nominated = asked, self._from_index(queries, depth)
-        found, borrowing = self._nominated[1], self.catalog.borrowing["passage"]
+        found, borrowing = self._nominated[1], self.cache.borrowing["passage"]
         return np.union1d(found[allowed[found]], borrowing[allowed[borrowing]][-_MOST_BORROWED:])
 
     def _from_index(self, queries: Vectors, depth: int) -> Ints:
         """Chroma's candidates, plus the newest passages, which it has yet to receive."""
-        held, keys = self.catalog.indexed, self.catalog.passages["key"]
-        embedded = self.catalog.embedded["passage"]
+        held, keys = self.cache.indexed, self.cache.passages["key"]
+        embedded = self.cache.embedded["passage"]
         if held and self.index.is_remote:
             held = min(held, self.index.count(self.collection))
         if len(embedded) - held >= self.settings.index_batch:
@@ -136,18 +134,18 @@ class View:
 
     def _ranked(self, queries: Vectors, passages: Ints, count: int) -> list[Ints]:
         blocks = np.array_split(passages, len(passages) // 8_192 + 1)
-        cache = self.catalog.vectors
+        cache = self.cache.vectors
         scores = np.concatenate([cache.cosines(self._slots(block), queries) for block in blocks])
         return [passages[best(scores[:, column], count)] for column in range(len(queries))]
 
     def _slots(self, passages: Ints) -> Ints:
-        total, shared = self.catalog.passages.size, self.settings.max_cached_vectors
+        total, shared = self.cache.passages.size, self.settings.max_cached_vectors
         # No scope evicts another's, or two large ones would take turns at reading all theirs.
         most = max(shared - self.cached_elsewhere, min(shared, _ALWAYS_CACHED))
-        return self.catalog.vectors.load(passages, total, most, self._stored_vectors)
+        return self.cache.vectors.load(passages, total, most, self._stored_vectors)
 
     def _stored_vectors(self, passages: Ints) -> Vectors:
-        keys = self.catalog.passages["key"][passages].tolist()
+        keys = self.cache.passages["key"][passages].tolist()
         rows = self.ledger.rows_in(tables.passages, "key id vector", "key", keys)
         borrowed = self._item_vectors([row.id for row in rows if not row.vector])
         blobs = {row.key: row.vector or borrowed[row.id] for row in rows}

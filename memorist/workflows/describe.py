@@ -9,12 +9,12 @@ from memorist.domain.errors import InvalidInputError, explain
 from memorist.domain.results import Usage
 from memorist.services import Services
 from memorist.workflows.common.agent_node import (
+    AgentFault,
     AgentState,
-    Fault,
     Json,
     add_agent,
-    assign,
     prompt_context,
+    set_agent_task,
 )
 from memorist.workflows.common.builder import GetServices, Graph, Wiring
 
@@ -28,7 +28,7 @@ class DescribeInput(TypedDict, total=False):
 
 class DescribeOutput(TypedDict, total=False):
     description: Json | None
-    fault: Fault | None
+    fault: AgentFault | None
     usage: Json
 
 
@@ -61,7 +61,7 @@ def read_pictures(state: DescribeState, services: Services) -> Json:
     except ValidationError as error:
         raise InvalidInputError(f"Cannot read the input ({explain(error)}). Correct it.") from None
     # A Studio thread keeps its state, and the next run must not read this one's input.
-    return assign(task) | {"kind": None, "pictures": None, "usage": Usage().model_dump()}
+    return set_agent_task(task) | {"kind": None, "pictures": None, "usage": Usage().model_dump()}
 
 
 def report(state: DescribeState, services: Services) -> Json:

@@ -43,7 +43,7 @@ class Hashed(DeterministicFakeEmbedding):
 
 @pytest.fixture
 def process(servers, monkeypatch):
-    """Each call gives a `Memory` with connections, locks and a catalog of its own."""
+    """Each call gives a `Memory` with connections, locks and a search cache of its own."""
 
     class Unshared(dict):
         """A store that is open already is set aside, and never found again."""
@@ -77,7 +77,7 @@ def together(*calls):
 def each_finds_itself(memory):
     """Whether a search by each passage's own vector, through Chroma, gives that passage."""
     with store(memory).read(OWNER) as view:
-        everything = np.arange(view.catalog.passages.size)
+        everything = np.arange(view.cache.passages.size)
         allowed = np.ones(len(everything), bool)
         found = [view.nearest(vector[None], allowed, 1)[0] for vector in view.vectors(everything)]
         return np.concatenate(found).tolist() == everything.tolist()

@@ -14,7 +14,7 @@ from memorist import Memory
 from memorist.interfaces.http import calls, lanes
 from memorist.interfaces.http.app import create_app
 from memorist.interfaces.http.metrics import Metrics, ModelCounter
-from memorist.memory import AnswerOptions, Filters
+from memorist.memory import AnswerOptions, SearchOptions
 from tests.support.scripted import INPUT_TOKENS, OUTPUT_TOKENS, Fault, verbatim
 from tests.support.serving import serving
 
@@ -69,7 +69,7 @@ def test_each_public_call_has_a_route_with_its_arguments_or_a_reason(memory):
     described = create_app(memory).openapi()
     routed = {name for name in public_calls() if f"/v1/{name}" in described["paths"]}
     assert public_calls() - routed == set(calls.WITHOUT_ROUTE)
-    spread = {"filters": Filters, "options": AnswerOptions}
+    spread = {"filters": SearchOptions, "options": AnswerOptions}
     for name in routed - {"restore"}:
         operation = described["paths"][f"/v1/{name}"]["post"]
         assert operation["operationId"] == name and operation["description"]

@@ -10,7 +10,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from memorist.evaluation.bench import texts, trials
 from memorist.evaluation.bench.processes import run_apart
 from memorist.evaluation.bench.systems import MEMORIST, Subject
-from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.indexes.search_cache import SearchCache
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it counts the files in /dev/fd")
 
@@ -18,9 +18,9 @@ KEPT = 3
 FILES_OF_A_COLLECTION = 4
 
 
-def catalogs():
+def cached_users():
     gc.collect()
-    return sum(type(thing) is Catalog for thing in gc.get_objects())
+    return sum(type(thing) is SearchCache for thing in gc.get_objects())
 
 
 def test_files_and_catalogs_are_bounded_with_every_user_in_chroma(open_memory, folder):
@@ -30,7 +30,7 @@ def test_files_and_catalogs_are_bounded_with_every_user_in_chroma(open_memory, f
         settings={"exact_search_limit": 0, "index_batch": 1, **bounds},
     )
     said = {f"user {n}": text for n, text in enumerate(islice(texts.statements(), 5 * KEPT))}
-    before, files = catalogs(), []
+    before, files = cached_users(), []
     for user, text in said.items():
         memory.remember(text, user_id=user)
         memory.recall(text, user_id=user)
@@ -40,7 +40,7 @@ def test_files_and_catalogs_are_bounded_with_every_user_in_chroma(open_memory, f
         files.append(trials.open_files())
     assert len(list(folder.glob("chroma/*/header.bin"))) == len(said)
     assert max(files) <= max(files[:KEPT]) + FILES_OF_A_COLLECTION * KEPT
-    assert catalogs() - before <= KEPT
+    assert cached_users() - before <= KEPT
 
 
 def test_the_benchmark_sets_its_file_limit_and_really_uses_chroma(folder):

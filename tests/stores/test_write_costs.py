@@ -68,7 +68,7 @@ def test_nor_does_distilling_it(memory, open_modelled, server, monkeypatch):
     costs = {}
     for user_id, count in (("new", 10), ("old", 300)):
         fill(memory, user_id, count)
-        # The first of these loads the user's catalog, and the last is the one that counts.
+        # The first of these loads the user's search cache, and the last is the one that counts.
         for animal in ("bees", "goats", "hens"):
             server.queue("extractor", facts(fact(f"The user keeps {animal}.", 1)))
             with instructions(memory) as counted:

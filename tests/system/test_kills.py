@@ -48,10 +48,10 @@ def stored_and_sound(folder, ever_said):
 
 
 def check_keywords(view, sources, ever_said):
-    catalog, ids = view.catalog, {source.text: source.id for source in sources}
+    cache, ids = view.cache, {source.text: source.id for source in sources}
     for text in ever_said:
-        passages = catalog.keywords.occurrences(terms(text, ["en"])[-1])
-        holders = {catalog.ids[unit] for unit in catalog.passages["unit"][passages]}
+        passages = cache.keywords.occurrences(terms(text, ["en"])[-1])
+        holders = {cache.ids[unit] for unit in cache.passages["unit"][passages]}
         assert ids[text] in holders if text in ids else not holders, text
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.notes import Note, Trail
+from memorist.domain.notes import Note, Provenance
 from memorist.workflows.consolidate import graph
 from memorist.workflows.consolidate.rules import covering_pairs, stands_for
-from memorist.writes.notes.draft import commit_draft, open_desk, text_trail
+from memorist.writes.notes.draft import commit_draft, open_draft, text_trail
 from memorist.writes.notes.supersede import replace
 from tests.support.paths import CASES
 from tests.support.reading import ids, texts
@@ -32,16 +32,16 @@ def notes(memory, **options):
 
 def join(memory, from_id, to_id, relation):
     services = memory._services
-    with open_desk(services, Owner("ana")) as desk:
-        new, old = desk.record(from_id), desk.record(to_id)
+    with open_draft(services, Owner("ana")) as draft_view:
+        new, old = draft_view.record(from_id), draft_view.record(to_id)
         if relation == "supersedes":
-            replace(desk, old, new, Trail())
+            replace(draft_view, old, new, Provenance())
         else:
             since = max(new.note.effective_at, old.note.effective_at)
-            desk.link(
+            draft_view.link(
                 from_id, to_id, relation, text_trail([new, old]), reason="r", effective_at=since
             )
-    commit_draft(services, Owner("ana"), desk.draft)
+    commit_draft(services, Owner("ana"), draft_view.draft)
 
 
 def merges(first, second, **fields):

@@ -14,8 +14,8 @@ from memorist.domain.records import read_record
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_zone
-from memorist.evaluation.datasets.common import Question, evenly_spread
-from memorist.prompt_tests.reading import Entry, Filled, read_entries
+from memorist.evaluation.datasets.common import BenchmarkQuestion, evenly_spread
+from memorist.prompt_tests.reading import FileEntry, Filled, read_entries
 
 QuestionType = Literal["number", "list_recall", "open_end"]
 NUMBER, LIST, OPEN = "number", "list_recall", "open_end"
@@ -29,12 +29,12 @@ class Archive:
 
     name: str
     records: tuple[Source, ...]
-    questions: tuple[Question, ...]
+    questions: tuple[BenchmarkQuestion, ...]
     remarks: tuple[str, ...] = ()
 
     @classmethod
     def checked(
-        cls, name: str, records: Sequence[Source], questions: Sequence[Question]
+        cls, name: str, records: Sequence[Source], questions: Sequence[BenchmarkQuestion]
     ) -> "Archive":
         """Evidence that names no record stays, as a miss, so that absent files raise no score."""
         ids = Counter(record.id for record in records)
@@ -63,13 +63,13 @@ class Archive:
         return replace(self, questions=evenly_spread(self.questions, questions), remarks=remarks)
 
 
-class _Record(Entry):
+class _Record(FileEntry):
     model_config = ConfigDict(extra="allow")
 
     id: Filled
 
 
-class _Question(Entry):
+class _Question(FileEntry):
     question: Filled
     evidence: Ids = Field(validation_alias=AliasChoices("evidence", "evidence_ids"))
     answer: str | None = None
@@ -95,11 +95,13 @@ def read_archive(folder: Path, settings: Settings) -> Archive:
     return Archive.checked(folder.expanduser().resolve().name, records, questions)
 
 
-def typed_question(text: str, qtype: str, evidence: Iterable[str], answer: str | None) -> Question:
+def typed_question(
+    text: str, qtype: str, evidence: Iterable[str], answer: str | None
+) -> BenchmarkQuestion:
     ids = tuple(dict.fromkeys(evidence))
     if qtype == LIST and answer is None:
         answer = ", ".join(ids)
-    return Question(text, qtype, ids, answer, answer_is_list=qtype == LIST)
+    return BenchmarkQuestion(text, qtype, ids, answer, answer_is_list=qtype == LIST)
 
 
 def description(record: Source) -> str:

@@ -21,10 +21,10 @@ from memorist.evaluation.datasets.archives import (
     QuestionType,
     typed_question,
 )
-from memorist.evaluation.datasets.common import Question
+from memorist.evaluation.datasets.common import BenchmarkQuestion
 from memorist.evaluation.runs.figures import is_figure
 from memorist.evaluation.runs.scoring import listed_ids
-from memorist.prompt_tests.reading import Entry, Filled, first_keys, read_entries
+from memorist.prompt_tests.reading import FileEntry, Filled, first_keys, read_entries
 
 _MAIN_QUESTIONS = "atm-bench.json"
 # The release and its tools keep thousands of small files, one for each picture, in these.
@@ -36,7 +36,7 @@ _EXIF_DAY = re.compile(r"^(\d{4}):(\d\d):")
 _Listed = Annotated[list[Any], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or [])]
 
 
-class _Item(Entry):
+class _Item(FileEntry):
     name: Filled = Field(validation_alias=AliasChoices("image_path", "video_path", "id"))
     timestamp: str | None = None
     title: str | None = Field(None, validation_alias=AliasChoices("short_caption", "short_summary"))
@@ -50,7 +50,7 @@ class _Item(Entry):
     duration: float | None = None
 
 
-class _Question(Entry):
+class _Question(FileEntry):
     question: Filled
     answer: str
     evidence_ids: Ids
@@ -141,7 +141,7 @@ def _names(place: str, city: str) -> bool:
     return city.partition(",")[0] in place
 
 
-def _typed(asked: _Question, ids: set[str]) -> Question:
+def _typed(asked: _Question, ids: set[str]) -> BenchmarkQuestion:
     """Where the file gives no type, the answer's form tells it."""
     listed = listed_ids(asked.answer)
     is_list = listed and listed <= ids | set(asked.evidence_ids)

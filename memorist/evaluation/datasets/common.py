@@ -31,7 +31,7 @@ class Session:
 
 
 @dataclass(frozen=True)
-class Question:
+class BenchmarkQuestion:
     """`answer` is None where the right reply is to abstain."""
 
     text: str
@@ -52,7 +52,7 @@ class Conversation:
 
     id: str
     sessions: tuple[Session, ...]
-    questions: tuple[Question, ...]
+    questions: tuple[BenchmarkQuestion, ...]
     held_out: bool = False
 
     @property
@@ -111,6 +111,8 @@ def _shortened(whole: Conversation, sessions: int | None, questions: int | None)
     return replace(short, questions=asked)
 
 
-def evenly_spread(questions: tuple[Question, ...], count: int) -> tuple[Question, ...]:
+def evenly_spread(
+    questions: tuple[BenchmarkQuestion, ...], count: int
+) -> tuple[BenchmarkQuestion, ...]:
     """Files group their questions by category, so the first few would all be alike."""
     return tuple(questions[step * len(questions) // count] for step in range(count))

@@ -9,8 +9,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from memorist.evaluation.datasets.common import Conversation, Dataset, Fact, Question, Session, Turn
-from memorist.prompt_tests.reading import Entry, Filled, read_entries, read_moment
+from memorist.evaluation.datasets.common import (
+    BenchmarkQuestion,
+    Conversation,
+    Dataset,
+    Fact,
+    Session,
+    Turn,
+)
+from memorist.prompt_tests.reading import FileEntry, Filled, read_entries, read_moment
 
 _EXPECTED = "LoCoMo's locomo10.json: a JSON list whose entries have 'conversation' and 'qa'"
 _CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
@@ -23,19 +30,19 @@ _Citations = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v,
 _Moment = Annotated[datetime, BeforeValidator(lambda v: read_moment(v, "%I:%M %p on %d %B, %Y"))]
 
 
-class _Turn(Entry):
+class _Turn(FileEntry):
     speaker: Filled
     dia_id: Filled
     text: str
     blip_caption: str | None = None
 
 
-class _Session(Entry):
+class _Session(FileEntry):
     date_time: _Moment
     turns: list[_Turn]
 
 
-class _Question(Entry):
+class _Question(FileEntry):
     question: Filled
     category: int = Field(ge=min(_CATEGORIES), le=max(_CATEGORIES))
     evidence: _Citations
@@ -48,7 +55,7 @@ class _Question(Entry):
         return self
 
 
-class _Sample(Entry):
+class _Sample(FileEntry):
     sample_id: str | None = None
     conversation: dict[str, _Session]
     qa: list[_Question]
@@ -104,12 +111,12 @@ def _turn(turn: _Turn) -> Turn:
     return Turn(turn.dia_id, turn.text + photo, speaker=turn.speaker)
 
 
-def _question(asked: _Question, known: Collection[str]) -> Question:
+def _question(asked: _Question, known: Collection[str]) -> BenchmarkQuestion:
     answer = None if asked.category == _ADVERSARIAL else asked.answer
     if answer and asked.category == _OPEN_DOMAIN:
         # What follows the semicolon is the labeller's reasoning.
         answer = answer.partition(";")[0].strip()
-    return Question(
+    return BenchmarkQuestion(
         text=asked.question,
         category=_CATEGORIES[asked.category],
         evidence=_resolved(asked.evidence, known),

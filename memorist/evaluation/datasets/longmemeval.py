@@ -6,8 +6,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
-from memorist.evaluation.datasets.common import Conversation, Dataset, Question, Session, Turn
-from memorist.prompt_tests.reading import Entry, Filled, read_entries, read_moment
+from memorist.evaluation.datasets.common import (
+    BenchmarkQuestion,
+    Conversation,
+    Dataset,
+    Session,
+    Turn,
+)
+from memorist.prompt_tests.reading import FileEntry, Filled, read_entries, read_moment
 
 _EXPECTED = (
     "a LongMemEval file such as longmemeval_s.json: a JSON list whose entries have 'question' "
@@ -18,13 +24,13 @@ _ABSTAIN_SUFFIX = "_abs"
 _Moment = Annotated[datetime, BeforeValidator(lambda v: read_moment(v, "%Y/%m/%d (%a) %H:%M"))]
 
 
-class _Turn(Entry):
+class _Turn(FileEntry):
     role: Literal["user", "assistant"]
     content: str
     has_answer: bool | None = None
 
 
-class _Instance(Entry):
+class _Instance(FileEntry):
     question_id: Filled
     question_type: Filled
     question: Filled
@@ -57,7 +63,7 @@ def _conversation(instance: _Instance) -> Conversation:
         said = tuple(Turn(turn_id, turn.content, turn.role) for turn_id, turn in by_id.items())
         if said:
             sessions.append(Session(f"S{number}", at, said))
-    question = Question(
+    question = BenchmarkQuestion(
         text=instance.question,
         category=instance.question_type,
         evidence=tuple(evidence),

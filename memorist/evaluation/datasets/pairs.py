@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Literal
 
-from memorist.prompt_tests.reading import Entry, Filled, read_entries
+from memorist.prompt_tests.reading import FileEntry, Filled, read_entries
 
 Label = Literal["repeat", "change", "distinct"]
 
 
-class FactPair(Entry):
+class FactPair(FileEntry):
     label: Label
     stored: Filled
     newer: Filled

@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from memorist.domain.errors import InvalidInputError, explain
 from memorist.domain.files import read_text_file
-from memorist.prompt_tests.reading import Entry, Filled, read_rows
+from memorist.prompt_tests.reading import FileEntry, Filled, read_rows
 
 _MOVIELENS = "the folder that holds MovieLens's movies.csv and ratings.csv"
 _AMAZON = "the folder that holds items.json, valid.csv and test.csv"
@@ -60,26 +60,26 @@ class EventLog:
     timed: bool = True
 
 
-class _Movie(Entry):
+class _Movie(FileEntry):
     id: Filled = Field(alias="movieId")
     title: Filled
     genres: str = ""
 
 
-class _Rating(Entry):
+class _Rating(FileEntry):
     user: Filled = Field(alias="userId")
     item: Filled = Field(alias="movieId")
     rating: float = Field(ge=0, le=5)
     timestamp: int = Field(ge=1, lt=10**11)
 
 
-class _Product(Entry):
+class _Product(FileEntry):
     title: Filled
     description: str | list[str] | None = None
     brand: str | None = None
 
 
-class _Window(Entry):
+class _Window(FileEntry):
     user_id: Filled
     history_item_ids: Filled
     item_id: Filled

@@ -15,7 +15,7 @@ MODEL = "Memorist, model (a failure is a miss)"
 MODEL_OR_KEPT = "Memorist, model or kept state"
 
 
-class Fault(BaseModel):
+class RankingFailure(BaseModel):
     kind: str
     reason: str
 
@@ -28,7 +28,7 @@ class Trial(BaseModel):
     ranks: dict[str, int | None]
     target_stands_out: bool
     seconds: float
-    fault: Fault | None = None
+    fault: RankingFailure | None = None
     reason: str = ""
 
 

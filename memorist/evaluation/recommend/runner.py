@@ -17,7 +17,7 @@ from memorist.evaluation.recommend.results import (
     MODEL,
     MODEL_OR_KEPT,
     NO_MODEL,
-    Fault,
+    RankingFailure,
     SavedResults,
     Trial,
     UserResult,
@@ -129,9 +129,11 @@ def _ask_model(memory: Memory, case: Case, trial: Trial) -> Usage:
     state = memory.graphs.recommend.invoke(given | {"candidates": trial.candidates})
     ranked = list(map(Recommendation.model_validate, state["recommendations"]))
     if state["fault"]:
-        trial.fault = Fault.model_validate(state["fault"])
+        trial.fault = RankingFailure.model_validate(state["fault"])
     elif not any(one.generated for one in ranked):
-        trial.fault = Fault(kind="not asked", reason="The recommender scored no candidate.")
+        trial.fault = RankingFailure(
+            kind="not asked", reason="The recommender scored no candidate."
+        )
     place = [one.item_id for one in ranked].index(case.target.item) + 1
     trial.ranks |= {MODEL: None if trial.fault else place, MODEL_OR_KEPT: place}
     trial.reason = ranked[0].reason

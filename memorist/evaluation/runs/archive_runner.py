@@ -12,7 +12,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation.datasets.archives import LIST, Archive, description
-from memorist.evaluation.datasets.common import Question
+from memorist.evaluation.datasets.common import BenchmarkQuestion
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.baselines import Baselines
 from memorist.evaluation.runs.outcomes import DEPTHS, DESCRIPTIVE, PLAIN, Ranked
@@ -99,7 +99,7 @@ class ArchiveRunner:
                 run.usage += answer.usage
             advance()
 
-    def _answers(self, asked: Question) -> bool:
+    def _answers(self, asked: BenchmarkQuestion) -> bool:
         return asked.answer is not None and (self._judge is not None or asked.category == LIST)
 
     def _by_baselines(self, outcomes: Sequence[ArchiveOutcome]) -> None:

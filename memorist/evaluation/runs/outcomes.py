@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from memorist.domain.results import Answer, Usage
-from memorist.evaluation.datasets.common import Question
+from memorist.evaluation.datasets.common import BenchmarkQuestion
 from memorist.workflows.tune.metrics import list_f1, token_f1
 
 DEPTHS = (5, 10, 30)
@@ -23,7 +23,7 @@ class Reply(BaseModel):
     f1: float | None
 
     @classmethod
-    def judged(cls, answer: Answer, question: Question) -> "Reply":
+    def judged(cls, answer: Answer, question: BenchmarkQuestion) -> "Reply":
         f1 = None
         if question.answer is not None:
             measure = list_f1 if question.answer_is_list else token_f1
@@ -42,11 +42,11 @@ class Reply(BaseModel):
 class Ranked(BaseModel):
     """`rankings` holds each system's source ids, best first."""
 
-    question: Question
+    question: BenchmarkQuestion
     rankings: dict[str, list[str]] = {}
 
 
-class Outcome(Ranked):
+class QuestionResult(Ranked):
     conversation: str
     held_out: bool
     reply: Reply | None = None
@@ -63,6 +63,6 @@ class NoteCounts(BaseModel):
 
 @dataclass
 class Run:
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[QuestionResult] = field(default_factory=list)
     notes: NoteCounts | None = None
     usage: Usage = field(default_factory=Usage)

@@ -15,7 +15,7 @@ from memorist.evaluation.runs.outcomes import (
     PLAIN,
     WITH_NOTES,
     NoteCounts,
-    Outcome,
+    QuestionResult,
     Ranked,
     Run,
 )
@@ -141,7 +141,7 @@ def by_category(outcomes: Sequence[SomeOutcome]) -> Iterator[tuple[str, Sequence
         yield category, [outcome for outcome in outcomes if outcome.question.category == category]
 
 
-def _scoped_rows(dataset: Dataset, ranked: list[Outcome]) -> list[RecallRow]:
+def _scoped_rows(dataset: Dataset, ranked: list[QuestionResult]) -> list[RecallRow]:
     held_out = sum(conversation.held_out for conversation in dataset.conversations)
     scopes = {ALL: ranked, f"last {held_out}": [outcome for outcome in ranked if outcome.held_out]}
     return [row for scope, outcomes in scopes.items() for row in recall_rows(scope, outcomes)]
@@ -173,7 +173,7 @@ def gains(ranked: Sequence[Ranked]) -> list[Gain]:
     ]
 
 
-def _answer_row(category: str, outcomes: Sequence[Outcome]) -> AnswerRow:
+def _answer_row(category: str, outcomes: Sequence[QuestionResult]) -> AnswerRow:
     pairs = [(outcome.question, outcome.reply) for outcome in outcomes if outcome.reply]
     scores = [reply.f1 for _, reply in pairs if reply.f1 is not None]
     given = [(asked, reply) for asked, reply in pairs if reply.generated and not reply.abstained]

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.policy import Policy
 from memorist.domain.settings import Settings
-from memorist.evaluation.datasets.common import Conversation, Dataset, Question
+from memorist.evaluation.datasets.common import BenchmarkQuestion, Conversation, Dataset
 from memorist.evaluation.plots import line_chart
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.vectors import SharedVectors
@@ -140,7 +140,9 @@ def _trials(
     return asked
 
 
-def _give_feedback(memory: Memory, question: Question, quality: Quality, random: Random) -> None:
+def _give_feedback(
+    memory: Memory, question: BenchmarkQuestion, quality: Quality, random: Random
+) -> None:
     shown = scratch.recall_sources(memory, question, _SHOWN)
     if verdicts := simulated(shown, question.evidence, quality, random):
         memory.feedback(
@@ -171,11 +173,11 @@ def _result(base: str, quality: Quality, asked: Sequence[_Asked]) -> Result:
     )
 
 
-def _usable(conversation: Conversation) -> list[Question]:
+def _usable(conversation: Conversation) -> list[BenchmarkQuestion]:
     """A question that the data repeats is kept once, or it could fall in both halves."""
     counted = (question for question in conversation.questions if question.counts_for_recall)
     return list({question.text.strip().casefold(): question for question in counted}.values())
 
 
-def _recall(memory: Memory, question: Question) -> float:
+def _recall(memory: Memory, question: BenchmarkQuestion) -> float:
     return recall_at(_SHOWN, scratch.recall_sources(memory, question, _SHOWN), question.evidence)

@@ -11,7 +11,7 @@ from memorist.evaluation.runs.outcomes import (
     PLAIN,
     WITH_NOTES,
     NoteCounts,
-    Outcome,
+    QuestionResult,
     Reply,
     Run,
 )
@@ -53,7 +53,9 @@ class Runner:
         run = Run(notes=NoteCounts() if self._distils else None)
         for conversation in self._conversations:
             outcomes = [
-                Outcome(conversation=conversation.id, held_out=conversation.held_out, question=q)
+                QuestionResult(
+                    conversation=conversation.id, held_out=conversation.held_out, question=q
+                )
                 for q in conversation.questions
             ]
             if self._distils:
@@ -66,7 +68,7 @@ class Runner:
         return run
 
     def _without_notes(
-        self, conversation: Conversation, outcomes: list[Outcome], advance: Advance
+        self, conversation: Conversation, outcomes: list[QuestionResult], advance: Advance
     ) -> None:
         with scratch.scratch_memory(
             scratch.without_models(self._settings), self._vectors
@@ -75,7 +77,7 @@ class Runner:
             _recall(memory, outcomes, PLAIN, advance)
 
     def _in_full(
-        self, conversation: Conversation, outcomes: list[Outcome], run: Run, advance: Advance
+        self, conversation: Conversation, outcomes: list[QuestionResult], run: Run, advance: Advance
     ) -> None:
         settings = self._settings
         if self._replay:
@@ -98,7 +100,7 @@ class Runner:
                 run.usage += answer.usage
                 advance()
 
-    def _by_baselines(self, conversation: Conversation, outcomes: list[Outcome]) -> None:
+    def _by_baselines(self, conversation: Conversation, outcomes: list[QuestionResult]) -> None:
         texts = {
             turn.id: f"{turn.speaker}: {turn.text}" if turn.speaker else turn.text
             for turn in conversation.turns
@@ -117,7 +119,7 @@ def _store(memory: Memory, conversation: Conversation, advance: Advance) -> Rece
     return receipt
 
 
-def _recall(memory: Memory, outcomes: list[Outcome], system: str, advance: Advance) -> None:
+def _recall(memory: Memory, outcomes: list[QuestionResult], system: str, advance: Advance) -> None:
     for outcome in outcomes:
         if outcome.question.counts_for_recall:
             outcome.rankings[system] = scratch.recall_sources(memory, outcome.question, max(DEPTHS))

@@ -9,7 +9,7 @@ from memorist.agents.chat import Chat, Request
 from memorist.agents.replies import BadReplyError, read_reply, strict_schema
 from memorist.domain.results import Answer, Usage
 from memorist.evaluation.datasets.archives import LIST, NUMBER
-from memorist.evaluation.datasets.common import Question
+from memorist.evaluation.datasets.common import BenchmarkQuestion
 from memorist.evaluation.runs.figures import same_figures
 from memorist.workflows.tune.metrics import jaccard, ranked_sources
 
@@ -48,9 +48,13 @@ class Judge:
         self._chat = chat
         self.name, self.usage = chat.name, Usage()
 
-    def is_correct(self, question: Question, answer: str) -> bool | None:
+    def is_correct(self, question: BenchmarkQuestion, answer: str) -> bool | None:
         """None after two bad replies. An outage raises `ModelError`."""
-        shown = {"Question": question.text, "Reference": question.answer or "", "Answer": answer}
+        shown = {
+            "BenchmarkQuestion": question.text,
+            "Reference": question.answer or "",
+            "Answer": answer,
+        }
         task = "\n".join(f"{label}: {quoted(text)}" for label, text in shown.items())
         messages = [("system", _INSTRUCTIONS), ("user", task)]
         for _ in range(2):
@@ -72,7 +76,7 @@ class Judge:
         return None
 
 
-def scored(answer: Answer, question: Question, judge: Judge | None) -> Scored:
+def scored(answer: Answer, question: BenchmarkQuestion, judge: Judge | None) -> Scored:
     cited = ranked_sources(answer.citations)
     score = _score(answer, cited, question, judge)
     return Scored(text=answer.text, cited=cited, abstained=answer.abstained, score=score)
@@ -84,7 +88,7 @@ def listed_ids(text: str) -> set[str]:
 
 
 def _score(
-    answer: Answer, cited: list[str], question: Question, judge: Judge | None
+    answer: Answer, cited: list[str], question: BenchmarkQuestion, judge: Judge | None
 ) -> float | None:
     gold = question.answer or ""
     if not gold or _UNANSWERABLE.fullmatch(gold):

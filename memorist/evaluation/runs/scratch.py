@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import AGENT_NAMES, Settings
-from memorist.evaluation.datasets.common import Question, Session
+from memorist.evaluation.datasets.common import BenchmarkQuestion, Session
 from memorist.evaluation.runs.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.stores.ledger.database import temporary_schema
@@ -85,7 +85,7 @@ def remember_session(memory: Memory, session: Session) -> Receipt:
     return memory.remember(messages, user_id=USER, session_id=session.id, at=session.at)
 
 
-def recall_sources(memory: Memory, question: Question, depth: int) -> list[str]:
+def recall_sources(memory: Memory, question: BenchmarkQuestion, depth: int) -> list[str]:
     """The first `depth` distinct source ids. Hits can share a source, so it may take more hits."""
     k = depth
     while True:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memorist.domain.policy import RANGES, Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.settings import Settings
 from memorist.domain.tuning import Round, TuningReport
 from memorist.evaluation.datasets.archives import Archive
@@ -121,15 +121,15 @@ def _under(settings: Settings, start: Start) -> Settings:
     return scratch.without_models(settings).model_copy(update={"policy": policy})
 
 
-def _questions(conversation: Conversation) -> list[Question]:
+def _questions(conversation: Conversation) -> list[TuningQuestion]:
     return [
-        Question(question=asked.text, evidence=list(asked.evidence), user_id=conversation.id)
+        TuningQuestion(question=asked.text, evidence=list(asked.evidence), user_id=conversation.id)
         for asked in conversation.questions
         if asked.counts_for_recall
     ]
 
 
-def _recalls(memory: Memory, questions: Sequence[Question]) -> list[float]:
+def _recalls(memory: Memory, questions: Sequence[TuningQuestion]) -> list[float]:
     """With no model there are no notes, so ten hits are ten sources."""
     hits = (memory.recall(q.question, user_id=q.user_id, k=K) for q in questions)
     pairs = zip(questions, hits, strict=True)

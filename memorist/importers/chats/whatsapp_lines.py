@@ -49,7 +49,7 @@ _UNNAMED = re.compile(r"(?:IMG|VID|AUD|PTT|STK|DOC)-\d{8}-WA|[A-Z]+-\d{4}(?:-\d\
 _POINT = re.compile(r"maps\.google\.com/\?q=(-?\d\d?\.\d+),(-?\d{1,3}\.\d+)")
 
 
-class Entry(NamedTuple):
+class ChatLine(NamedTuple):
     """A line of the app's own has no speaker."""
 
     line: int
@@ -58,9 +58,9 @@ class Entry(NamedTuple):
     lines: list[str]
 
 
-def entries(lines: Iterable[str]) -> list[Entry]:
+def entries(lines: Iterable[str]) -> list[ChatLine]:
     """The first fixes the layout, so that a line pasted from another phone starts no message."""
-    found: list[Entry] = []
+    found: list[ChatLine] = []
     layouts: tuple[re.Pattern[str], ...] = _LAYOUTS
     for number, line in enumerate(lines, 1):
         plain = without_marks(line)
@@ -68,7 +68,7 @@ def entries(lines: Iterable[str]) -> list[Entry]:
         if start:
             layouts = (start.re,)
             speaker, said = _split(_after(line, start.end()), start.re is not _ANDROID)
-            found.append(Entry(number, start["stamp"], speaker, [said]))
+            found.append(ChatLine(number, start["stamp"], speaker, [said]))
         elif found:
             found[-1].lines.append(line)
     return found
@@ -91,7 +91,7 @@ def _split(rest: str, keeps_marks: bool) -> tuple[str | None, str]:
     return common.person(named[1]), said if keeps_marks else said.lstrip(_APP_MARK)
 
 
-def words(entry: Entry) -> str:
+def words(entry: ChatLine) -> str:
     """What its speaker wrote, and the name of a document sent with it."""
     first, *rest = map(str.rstrip, entry.lines)
     text = without_marks("\n".join(entry.lines))

@@ -10,7 +10,7 @@ from typing import Any
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.files import read_text_file
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.settings import Settings
 from memorist.importers.base import Problem
 from memorist.importers.tables.columns import Table, cell_text, map_columns
@@ -56,7 +56,7 @@ def question_rows(questions: object, settings: Settings) -> list[tuple[str, dict
 
 def read_questions(
     questions: object, user_id: str | None, namespace: str | None, settings: Settings
-) -> list[Question]:
+) -> list[TuningQuestion]:
     """`user_id` is whose they all are. With none, each must say."""
     read = []
     for where, row in question_rows(questions, settings):
@@ -69,7 +69,7 @@ def read_questions(
 
 def _question(
     row: Mapping[str, Any], user_id: str | None, namespace: str | None, settings: Settings
-) -> Question:
+) -> TuningQuestion:
     user, space, text, answer = (
         cell_text(row[name]) if name in row else None
         for name in ("user_id", "namespace", "question", "answer")
@@ -83,7 +83,7 @@ def _question(
         )
     if not text or not (row["evidence"] or answer):
         raise InvalidInputError("it needs a `question`, and `evidence` or an `answer`.")
-    return Question(
+    return TuningQuestion(
         question=checks.read_text(text, "question", settings, "max_query_bytes"),
         evidence=checks.read_ids(row["evidence"], "evidence", settings),
         answer=answer and checks.read_text(answer, "answer", settings, "max_query_bytes"),

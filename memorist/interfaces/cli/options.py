@@ -29,7 +29,7 @@ def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
 
 _setup = functools.partial(_option, "Store and model")
 _whose = functools.partial(_option, "Whose memory")
-_filter = functools.partial(_option, "Filters")
+_filter = functools.partial(_option, "FilterOptions")
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 PathOption = Annotated[
@@ -135,7 +135,7 @@ class Who:
 
 
 @dataclass(frozen=True)
-class Filters:
+class FilterOptions:
     as_of: AsOfOption = None
     since: Annotated[str | None, _filter("From this time on.", "--since", metavar="TIME")] = None
     until: Annotated[str | None, _filter("Up to this time.", "--until", metavar="TIME")] = None

@@ -39,7 +39,7 @@ CALLS = [
     Call("correct", bodies.Correct, "write"),
     Call("forget", bodies.Forget, "write"),
     Call("forget_user", bodies.ForUser, "write"),
-    # It waits for each user's turn, which a model call may hold.
+    # It waits for each user's lock, which a model call may hold.
     Call("consolidate", bodies.Consolidate, "model"),
     Call("flush", bodies.Flush, "model"),
     Call("feedback", bodies.Feedback, "write"),

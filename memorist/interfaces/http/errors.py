@@ -35,13 +35,13 @@ class MediaTypeError(InvalidInputError):
     """The body is not declared as JSON."""
 
 
-class Fault(BaseModel):
+class ErrorDetail(BaseModel):
     type: str = Field(description="The error's class, such as `NotFoundError`.")
     message: str = Field(description="The cause and its remedy.")
 
 
 class ErrorReply(BaseModel):
-    error: Fault
+    error: ErrorDetail
 
 
 # Subclasses come before their bases.
@@ -117,4 +117,4 @@ def _finding(finding: Mapping[str, Any]) -> str:
 
 
 def _body(kind: str, message: str) -> dict[str, Any]:
-    return ErrorReply(error=Fault(type=kind, message=encodable(message))).model_dump()
+    return ErrorReply(error=ErrorDetail(type=kind, message=encodable(message))).model_dump()

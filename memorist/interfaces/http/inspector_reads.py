@@ -30,7 +30,7 @@ class SourcePage(BaseModel):
 
 
 def note_graph(view: View, as_of: int, page: slice) -> NoteGraph:
-    units = view.catalog.units
+    units = view.cache.units
     starts, is_note = units["valid_from"], units["is_note"]
     held = _newest_first(view, is_note & (starts <= as_of) & (units["valid_until"] > as_of))
     notes = view.notes(held[page].tolist(), as_of)
@@ -47,26 +47,26 @@ def note_graph(view: View, as_of: int, page: slice) -> NoteGraph:
 
 
 def source_page(view: View, as_of: int, page: slice) -> SourcePage:
-    units = view.catalog.units
+    units = view.cache.units
     held = _newest_first(view, ~units["is_note"] & (units["time"] <= as_of))
-    ids = [view.catalog.ids[unit] for unit in held[page].tolist()]
+    ids = [view.cache.ids[unit] for unit in held[page].tolist()]
     found = view.ledger.sources(ids)
     return SourcePage(sources=[found[id] for id in ids], total=len(held))
 
 
 def _newest_first(view: View, chosen: Mask) -> Ints:
     units = np.flatnonzero(chosen)
-    return units[np.argsort(view.catalog.units["time"][units], kind="stable")][::-1]
+    return units[np.argsort(view.cache.units["time"][units], kind="stable")][::-1]
 
 
 def _links_among(view: View, notes: list[Note], as_of: int) -> list[Link]:
     """A link to a note that was merged away ends at the note that took it in."""
-    catalog = view.catalog
-    homes = {alias: note.id for note in notes for alias in catalog.aliases(note.id, as_of)}
+    cache = view.cache
+    homes = {alias: note.id for note in notes for alias in cache.aliases(note.id, as_of)}
     edges = {
         (homes[edge.from_id], edge.relation, homes[edge.to_id]): edge.key
         for alias in homes
-        for edge in catalog.links.around(alias, as_of)
+        for edge in cache.links.around(alias, as_of)
         if edge.other(alias) in homes and homes[edge.from_id] != homes[edge.to_id]
     }
     found = view.ledger.links(edges.values())

@@ -12,7 +12,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Hit
 from memorist.interfaces.langchain.binding import Binding, Options, Run
 from memorist.interfaces.turns import as_query
-from memorist.memory import Filters, Memory
+from memorist.memory import Memory, SearchOptions
 
 
 class MemoryRetriever(BaseRetriever):
@@ -26,7 +26,7 @@ class MemoryRetriever(BaseRetriever):
         memory: Memory,
         *,
         k: int = 10,
-        filters: Filters | None = None,
+        filters: SearchOptions | None = None,
         **options: Unpack[Options],
     ) -> None:
         super().__init__()

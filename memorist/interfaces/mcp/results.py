@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from memorist.domain.results import Entry, Hit
+from memorist.domain.results import Hit, ReceiptEntry
 from memorist.domain.sources import INTERACTION, Source
 from memorist.interfaces.deeds import deed
 
@@ -69,8 +69,8 @@ class Stored(_View):
     stored: list[str] = Field(description="The ids of what is now durable and searchable.")
     notes: list[str] = Field([], description="The ids of notes that were added or confirmed.")
     superseded: list[str] = Field([], description="The ids of notes that no longer hold.")
-    skipped: list[Entry] = []
-    unfinished: list[Entry] = Field([], description="Stored, but not yet made into notes.")
+    skipped: list[ReceiptEntry] = []
+    unfinished: list[ReceiptEntry] = Field([], description="Stored, but not yet made into notes.")
 
 
 class BriefNote(_View):

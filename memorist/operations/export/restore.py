@@ -8,7 +8,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming
 from memorist.domain.notes import LinkRecord, NoteRecord
-from memorist.domain.results import ALREADY_STORED, Entry, Pending, Receipt
+from memorist.domain.results import ALREADY_STORED, Pending, Receipt, ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.domain.times import micros, now
 from memorist.operations.export.format import store_name
@@ -24,7 +24,7 @@ from memorist.stores.ledger.ledger import Ledger
 from memorist.writes.erasure.derived import Taint
 from memorist.writes.erasure.retract import LinkName
 from memorist.writes.notes.queue import queue_distillation, queue_linking
-from memorist.writes.sources.commit import fill_index, redacted
+from memorist.writes.sources.commit import apply_redact, fill_index
 from memorist.writes.sources.duplicates import is_reworded
 from memorist.writes.transaction import write_embedded
 
@@ -45,7 +45,7 @@ class Plan:
     # New sources that lost notes on the way in, and new notes that lost links.
     distil: list[Source] = field(default_factory=list)
     relink: list[str] = field(default_factory=list)
-    skipped: list[Entry] = field(default_factory=list)
+    skipped: list[ReceiptEntry] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
@@ -58,7 +58,9 @@ def restore(services: Services, file: object) -> Receipt:
     # A conflict in the last namespace must be found before the first is written.
     prepared = [_Restoration(services, export, owner) for owner in export.sections]
     unread = [
-        Entry(id=kind, reason=f"optional rows of a later release ({count:,}); upgrade to read them")
+        ReceiptEntry(
+            id=kind, reason=f"optional rows of a later release ({count:,}); upgrade to read them"
+        )
         for kind, count in export.unread.items()
     ]
     stocked = restore_items(services, list(export.items.values()))
@@ -100,7 +102,7 @@ def _cleaned(export: Export, owner: Owner, services: Services) -> Cleaned:
     cleaned: Cleaned = {}
     for line, source in export.sections[owner].sources.items():
         with at_line(export.name, line):
-            kept, _ = redacted([Incoming(source, timed=True)], services.redact)
+            kept, _ = apply_redact([Incoming(source, timed=True)], services.redact)
             cleaned[line] = kept[0].source if kept else None
             if kept and kept[0].source != source:
                 check_source(kept[0].source, services.settings)
@@ -127,10 +129,10 @@ def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
     queued.update(queue_linking(ledger, plan.relink, services))
     notes = dict.fromkeys(record.note.id for record in plan.notes)
     return Receipt(
-        stored=[Entry(id=source.id, reason="restored") for source in plan.sources],
-        added=[Entry(id=id, reason="restored") for id in notes],
+        stored=[ReceiptEntry(id=source.id, reason="restored") for source in plan.sources],
+        added=[ReceiptEntry(id=id, reason="restored") for id in notes],
         skipped=plan.skipped,
-        pending=[Entry(id=i.id, reason=i.reason) for i in pending(ledger) if i.id in queued],
+        pending=[ReceiptEntry(id=i.id, reason=i.reason) for i in pending(ledger) if i.id in queued],
     )
 
 
@@ -266,7 +268,7 @@ class Planner:
                 self._skip(f"line {line}", _FOREIGN)
 
     def _skip(self, id: str, reason: str) -> None:
-        self._plan.skipped.append(Entry(id=id, reason=reason))
+        self._plan.skipped.append(ReceiptEntry(id=id, reason=reason))
 
     def _refuse(self, line: int, what: str) -> None:
         with at_line(self._name, line):

@@ -16,10 +16,10 @@ from memorist.domain.times import DAY, micros, now
 from memorist.recommender.preferences import vocabulary
 from memorist.recommender.preferences.match import Terms, topic_terms
 from memorist.recommender.preferences.parse import Wish, stated_wishes
-from memorist.retrieval.filters import Filters, Reach
+from memorist.retrieval.filters import Filters, SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.superseded import Succession
-from memorist.stores.indexes.search_cache import NONE, Catalog
+from memorist.stores.indexes.search_cache import NONE, SearchCache
 from memorist.stores.view import View
 from memorist.text.terms import terms
 
@@ -47,23 +47,23 @@ class _Read:
     by_unit: dict[int, list[Statement]] = field(default_factory=dict)
 
 
-# It goes with the catalog, which is dropped whenever anything is edited or forgotten.
-_read: WeakKeyDictionary[Catalog, _Read] = WeakKeyDictionary()
+# It goes with the search cache, which is dropped whenever anything is edited or forgotten.
+_read: WeakKeyDictionary[SearchCache, _Read] = WeakKeyDictionary()
 
 
 def statements(
     view: View, as_of: int, topics: Sequence[str], languages: Sequence[str]
 ) -> list[Statement]:
     """The latest first. `topics` are terms on which even an old statement is looked for."""
-    catalog = view.catalog
-    reach = Reach.of(catalog, Filters(as_of=as_of))
+    cache = view.cache
+    reach = SearchScope.of(cache, Filters(as_of=as_of))
     units = _worth_reading(reach, topics, languages)
     by_unit = _statements_of(view, units, languages)
     replaced = Succession.of(reach).replaced
-    times, fresh_from = catalog.units["time"], min(as_of, micros(now())) - _MOOD_LASTS
+    times, fresh_from = cache.units["time"], min(as_of, micros(now())) - _MOOD_LASTS
     found = []
     # A note comes after the words that it was made from, which are the better evidence.
-    order = np.lexsort((-units, catalog.units["is_note"][units], -times[units]))
+    order = np.lexsort((-units, cache.units["is_note"][units], -times[units]))
     for unit in units[order].tolist():
         stated = by_unit[unit]
         if stated and unit in replaced:
@@ -72,9 +72,9 @@ def statements(
     return found
 
 
-def _worth_reading(reach: Reach, topics: Sequence[str], languages: Sequence[str]) -> Ints:
-    catalog = reach.catalog
-    units, kinds = catalog.units, catalog.kinds
+def _worth_reading(reach: SearchScope, topics: Sequence[str], languages: Sequence[str]) -> Ints:
+    cache = reach.cache
+    units, kinds = cache.units, cache.kinds
 
     def of_kind(kind: str) -> Mask:
         mask: Mask = (units["kind"] == kinds.get(kind, NONE)) & reach.visible
@@ -86,16 +86,14 @@ def _worth_reading(reach: Reach, topics: Sequence[str], languages: Sequence[str]
         return among[np.argsort(units["time"][among], kind="stable")[-count:]]
 
     def holding(rows: Ints, allowed: Mask) -> Ints:
-        found: Ints = catalog.passages["unit"][rows]
+        found: Ints = cache.passages["unit"][rows]
         return found[allowed[found]]
 
-    by_user = np.isin(units["role"], [NONE, catalog.roles.get("user", NONE)])
+    by_user = np.isin(units["role"], [NONE, cache.roles.get("user", NONE)])
     # The kind of a stated fact is also that of a note of fact.
     own, reviews = (of_kind(MESSAGE) | of_kind(STATED_FACT)) & by_user, of_kind(INTERACTION)
     cued = np.zeros(units.size, np.bool_)
-    cued[
-        catalog.passages["unit"][catalog.keywords.any_of(terms(vocabulary.CUE_WORDS, languages))]
-    ] = 1
+    cued[cache.passages["unit"][cache.keywords.any_of(terms(vocabulary.CUE_WORDS, languages))]] = 1
     chosen = [
         latest(np.flatnonzero(own), _LATEST),
         latest(np.flatnonzero(cued & own), _LATEST_CUED),
@@ -104,23 +102,23 @@ def _worth_reading(reach: Reach, topics: Sequence[str], languages: Sequence[str]
     ]
     if np.count_nonzero(own) > _LATEST:
         for topic in topics:
-            on_topic = holding(catalog.keywords.occurrences(topic), own)
+            on_topic = holding(cache.keywords.occurrences(topic), own)
             chosen += [latest(on_topic, _LATEST_ON_TOPIC)]
             chosen += [latest(on_topic[cued[on_topic]], _LATEST_ON_TOPIC)]
     return np.unique(np.concatenate(chosen))
 
 
 def _statements_of(view: View, units: Ints, languages: Sequence[str]) -> dict[int, list[Statement]]:
-    catalog, read = view.catalog, _read.get(view.catalog)
+    cache, read = view.cache, _read.get(view.cache)
     if read is None or read.languages != tuple(languages) or len(read.by_unit) > _KEPT_TEXTS:
-        read = _read[catalog] = _Read(tuple(languages))
+        read = _read[cache] = _Read(tuple(languages))
     unread = [unit for unit in units.tolist() if unit not in read.by_unit]
-    notes = [unit for unit in unread if unit in catalog.outlines]
-    sources = view.ledger.sources(catalog.ids[u] for u in unread if u not in catalog.outlines)
+    notes = [unit for unit in unread if unit in cache.outlines]
+    sources = view.ledger.sources(cache.ids[u] for u in unread if u not in cache.outlines)
     for id, source in sources.items():
-        read.by_unit[catalog.source_unit[id]] = list(_in_source(source, languages))
+        read.by_unit[cache.source_unit[id]] = list(_in_source(source, languages))
     for unit, record in zip(notes, view.records(notes), strict=True):
-        read.by_unit[unit] = _in_note(catalog, unit, record.note, languages)
+        read.by_unit[unit] = _in_note(cache, unit, record.note, languages)
     return read.by_unit
 
 
@@ -140,19 +138,21 @@ def _in_source(source: Source, languages: Sequence[str]) -> Iterator[Statement]:
             yield Statement(hinted, words, source_hit(source))
 
 
-def _in_note(catalog: Catalog, unit: int, note: Note, languages: Sequence[str]) -> list[Statement]:
+def _in_note(
+    cache: SearchCache, unit: int, note: Note, languages: Sequence[str]
+) -> list[Statement]:
     """Only a note on the user's own words counts, or one that they corrected."""
-    user = catalog.roles.get("user", NONE)
-    kinds = [catalog.kinds.get(kind, NONE) for kind in (MESSAGE, STATED_FACT, INTERACTION)]
+    user = cache.roles.get("user", NONE)
+    kinds = [cache.kinds.get(kind, NONE) for kind in (MESSAGE, STATED_FACT, INTERACTION)]
     own = [
         source
-        for source in catalog.cited(unit)
-        if catalog.units["role"][source] in (user, NONE) and catalog.units["kind"][source] in kinds
+        for source in cache.cited(unit)
+        if cache.units["role"][source] in (user, NONE) and cache.units["kind"][source] in kinds
     ]
     if not own and not note.corrected:
         return []
-    codes = set(catalog.units["speaker"][own].tolist())
-    names = [name for name, code in catalog.speakers.items() if code in codes]
+    codes = set(cache.units["speaker"][own].tolist())
+    names = [name for name, code in cache.speakers.items() if code in codes]
     return [
         Statement(wish, words, note_hit(note))
         for wish in stated_wishes(note.text[:_READ_CHARS], names)
@@ -169,7 +169,7 @@ def _still_standing(
 ) -> list[Statement]:
     """A message that is out of date on one matter may still hold on another."""
     outdated = [old for old, _ in replaced]
-    if unit in view.catalog.outlines or NONE in outdated:
+    if unit in view.cache.outlines or NONE in outdated:
         return []
     said = " ".join(record.note.text for record in view.records(outdated))
     gone = topic_terms(said, languages)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
 from memorist.guards.claims.words import missing, read
-from memorist.retrieval.filters import Reach
+from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE
@@ -35,12 +35,14 @@ class Mark(BaseModel):
 Marks = dict[str, Mark]
 
 
-def marks_of(view: View, reach: Reach, hits: Sequence[Hit], languages: Sequence[str]) -> Marks:
+def marks_of(
+    view: View, reach: SearchScope, hits: Sequence[Hit], languages: Sequence[str]
+) -> Marks:
     """A mark for each superseded hit, by its id."""
     succession, marks = Succession.of(reach), {}
 
     for hit in hits:
-        unit = view.catalog.unit_at(hit.id, reach.filters.as_of) if hit.superseded else None
+        unit = view.cache.unit_at(hit.id, reach.filters.as_of) if hit.superseded else None
         if unit is None:
             continue
         if not (pairs := [pair for pair in succession.replaced.get(unit, ()) if pair[0] != NONE]):
@@ -58,7 +60,7 @@ def marks_of(view: View, reach: Reach, hits: Sequence[Hit], languages: Sequence[
         ]
         said = " ".join(old.text for old in olds)
         whole = not standing and len(words_beyond(hit.text, said, languages)) <= _SPARE_WORDS
-        allowed = {view.catalog.ids[note] for note in others if reach.eligible[note]}
+        allowed = {view.cache.ids[note] for note in others if reach.eligible[note]}
         kept = [note_hit(note) for note in standing if note.id in allowed]
         marks[hit.id] = Mark(changes=changes, whole=whole, standing=kept)
     return marks
@@ -70,13 +72,13 @@ def words_beyond(text: str, other: str, languages: Sequence[str]) -> list[str]:
     return [word.text for word in missing(words, read(other, languages))]
 
 
-def _shown(view: View, reach: Reach, note: int) -> Hit | None:
+def _shown(view: View, reach: SearchScope, note: int) -> Hit | None:
     """The note, or its latest source if `kinds` wants no notes."""
     if note == NONE or not reach.passing[note]:
         return None
     if reach.eligible[note]:
         return note_hit(view.records([note])[0].note)
-    ids = [view.catalog.ids[source] for source in reach.cited(note) if reach.eligible[source]]
+    ids = [view.cache.ids[source] for source in reach.cited(note) if reach.eligible[source]]
     sources = view.ledger.sources(ids).values()
     return source_hit(max(sources, key=lambda source: source.time)) if ids else None
 

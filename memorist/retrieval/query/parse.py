@@ -62,7 +62,7 @@ class Days(BaseModel):
     ahead: bool
 
 
-class Question(BaseModel):
+class ParsedQuery(BaseModel):
     """`text` is what to search for: the question, less the speakers that it names."""
 
     text: str
@@ -87,7 +87,7 @@ def read_question(
     speakers: Iterable[str],
     languages: Sequence[str],
     kinds: Sequence[str] = (),
-) -> Question:
+) -> ParsedQuery:
     """`speakers` and `kinds` are those to look for. Speakers come back in the question's order."""
     opening = text[:_CLOSELY_READ_CHARS]
     folded = opening.lower().replace("’", "'")
@@ -98,7 +98,7 @@ def read_question(
     periods = find_periods(opening, today, languages)[:_MOST_PERIODS]
     south = southern(opening)
     in_south = periods if south == opening else find_periods(south, today, languages)
-    return Question(
+    return ParsedQuery(
         text=rest,
         terms=list(dict.fromkeys(terms(rest, languages) + ideographs(rest))),
         phrases=list(dict.fromkeys(phrases(terms(rest[:_CLOSELY_READ_CHARS], languages)))),

@@ -21,15 +21,15 @@ _READ_CHARS = 4_000
 
 def events_around(search: Search, pool: Ints, scores: Floats) -> dict[int, Ints]:
     """For each of the best few sources, the others of its event. The filters bar no seed."""
-    catalog, reach = search.catalog, search.reach
-    located = reach.visible_sources & catalog.having([facets.LOCATED])
+    cache, reach = search.cache, search.reach
+    located = reach.visible_sources & cache.having([facets.LOCATED])
     if not search.policy.event or not located.any():
         return {}
     is_source = reach.visible_sources[pool]
     seeds = pool[is_source][best(scores[is_source], _SEEDS)]
     sources, events = search.view.ledger.sources(search.ids(seeds)), {}
     for seed in seeds.tolist():
-        source = sources[catalog.ids[seed]]
+        source = sources[cache.ids[seed]]
         tied = _announced_by(search, source)
         if located[seed] and source.at:
             names = whereabouts(source).names
@@ -50,41 +50,41 @@ def event_lifts(search: Search, events: dict[int, Ints], pool: Ints, scores: Flo
 
 
 def _beside(search: Search, seed: int, names: list[str]) -> Mask:
-    units = search.catalog.units
+    units = search.cache.units
     time, lats, lons = units["time"], units["lat"], units["lon"]
     beside: Mask = (time >= time[seed] - _CLOSE_TIME) & (time <= time[seed] + _CLOSE_TIME)
     soon = np.flatnonzero(beside)
     close = distance_km(lats[seed], lons[seed], lats[soon], lons[soon]) <= _CLOSE_KM
     unmeasured = np.isnan(lats[soon]) | np.isnan(lats[seed])
-    close |= unmeasured & search.catalog.having(facets.PLACE + name for name in names[:1])[soon]
+    close |= unmeasured & search.cache.having(facets.PLACE + name for name in names[:1])[soon]
     beside[soon] = close & ~np.isnan(units["day"][soon])
     return beside
 
 
 def _announced_by(search: Search, source: Source) -> Mask:
     """What happened on the days that a record speaks of, at a place that it names."""
-    catalog, days = search.catalog, days_spoken_of(source, search.languages)
+    cache, days = search.cache, days_spoken_of(source, search.languages)
     names = read_names(source.content[:_READ_CHARS], ()) if days else []
-    there = catalog.having(facets.PLACE + name.plain for name in names)
-    there[there] = np.isin(catalog.units["day"][there], days)
+    there = cache.having(facets.PLACE + name.plain for name in names)
+    there[there] = np.isin(cache.units["day"][there], days)
     return there
 
 
 def _announcing(search: Search, seed: int, names: list[str]) -> Mask:
     """What speaks of the seed's day and names its place."""
-    catalog = search.catalog
-    of_day = catalog.having([facets.day_facet(int(catalog.units["day"][seed]))])
+    cache = search.cache
+    of_day = cache.having([facets.day_facet(int(cache.units["day"][seed]))])
     if not of_day.any():
         return of_day
-    of_place = np.zeros(catalog.units.size, np.bool_)
+    of_place = np.zeros(cache.units.size, np.bool_)
     for name in names:
-        of_place |= naming(catalog, name, search.languages)
+        of_place |= naming(cache, name, search.languages)
     return of_day & of_place
 
 
 def _promise(search: Search, mates: Ints) -> Floats:
     """The kind asked for first, then the kinds that are rare in the event, then by words."""
-    kinds = search.catalog.units["kind"][mates]
+    kinds = search.cache.units["kind"][mates]
     words = search.matches.words[mates]
     promise: Floats = 10 * search.of_kind[mates] + 1 / np.bincount(kinds)[kinds]
     return promise + words / (1 + words)

@@ -14,24 +14,24 @@ _ORDINARY_RANK = 20
 
 def starting_notes(search: Search, scores: Scores) -> dict[int, float]:
     """Of the best notes and those behind the best sources, the linked ones, with their lead."""
-    policy, catalog, reach = search.policy, search.catalog, search.reach
-    if not (policy.links and policy.link_hops and catalog.links.has_paths):
+    policy, cache, reach = search.policy, search.cache, search.reach
+    if not (policy.links and policy.link_hops and cache.links.has_paths):
         return {}
     totals = scores.parts.sum(axis=1) - scores.parts[:, COLUMN["repeats"]]
     leads = dict(
         zip(scores.units.tolist(), (totals - _ordinary(search, scores)).tolist(), strict=True)
     )
-    succession, topic = Succession.of(reach), catalog.kinds.get("topic", NONE)
+    succession, topic = Succession.of(reach), cache.kinds.get("topic", NONE)
     starts: dict[int, float] = {}
     for unit, lead in leads.items():
         if lead <= 0 or not reach.passing[unit]:
             continue
-        if catalog.units["is_note"][unit]:
+        if cache.units["is_note"][unit]:
             starts[unit] = lead
             continue
         # A note in the pool speaks for itself: its message may have matched for another fact.
         for note in succession.notes_citing(unit):
-            if note not in leads and reach.passing[note] and catalog.units["kind"][note] != topic:
+            if note not in leads and reach.passing[note] and cache.units["kind"][note] != topic:
                 starts[note] = max(lead, starts.get(note, 0))
     best = sorted(starts, key=lambda note: -starts[note])[: policy.link_starts]
     return {note: starts[note] for note in best} if any(linked(reach, n) for n in best) else {}

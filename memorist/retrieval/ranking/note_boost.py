@@ -12,21 +12,22 @@ from memorist.stores.indexes.search_cache import NONE
 _NARROW = 2
 
 
-def lend(search: Search, candidates: Candidates, match: Floats) -> None:
-    """A note that matches better than a source of its own lends it the difference.
+def boost_from_notes(search: Search, candidates: Candidates, match: Floats) -> None:
+    """Raise the score of each source that a better-matching note cites, by the difference.
 
-    The note then takes the row of its best source, with its own match in place of the loan.
+    A topic summary divides that boost among its messages. The note itself takes the signals of
+    its best source, with its own match in place of the boost.
     """
-    catalog, units = search.catalog, candidates.units
+    cache, units = search.cache, candidates.units
     notes, sources = _citations(search, candidates)
-    kind = catalog.units["kind"][units]
-    is_topic = kind[notes] == catalog.kinds.get("topic", NONE)
-    is_stated = kind[sources] == catalog.kinds.get(STATED_FACT, NONE)
+    kind = cache.units["kind"][units]
+    is_topic = kind[notes] == cache.kinds.get("topic", NONE)
+    is_stated = kind[sources] == cache.kinds.get(STATED_FACT, NONE)
     breadth = np.where(is_topic, np.maximum(np.bincount(notes)[notes] / _NARROW, 1), 1)
-    loans = np.maximum(match[notes] - np.maximum(match[sources], 0), 0) / np.sqrt(breadth)
+    boosts = np.maximum(match[notes] - np.maximum(match[sources], 0), 0) / np.sqrt(breadth)
 
     rows = candidates.values[sources]
-    rows[:, COLUMN["note"]] = loans + np.minimum(match[notes] - match[sources], 0)
+    rows[:, COLUMN["note"]] = boosts + np.minimum(match[notes] - match[sources], 0)
     rows[:, COLUMN["breadth"]] = -np.log(breadth)
     rows[:, COLUMN["repeats"]] = -1.0 * (search.reach.eligible[units[sources]] & ~is_stated)
     for name in ("period", "person", "entity", "place"):
@@ -36,15 +37,15 @@ def lend(search: Search, candidates: Candidates, match: Floats) -> None:
         anchors = best_last[np.append(np.diff(notes[best_last]) != 0, True)]
         candidates.values[notes[anchors]] = rows[anchors]
 
-    # A stated fact is better shown as its note, so it borrows nothing.
-    np.maximum.at(candidates["note"], sources, loans * ~is_stated)
+    # A stated fact is better shown as its note, so it gets no boost.
+    np.maximum.at(candidates["note"], sources, boosts * ~is_stated)
     for name, usual in (("importance", 0.5), ("reinforcement", 0.0)):
-        own = catalog.units[name][units[notes]] - usual
+        own = cache.units[name][units[notes]] - usual
         candidates[name][notes] = own
         np.maximum.at(candidates[name], sources, own)
 
 
 def _citations(search: Search, candidates: Candidates) -> tuple[Ints, Ints]:
     """The rows of each note and source in the pool such that the one cites the other."""
-    notes, sources = search.catalog.citations_among(candidates.units)
+    notes, sources = search.cache.citations_among(candidates.units)
     return candidates.rows(notes), candidates.rows(sources)

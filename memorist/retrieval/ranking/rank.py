@@ -13,7 +13,7 @@ from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.pool import gather, union
 from memorist.retrieval.ranking.events import event_lifts, events_around
 from memorist.retrieval.ranking.fusion import COLUMN, Candidates, Scores, shares
-from memorist.retrieval.ranking.note_boost import lend
+from memorist.retrieval.ranking.note_boost import boost_from_notes
 from memorist.retrieval.ranking.reranker import Reranker, learnt_shares
 from memorist.retrieval.ranking.signals import match_of, measure
 from memorist.retrieval.ranking.stored_questions import echo_drops
@@ -52,8 +52,8 @@ def _measured(search: Search, pool: Ints, succession: Succession) -> Candidates:
     candidates = Candidates(pool, np.zeros((len(pool), len(SIGNALS))))
     for name, values in signals.items():
         candidates[name][:] = values
-    if search.catalog.outlines:
-        lend(search, candidates, match_of(signals))
+    if search.cache.outlines:
+        boost_from_notes(search, candidates, match_of(signals))
     candidates["superseded"][:] = -1.0 * succession.outdated(pool)
     return candidates
 
@@ -69,12 +69,12 @@ def score(search: Search, nominated: Sequence[Ints]) -> Scores:
 
 
 def rank(search: Search, scores: Scores, reranker: Reranker | None = None) -> list[Hit]:
-    units, pool, parts = search.catalog.units, scores.units, scores.parts
+    units, pool, parts = search.cache.units, scores.units, scores.parts
     if reranker and len(pool):
         parts = np.column_stack([parts, learnt_shares(search, scores, reranker)])
     totals = parts.sum(axis=1)
     is_stated = ~units["is_note"][pool] & (
-        units["kind"][pool] == search.catalog.kinds.get(STATED_FACT, NONE)
+        units["kind"][pool] == search.cache.kinds.get(STATED_FACT, NONE)
     )
     # Among equals: what was said, then notes, then the stated facts behind them; newest first.
     precedence = units["is_note"][pool] + 2 * is_stated
@@ -98,7 +98,7 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
     for old in np.flatnonzero(candidates["superseded"]):
         unit = int(candidates.units[old])
         # A message may have matched for another of its facts, so its old note speaks for it.
-        if not search.catalog.units["is_note"][unit] and unit not in search.catalog.overruling:
+        if not search.cache.units["is_note"][unit] and unit not in search.cache.overruling:
             continue
         unpenalised = parts[old].sum() - parts[old, column] - parts[old, COLUMN["repeats"]]
         current = [successor for successor in successors[unit] if successor in pooled]
@@ -109,18 +109,18 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
 
 def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hit]:
     """Read from the ledger `k` at a time."""
-    catalog, view = search.catalog, search.view
+    cache, view = search.cache, search.view
     successors = Succession.of(search.reach).successors
     for start in range(0, len(order), search.k):
         rows = order[start : start + search.k]
         units = pool[rows]
-        is_note = catalog.units["is_note"][units]
+        is_note = cache.units["is_note"][units]
         sources = view.ledger.sources(search.ids(units[~is_note]))
         notes = iter(view.records(units[is_note].tolist()) if is_note.any() else ())
         for unit, values in zip(units.tolist(), parts[rows].tolist(), strict=True):
             why = {name: share for name, share in zip(_SHARES, values, strict=False) if share}
-            id, total, outdated = catalog.ids[unit], sum(why.values()), unit in successors
-            if unit in catalog.outlines:
+            id, total, outdated = cache.ids[unit], sum(why.values()), unit in successors
+            if unit in cache.outlines:
                 yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
             else:
                 yield source_hit(sources[id], score=total, why=why, superseded=outdated)

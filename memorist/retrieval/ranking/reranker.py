@@ -206,7 +206,7 @@ def keep(ledger: Ledger, policy: Policy, reranker: Reranker, asked: Sequence[str
 
 def trusted_reranker(view: View, policy: Policy) -> Reranker | None:
     """Read once after each write to the scope, which is all that an untrained user pays."""
-    reranker = view.catalog.remembered("reranker", policy, lambda: restore(view.ledger, policy)[0])
+    reranker = view.cache.memoize("reranker", policy, lambda: restore(view.ledger, policy)[0])
     return reranker if reranker and reranker.is_trusted else None
 
 

@@ -60,7 +60,7 @@ class Rows:
         return counts
 
     def column(self, name: str) -> Floats:
-        values: Floats = self.search.catalog.units[name][self.units]
+        values: Floats = self.search.cache.units[name][self.units]
         return values
 
     def at(self, units: Ints) -> Ints:
@@ -94,7 +94,7 @@ def standard(values: Floats, counts: Floats, least: int = 0) -> Floats:
 def _text(search: Search, rows: Rows, named: Floats) -> Signals:
     counts, units = rows.stands_for, rows.units
     words = _standard_words(search.matches.words[units], counts)
-    passages, starts = search.catalog.passages_of(units)
+    passages, starts = search.cache.passages_of(units)
     vectors = search.view.vectors(passages)
     cosines = (vectors @ search.vector).astype(np.float64)
     meaning = standard(_best_passages(cosines, starts), counts)
@@ -135,7 +135,7 @@ def _eased(scores: Floats) -> Floats:
 
 def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
     reach, pool, before = search.reach, rows.pool, rows.before
-    replies = (before != NONE) & (search.catalog.units["asks"][before] > 0)
+    replies = (before != NONE) & (search.cache.units["asks"][before] > 0)
     is_source = reach.visible_sources[pool]
     numbers = reach.conversations[0][pool[is_source]]
     scores = search.matches.conversations()
@@ -160,7 +160,7 @@ def _structure(search: Search, rows: Rows) -> Signals:
         "place": search.of_place[rows.units],
         "kind": search.of_kind[rows.units],
         "entity": search.of_entity[rows.units].astype(np.float64),
-        "period": period_fit(question, search.catalog.units, rows.units),
+        "period": period_fit(question, search.cache.units, rows.units),
         "when": is_dated * (question.asks_when * _trust(search)),
         "role": _role(search, rows),
     }
@@ -171,7 +171,7 @@ def _role(search: Search, rows: Rows) -> Floats:
     question = search.question
     if question.role is None or question.speakers:
         return np.zeros(len(rows.units))
-    by_assistant = rows.column("role") == search.catalog.roles.get("assistant", NONE - 1)
+    by_assistant = rows.column("role") == search.cache.roles.get("assistant", NONE - 1)
     signs: Floats = by_assistant * (1.0 if question.role == "assistant" else -1.0)
     return signs
 

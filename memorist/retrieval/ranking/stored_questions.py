@@ -44,7 +44,7 @@ def echo_drops(search: Search, pool: Ints, scores: Floats) -> Floats:
     One with words that the query lacks may be the only record of them, so it falls less, and only
     if the query is a question too.
     """
-    question, asking = search.question, search.catalog.units["only_asks"][pool] > 0
+    question, asking = search.question, search.cache.units["only_asks"][pool] > 0
     replies = _replies_to_echoes(search, pool)
     statements = np.sort(scores[~asking & ~replies & search.reach.eligible[pool]])[::-1]
     if question.about_asking or not (asking | replies).any() or not len(statements):
@@ -62,20 +62,20 @@ def echo_drops(search: Search, pool: Ints, scores: Floats) -> Floats:
 
 def _replies_to_echoes(search: Search, pool: Ints) -> Mask:
     """What the assistant replied when asked this about the user. It may be "I don't know"."""
-    catalog, before = search.catalog, search.reach.beside(pool, "previous")
+    cache, before = search.cache, search.reach.beside(pool, "previous")
     if search.question.role != "user" or not search.question.is_question:
         return np.zeros(len(pool), np.bool_)
-    by_assistant = catalog.units["role"][pool] == catalog.roles.get("assistant", NONE - 1)
-    echoed = (catalog.units["only_asks"][before] > 0) & (_own_words(search, before) < 1)
+    by_assistant = cache.units["role"][pool] == cache.roles.get("assistant", NONE - 1)
+    echoed = (cache.units["only_asks"][before] > 0) & (_own_words(search, before) < 1)
     replies: Mask = by_assistant & (before != NONE) & echoed
     return replies
 
 
 def _own_words(search: Search, pool: Ints) -> Floats:
     """About how many of each unit's content words are not in the query."""
-    catalog = search.catalog
-    holders = catalog.passages["unit"][catalog.keywords.any_of(search.question.terms)]
-    shared = np.bincount(holders, minlength=catalog.units.size)[pool]
-    unshared = 1 - shared / np.maximum(catalog.units["length"][pool], 1)
-    own: Floats = (catalog.units["size"][pool] * unshared).round()
+    cache = search.cache
+    holders = cache.passages["unit"][cache.keywords.any_of(search.question.terms)]
+    shared = np.bincount(holders, minlength=cache.units.size)[pool]
+    unshared = 1 - shared / np.maximum(cache.units["length"][pool], 1)
+    own: Floats = (cache.units["size"][pool] * unshared).round()
     return own

@@ -1,4 +1,4 @@
-"""Filling a catalog's `conversation`, `previous` and `next` columns as sources arrive."""
+"""Filling a search cache's `conversation`, `previous` and `next` columns as sources arrive."""
 
 from collections import defaultdict
 

@@ -19,10 +19,10 @@ from memorist.stores.indexes.keywords import KeywordIndex
 from memorist.stores.indexes.link_graph import SUPERSEDES, LinkGraph
 from memorist.stores.indexes.passages import TERM, TRAIT, Traits
 from memorist.stores.indexes.vector_cache import VectorCache
-from memorist.stores.ledger.ledger import Ledger, Scope
+from memorist.stores.ledger.ledger import Ledger, UserRevision
 from memorist.stores.ledger.unseen import Table, Unseen
 
-__all__ = ["NONE", "Catalog"]
+__all__ = ["NONE", "SearchCache"]
 
 T = TypeVar("T")
 
@@ -40,10 +40,10 @@ class Codes(dict[Any, int]):
         return NONE if name is None else self.setdefault(name, len(self))
 
 
-class Catalog:
+class SearchCache:
     """A *unit* is a source or one version of a note; each has one or more passages."""
 
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: UserRevision) -> None:
         self.scope = scope._replace(revision=0)
         self.ids: list[str] = []
         self.source_unit: dict[str, int] = {}
@@ -99,7 +99,7 @@ class Catalog:
         self._memo: dict[str, tuple[object, Any]] = {}
         self._unseen, self._conversations = Unseen(), Conversations(self.units)
 
-    def follows(self, scope: Scope) -> bool:
+    def follows(self, scope: UserRevision) -> bool:
         return (scope.key, scope.epoch) == (self.scope.key, self.scope.epoch)
 
     def catch_up(self, ledger: Ledger) -> None:
@@ -120,7 +120,7 @@ class Catalog:
             self._track_time(first)
         self.scope = ledger.scope
 
-    def remembered(self, name: str, arguments: object, compute: Callable[[], T]) -> T:
+    def memoize(self, name: str, arguments: object, compute: Callable[[], T]) -> T:
         """The last result under `name`, if its arguments and the scope are unchanged."""
         if name not in self._memo or self._memo[name][0] != arguments:
             self._memo[name] = (arguments, compute())

@@ -22,7 +22,7 @@ from memorist.stores.ledger.database import batched, insert, set_property
 ACTIVITY_MARK, REWRITE_MARK = "activity", "scrub_asked"
 
 
-class Scope(NamedTuple):
+class UserRevision(NamedTuple):
     """A row of `scopes`. The default stands for a user with nothing stored."""
 
     key: int = 0
@@ -34,7 +34,7 @@ class Scope(NamedTuple):
 _SCOPE: sa.BindParameter[int] = sa.bindparam("scope_key")
 _AMONG: sa.BindParameter[Any] = sa.bindparam("among", expanding=True)
 _scopes = tables.scopes
-_SCOPE_COLUMNS = [_scopes.c[name] for name in Scope._fields]
+_SCOPE_COLUMNS = [_scopes.c[name] for name in UserRevision._fields]
 _OWNED = (_scopes.c.user_id == sa.bindparam("user")) & (
     _scopes.c.namespace == sa.bindparam("space")
 )
@@ -52,18 +52,18 @@ def in_scope(table: sa.Table) -> sa.ColumnElement[bool]:
     return table.c.scope == _SCOPE
 
 
-def find_scope(connection: sa.Connection, owner: Owner) -> Scope:
+def find_scope(connection: sa.Connection, owner: Owner) -> UserRevision:
     row = connection.execute(_FIND, {"user": owner.user_id, "space": owner.namespace}).first()
-    return Scope(*row) if row else Scope()
+    return UserRevision(*row) if row else UserRevision()
 
 
-def lock_scope(connection: sa.Connection, owner: Owner, *, create: bool) -> Scope:
+def lock_scope(connection: sa.Connection, owner: Owner, *, create: bool) -> UserRevision:
     """Make this transaction the scope's only writer until it ends."""
     names = {"user": owner.user_id, "space": owner.namespace}
     while (row := connection.execute(_LOCK, names).first()) is None and create:
         fresh = {**owner._asdict(), "revision": 0, "notes_revision": 0, "epoch": 0}
         connection.execute(insert(connection, _scopes).values(fresh).on_conflict_do_nothing())
-    return Scope(*row) if row else Scope()
+    return UserRevision(*row) if row else UserRevision()
 
 
 def owners(connection: sa.Connection, user_id: str | None = None) -> list[Owner]:
@@ -76,7 +76,7 @@ def owners(connection: sa.Connection, user_id: str | None = None) -> list[Owner]
 @dataclass
 class Ledger:
     connection: sa.Connection
-    scope: Scope
+    scope: UserRevision
 
     def select(self, table: sa.Table, columns: str, *conditions: Any) -> sa.Select[Any]:
         """The named columns of this scope's rows, in the order they were written."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from memorist.agents.responder import Evidence, Question
+from memorist.agents.responder import Evidence, ResponderTask
 from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit
 from memorist.guards.question_terms import lacking
@@ -21,9 +21,9 @@ from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.split import estimate_tokens
 from memorist.workflows.answer.state import AnswerState, choice_in, hits_in, policy_in, today_in
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.common.synthesis import Line, condensed, linked_notes, synthesis_task
-from memorist.workflows.recall.conversation import mark_outdated, reaching, read_fields
+from memorist.workflows.recall.conversation import mark_outdated, open_search_scope, read_fields
 
 _TOKENS_FOR_A_HIT, _TOKENS_FOR_AN_ITEM = 200, 80
 # With less, not even one line might fit.
@@ -99,7 +99,7 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
             listable=all(map(choice.is_listable, line.hits)),
         )
 
-    task = Question(
+    task = ResponderTask(
         question=state["question"],
         asker=state["user_id"],
         memories=[evidence(Line.model_validate(line)) for line in state["lines"]],
@@ -108,7 +108,7 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
         style=policy_in(state, services).answer_style,
         languages=list(services.languages),
     )
-    return assign(task)
+    return set_agent_task(task)
 
 
 def weigh_hits(
@@ -145,12 +145,12 @@ def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services
     hits = [hit for hit in hits if hit.time_known]
     if not has_models or not 0 < least <= sum(hit.layer == "note" for hit in hits):
         return NO_TASK
-    with reaching(services, state) as (view, reach):
+    with open_search_scope(services, state) as (view, reach):
         notes, links = linked_notes(view, reach, hits, least)
     if not notes:
         return NO_TASK
     task = synthesis_task(state["searches"][0], notes, links, services.languages)
-    return assign(task) | {"subgraph": [note.model_dump(mode="json") for note in notes]}
+    return set_agent_task(task) | {"subgraph": [note.model_dump(mode="json") for note in notes]}
 
 
 def _size(lines: Sequence[Line]) -> int:

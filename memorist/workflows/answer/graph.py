@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langgraph.graph import END, START
 
 from memorist.agents.planner import Planner
-from memorist.agents.responder import Question, Responder, Response, upheld_citations
+from memorist.agents.responder import Responder, ResponderTask, Response, upheld_citations
 from memorist.agents.synthesizer import Synthesizer
 from memorist.agents.verifier import Verifier
 from memorist.domain import checks
@@ -156,7 +156,10 @@ def quote_evidence(state: AnswerState, services: Services) -> Json:
 
 
 def cite(state: AnswerState, services: Services) -> Json:
-    task, reply = Question.model_validate(state["task"]), Response.model_validate(state["reply"])
+    task, reply = (
+        ResponderTask.model_validate(state["task"]),
+        Response.model_validate(state["reply"]),
+    )
     lines = [state["lines"][number - 1] for number in upheld_citations(task, reply)]
     cited = {hit["id"]: hit for line in lines for hit in line["hits"]}
     citations = [Hit.model_validate(hit) for hit in cited.values()]

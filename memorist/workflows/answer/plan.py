@@ -5,7 +5,7 @@ from memorist.agents.responder import Response
 from memorist.retrieval.query.types import matching_rules
 from memorist.services import Services
 from memorist.workflows.answer.state import AnswerState, policy_in
-from memorist.workflows.common.agent_node import Json, assign
+from memorist.workflows.common.agent_node import Json, set_agent_task
 
 _PLANNER_LINES = 12
 
@@ -22,7 +22,7 @@ def split_question(state: AnswerState, services: Services) -> Json:
         rewrites=_rewrites(state, services),
         most=policy_in(state, services).sub_questions or 1,
     )
-    return assign(task)
+    return set_agent_task(task)
 
 
 def brief_planner(state: AnswerState, services: Services) -> Json:
@@ -36,7 +36,7 @@ def brief_planner(state: AnswerState, services: Services) -> Json:
         rewrites=_rewrites(state, services),
         most=policy_in(state, services).planner_queries,
     )
-    return assign(task) | {"first_answer": state["answer"]}
+    return set_agent_task(task) | {"first_answer": state["answer"]}
 
 
 def read_plan(state: AnswerState, services: Services) -> Json:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from memorist.agents.responder import Question, Response
+from memorist.agents.responder import ResponderTask, Response
 from memorist.agents.verifier import Claim, Ruling
 from memorist.domain.results import Answer
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.terms import terms
 from memorist.workflows.answer.state import FILTERS, AnswerState, policy_in
-from memorist.workflows.common.agent_node import Json, assign
+from memorist.workflows.common.agent_node import Json, set_agent_task
 from memorist.workflows.recall.feedback import learn_from_citations
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
@@ -32,7 +32,7 @@ def confidence(claim: Claim, support: float, languages: Sequence[str]) -> float:
     return mean / 2 if claim.inference else mean
 
 
-def grounds_of(state: AnswerState, task: Question, reply: Response, cited: list[Json]) -> Json:
+def grounds_of(state: AnswerState, task: ResponderTask, reply: Response, cited: list[Json]) -> Json:
     claim = Claim(
         question=state["searches"][0],
         answer=reply.answer.strip(),
@@ -57,7 +57,7 @@ def any_doubt(state: AnswerState, services: Services) -> str:
 
 
 def brief_verifier(state: AnswerState, services: Services) -> Json:
-    return assign(Grounds.model_validate(state["grounds"]).claim)
+    return set_agent_task(Grounds.model_validate(state["grounds"]).claim)
 
 
 def heed_verifier(state: AnswerState, services: Services) -> Json:

@@ -25,7 +25,7 @@ reply_listener: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVa
 )
 
 
-class Fault(TypedDict):
+class AgentFault(TypedDict):
     kind: FaultKind
     reason: str
 
@@ -41,7 +41,7 @@ class AgentState(TypedDict, total=False):
     task: Json | None
     reply: Json | None
     rejection: Json | None
-    fault: Fault | None
+    fault: AgentFault | None
     author: Author
     usage: Json
 
@@ -66,7 +66,7 @@ def prompt_context(*agents: str) -> type[PromptContext]:
     return create_model("Prompts", __base__=PromptContext, **fields)
 
 
-def assign(task: BaseModel) -> Json:
+def set_agent_task(task: BaseModel) -> Json:
     """The state update that hands the next agent its task."""
     return NO_TASK | {"task": task.model_dump(mode="json")}
 
@@ -89,7 +89,7 @@ def add_agent(
         except ModelError as error:
             if not survives_outage:
                 raise
-            return {"fault": Fault(kind=_fault_kind(error), reason=str(error))}
+            return {"fault": AgentFault(kind=_fault_kind(error), reason=str(error))}
 
     def give_up(state: Any) -> Json:
         usage = _spent(state, Usage.of(agent.name, failures=1))
@@ -120,7 +120,7 @@ def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt
             f"The {agent.name} ({chat.name}) gave two bad replies: {result.outcome.error}. Use a "
             "stronger model, or revise its prompt."
         )
-        update["fault"] = Fault(kind="bad_reply", reason=reason)
+        update["fault"] = AgentFault(kind="bad_reply", reason=reason)
     return update | {"rejection": result.outcome.model_dump()}
 
 

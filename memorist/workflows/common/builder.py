@@ -18,7 +18,7 @@ Node = Callable[[Any, Services], Any]
 _LIMIT: Any = {"recursion_limit": 1_000_000}
 
 
-class Unhurried(Graph):
+class UnlimitedStepsGraph(Graph):
     """A host's `recursion_limit` counts its own steps, and would stop a long history midway."""
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
@@ -62,7 +62,9 @@ class Wiring:
     def branch(self, after: str, choose: Node, *targets: str) -> None:
         self.graph.add_conditional_edges(after, self._bound(choose), list(targets))
 
-    def compile(self, name: str, *, studio: bool = False, kind: type[Graph] = Unhurried) -> Graph:
+    def compile(
+        self, name: str, *, studio: bool = False, kind: type[Graph] = UnlimitedStepsGraph
+    ) -> Graph:
         """Outside Studio, our state stays out of a host graph's checkpoints."""
         graph = self.graph.compile(name=name, checkpointer=None if studio else False)
         return graph.with_config(_LIMIT) if studio else kind(**vars(graph))

@@ -8,7 +8,7 @@ from memorist.agents.synthesizer import ShownLink, ShownNote, Subgraph, Synthesi
 from memorist.domain.results import Hit
 from memorist.retrieval.evidence.context import excerpt, joint_line
 from memorist.retrieval.evidence.outdated import Marks
-from memorist.retrieval.filters import Reach
+from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit
 from memorist.retrieval.links import links_among
 from memorist.retrieval.superseded import Succession
@@ -26,14 +26,14 @@ class Line(BaseModel):
 
 
 def linked_notes(
-    view: View, reach: Reach, hits: Sequence[Hit], least: int
+    view: View, reach: SearchScope, hits: Sequence[Hit], least: int
 ) -> tuple[list[Hit], list[ShownLink]]:
     """The linked notes among the hits, if there are `least`, and the links between them.
 
     A source is never condensed, but a current note behind it is shown if it joins the others.
     """
-    catalog, succession = view.catalog, Succession.of(reach)
-    units = ((catalog.unit_at(hit.id, reach.filters.as_of), hit) for hit in hits)
+    cache, succession = view.cache, Succession.of(reach)
+    units = ((cache.unit_at(hit.id, reach.filters.as_of), hit) for hit in hits)
     found = {unit: hit for unit, hit in units if unit is not None}
     notes = {unit: hit for unit, hit in found.items() if hit.layer == "note"}
     behind = [

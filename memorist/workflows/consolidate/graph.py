@@ -13,7 +13,7 @@ from memorist.services import Services
 from memorist.workflows.common.agent_node import Json
 from memorist.workflows.common.builder import GetServices, Graph, Wiring
 from memorist.workflows.consolidate.steps import Consolidation
-from memorist.writes.notes.draft import Draft, commit_draft, open_desk
+from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.sources.commit import fill_index
 
 
@@ -86,7 +86,11 @@ def after_commit(state: ConsolidateState, services: Services) -> str:
 def _drafted(
     state: ConsolidateState, services: Services, step: Callable[[Consolidation], None]
 ) -> Json:
-    with open_desk(services, services.owner(state), state["draft"]) as desk:
-        if not desk.is_stale:
-            step(Consolidation(desk, datetime.fromisoformat(state["moment"]), services.languages))
-    return {"draft": desk.draft.model_dump(mode="json")}
+    with open_draft(services, services.owner(state), state["draft"]) as draft_view:
+        if not draft_view.is_stale:
+            step(
+                Consolidation(
+                    draft_view, datetime.fromisoformat(state["moment"]), services.languages
+                )
+            )
+    return {"draft": draft_view.draft.model_dump(mode="json")}

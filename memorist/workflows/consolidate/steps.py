@@ -1,4 +1,4 @@
-"""Merging, decay and reinforcement, each as new versions on a desk."""
+"""Merge, decay and reinforce notes. Each step adds note versions to an uncommitted draft."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from heapq import merge
 
-from memorist.domain.notes import NoteRecord, Trail
-from memorist.domain.results import Entry
+from memorist.domain.notes import NoteRecord, Provenance
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import NEVER, now
 from memorist.workflows.consolidate.rules import covering_pairs, faded, stands_for
-from memorist.writes.notes.draft import Desk, Draft, text_trail
+from memorist.writes.notes.draft import Draft, DraftView, text_trail
 from memorist.writes.notes.merge import MOST_REINFORCEMENT, REINFORCEMENT_STEP, absorb
 
 DECAYED, REINFORCED, MERGED_AWAY = "decayed", "reinforced", "merged into another note"
@@ -19,12 +19,12 @@ DECAYED, REINFORCED, MERGED_AWAY = "decayed", "reinforced", "merged into another
 class Consolidation:
     """Every version that it writes takes effect at `at`, and stems from nothing later."""
 
-    def __init__(self, desk: Desk, at: datetime, languages: Sequence[str]) -> None:
-        self._desk, self._at, self._languages = desk, at, languages
-        view = desk.view
-        stored = view.records(unit for units in view.catalog.note_units.values() for unit in units)
+    def __init__(self, draft_view: DraftView, at: datetime, languages: Sequence[str]) -> None:
+        self._desk, self._at, self._languages = draft_view, at, languages
+        view = draft_view.view
+        stored = view.records(unit for units in view.cache.note_units.values() for unit in units)
         self._versions: dict[str, list[NoteRecord]] = defaultdict(list)
-        for record in (*stored, *desk.draft.notes):
+        for record in (*stored, *draft_view.draft.notes):
             self._versions[record.note.id].append(record)
 
     def merge(self) -> None:
@@ -37,7 +37,7 @@ class Consolidation:
             times = (r.note.effective_at for r in self._made_by(record, DECAYED))
             importance = faded(record.note, max(times, default=None), self._at)
             if importance != record.note.importance:
-                self._revise(record, DECAYED, Trail(), importance=importance)
+                self._revise(record, DECAYED, Provenance(), importance=importance)
 
     def reinforce(self) -> None:
         """Each later fact that names one of a note's entities counts once."""
@@ -59,7 +59,7 @@ class Consolidation:
                     level = round(min(MOST_REINFORCEMENT, level + REINFORCEMENT_STEP), 4)
                     met.append(other)
             if met:
-                seen = Trail(sources=[id for other in met for id in other.note.source_ids])
+                seen = Provenance(sources=[id for other in met for id in other.note.source_ids])
                 self._revise(record, REINFORCED, seen + text_trail(met), reinforcement=level)
 
     def _current(self) -> list[NoteRecord]:
@@ -106,16 +106,16 @@ class Consolidation:
         # Until `at` the other note stands under its own id, so nothing is dated back.
         timely = other.note.model_copy(update={"effective_at": self._at})
         given = other.model_copy(update={"note": timely, "trail": _whole(other)})
-        # `absorb` reads through its desk's draft, which here would grow with every merge.
-        scratch = Desk(self._desk.view, Draft(basis=self._desk.draft.basis))
-        absorb(scratch, taker, given, text, Trail(), self._at, {})
+        # `absorb` reads through its view's draft, which here would grow with every merge.
+        scratch = DraftView(self._desk.view, Draft(basis=self._desk.draft.basis))
+        absorb(scratch, taker, given, text, Provenance(), self._at, {})
         for record in scratch.draft.notes:
             self._write(record)
         self._revise(other, MERGED_AWAY, _whole(self._latest(home)), merged_into=home.note.id)
-        entry = Entry(id=other.note.id, reason=f"merged into {home.note.id}")
+        entry = ReceiptEntry(id=other.note.id, reason=f"merged into {home.note.id}")
         self._desk.draft.receipt.merged.append(entry)
 
-    def _revise(self, record: NoteRecord, change: str, trail: Trail, **fields: object) -> None:
+    def _revise(self, record: NoteRecord, change: str, trail: Provenance, **fields: object) -> None:
         self._write(record.revised(change, self._at, now(), trail, **fields))
 
     def _write(self, record: NoteRecord) -> None:
@@ -132,19 +132,19 @@ class Consolidation:
         return bool(self._desk.edges(record.note.id, "supersedes"))
 
     def _speakers(self, record: NoteRecord) -> set[int]:
-        catalog = self._desk.view.catalog
-        units = (catalog.source_unit.get(id) for id in record.note.source_ids)
-        return {int(catalog.units["speaker"][unit]) for unit in units if unit is not None}
+        cache = self._desk.view.cache
+        units = (cache.source_unit.get(id) for id in record.note.source_ids)
+        return {int(cache.units["speaker"][unit]) for unit in units if unit is not None}
 
     def _entities(self, record: NoteRecord) -> list[str]:
         """Speakers are named in most of what they say, which is no sign of interest."""
-        codes, speakers = self._desk.view.catalog.speakers, self._speakers(record)
+        codes, speakers = self._desk.view.cache.speakers, self._speakers(record)
         named = (name for name in record.note.entities if codes.get(name) not in speakers)
         return sorted({name.casefold() for name in named} - {"user", "the user"})
 
 
-def _whole(record: NoteRecord) -> Trail:
-    return Trail(notes=[(record.note.id, record.note.version)])
+def _whole(record: NoteRecord) -> Provenance:
+    return Provenance(notes=[(record.note.id, record.note.version)])
 
 
 def _after(records: list[NoteRecord], moment: datetime) -> Iterator[NoteRecord]:

@@ -13,7 +13,7 @@ from memorist.domain.times import now
 from memorist.guards.question_terms import read_anchors
 from memorist.retrieval.evidence.context import Fields, FieldsById, build_context
 from memorist.retrieval.evidence.outdated import Marks, marks_of
-from memorist.retrieval.filters import Reach, read_filters
+from memorist.retrieval.filters import SearchScope, read_filters
 from memorist.retrieval.query.follow_ups import interleaved, searches
 from memorist.retrieval.query.types import policy_for
 from memorist.services import Services
@@ -52,17 +52,19 @@ def with_swapped(
 
 
 @contextmanager
-def reaching(services: Services, arguments: Mapping[str, Any]) -> Iterator[tuple[View, Reach]]:
+def open_search_scope(
+    services: Services, arguments: Mapping[str, Any]
+) -> Iterator[tuple[View, SearchScope]]:
     """The part of the store that a search with those arguments saw."""
     filters = read_filters(arguments, services.zone(arguments.get("timezone")), services.settings)
     with services.store.read(services.owner(arguments)) as view:
-        yield view, Reach.of(view.catalog, filters)
+        yield view, SearchScope.of(view.cache, filters)
 
 
 def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]) -> Marks:
     if not any(hit.superseded for hit in hits):
         return {}
-    with reaching(services, arguments) as (view, reach):
+    with open_search_scope(services, arguments) as (view, reach):
         return marks_of(view, reach, hits, services.languages)
 
 

@@ -11,7 +11,7 @@ from memorist.domain.checks import Owner, digest, read_ids, read_text
 from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.policy import Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.retrieval.filters import LATEST
@@ -20,11 +20,11 @@ from memorist.retrieval.ranking.fusion import Scores
 from memorist.retrieval.ranking.reranker import Choices, Reranker
 from memorist.retrieval.search import Search
 from memorist.services import Services
-from memorist.stores.indexes.search_cache import Catalog
+from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import learning
 from memorist.stores.ledger.ledger import Ledger
 from memorist.workflows.recall.graph import scored
-from memorist.writes.sources.commit import redacted
+from memorist.writes.sources.commit import apply_redact
 
 _REMEMBERED_QUERIES = 200
 _ATTEMPTS = 3
@@ -76,7 +76,7 @@ def reset(services: Services, owner: Owner) -> None:
         learning.drop_reranker(ledger)
 
 
-def logged_questions(services: Services, owner: Owner) -> list[Question]:
+def logged_questions(services: Services, owner: Owner) -> list[TuningQuestion]:
     """One for each query, with the sources behind what was last said to be useful for it."""
     verdicts: dict[str, dict[str, bool]] = {}
     with services.store.read(owner) as view:
@@ -84,11 +84,13 @@ def logged_questions(services: Services, owner: Owner) -> list[Question]:
             said = dict.fromkeys(entry.useless, False) | dict.fromkeys(entry.useful, True)
             verdicts.setdefault(entry.query, {}).update(said)
         evidence = {
-            query: _sources_behind(view.catalog, [id for id in said if said[id]])
+            query: _sources_behind(view.cache, [id for id in said if said[id]])
             for query, said in verdicts.items()
         }
     return [
-        Question(question=query, evidence=ids, user_id=owner.user_id, namespace=owner.namespace)
+        TuningQuestion(
+            question=query, evidence=ids, user_id=owner.user_id, namespace=owner.namespace
+        )
         for query, ids in evidence.items()
         if ids
     ]
@@ -107,17 +109,17 @@ def _learn(
     policy = services.policy(owner)
     for _ in range(_ATTEMPTS):
         with scored({**arguments, **owner._asdict()}, services) as (search, scores):
-            unknown = [id for id in rewards if _unit(search.catalog, id, LATEST) is None]
+            unknown = [id for id in rewards if _unit(search.cache, id, LATEST) is None]
             if unknown and must_exist:
                 raise NotFoundError(
                     f"This user has no source or note {unknown[0]!r}. Give the ids of hits, with "
                     "the user_id and namespace that found them."
                 )
-            catalog, lesson = search.catalog, _lesson(search, scores, rewards)
+            cache, lesson = search.cache, _lesson(search, scores, rewards)
             asked = digest(services.store.secret, search.question.text.casefold(), size=4)
         with services.store.write(owner, create=False) as ledger:
             # A forget in between must not be followed by a trace of what it took.
-            if not catalog.follows(ledger.scope):
+            if not cache.follows(ledger.scope):
                 continue
             if entry:
                 learning.log(ledger, entry)
@@ -132,7 +134,7 @@ def _lesson(
 ) -> tuple[Choices, Floats] | None:
     """None if nothing that was judged is among the candidates, which are all it can reorder."""
     scores = scores.among(search.reach.eligible[scores.units])
-    by_unit = {_unit(search.catalog, id, search.filters.as_of): r for id, r in rewards.items()}
+    by_unit = {_unit(search.cache, id, search.filters.as_of): r for id, r in rewards.items()}
     by_row = np.array([by_unit.get(unit, 0) for unit in scores.units.tolist()], np.float64)
     return (reranking.choices_of(search, scores), by_row) if by_row.any() else None
 
@@ -150,15 +152,15 @@ def _update(ledger: Ledger, policy: Policy, asked: str, choices: Choices, reward
 def _loggable(services: Services, query: str) -> str:
     """A query is the user's text too, so it is stored only as `redact` leaves it."""
     source = Source(id="feedback", recorded_at=now(), role="user", text=query)
-    kept, _ = redacted([Incoming(source)], services.redact)
+    kept, _ = apply_redact([Incoming(source)], services.redact)
     return kept[0].source.text if kept else ""
 
 
-def _unit(catalog: Catalog, id: str, as_of: int) -> int | None:
-    return catalog.source_unit[id] if id in catalog.source_unit else catalog.resolve(id, as_of)
+def _unit(cache: SearchCache, id: str, as_of: int) -> int | None:
+    return cache.source_unit[id] if id in cache.source_unit else cache.resolve(id, as_of)
 
 
-def _sources_behind(catalog: Catalog, ids: list[str]) -> list[str]:
-    units = [unit for id in ids if (unit := _unit(catalog, id, LATEST)) is not None]
-    behind = (s for u in units for s in (catalog.cited(u) if u in catalog.outlines else [u]))
-    return [catalog.ids[source] for source in dict.fromkeys(behind)]
+def _sources_behind(cache: SearchCache, ids: list[str]) -> list[str]:
+    units = [unit for id in ids if (unit := _unit(cache, id, LATEST)) is not None]
+    behind = (s for u in units for s in (cache.cited(u) if u in cache.outlines else [u]))
+    return [cache.ids[source] for source in dict.fromkeys(behind)]

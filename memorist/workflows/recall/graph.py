@@ -12,7 +12,7 @@ from memorist.domain.arrays import Ints
 from memorist.domain.checks import read_count, read_text
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
-from memorist.retrieval.filters import LATEST, Filters, Reach, read_filters
+from memorist.retrieval.filters import LATEST, Filters, SearchScope, read_filters
 from memorist.retrieval.query import parse
 from memorist.retrieval.query.types import policy_for
 from memorist.retrieval.ranking.fusion import Scores
@@ -66,14 +66,14 @@ def read_question(state: RecallState, services: Services) -> dict[str, Any]:
     clock = now() if filters.as_of == LATEST else from_micros(filters.as_of)
     policy = policy_for(services.policy(owner), text, services.languages)
     with services.store.read(owner) as view:
-        reach = Reach.of(view.catalog, filters)
+        reach = SearchScope.of(view.cache, filters)
         speakers, kinds = reach.speakers if policy.person else [], reach.record_kinds
-        has_sources = view.catalog.units.size > 0
+        has_sources = view.cache.units.size > 0
     reading = parse.read_question(
         text, clock.astimezone(zone).date(), speakers, services.languages, kinds
     )
     if reading.text and has_sources:
-        # The embedder keeps the vector, so that no view waits for it while it holds the catalog.
+        # The embedder keeps the vector, so that no view waits for it while it holds the cache.
         services.query_vector(reading.text)
     return {"k": k, "reading": reading.model_dump(), "filters": filters.model_dump(), "hits": []}
 
@@ -93,7 +93,7 @@ def structured_view(state: RecallState, services: Services) -> dict[str, Any]:
 def fuse(state: RecallState, services: Services) -> Command[str]:
     with _search(state, services) as search:
         scores = _scores(state, search)
-        if starts := [search.catalog.ids[note] for note in starting_notes(search, scores)]:
+        if starts := [search.cache.ids[note] for note in starting_notes(search, scores)]:
             return Command(update={"start_ids": starts}, goto="follow_links")
         return Command(update={"start_ids": [], "hits": _hits(search, scores, state, services)})
 
@@ -107,7 +107,7 @@ def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
     wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
     wiring.nodes(read_question, keyword_view, dense_view, structured_view, follow_links)
     wiring.router(fuse, "follow_links", END)
-    # The views are independent, but each holds the catalog's lock, so threads would only add cost.
+    # The views are independent, but each holds the cache's lock, so threads would only add cost.
     wiring.edges(START, "read_question", "keyword_view", "dense_view", "structured_view", "fuse")
     wiring.edges("follow_links", END)
     return wiring.compile("recall", studio=studio, kind=Holding)
@@ -133,10 +133,10 @@ def _nominate(view: Callable[[Search], Ints], state: RecallState, services: Serv
 
 
 def _scores(state: RecallState, search: Search) -> Scores:
-    """The catalog keeps the matrix between steps, since graph state is plain JSON."""
+    """The search cache keeps the matrix between steps, since graph state is plain JSON."""
     nominated = (state["keyword_ids"], state["dense_ids"], state["structured_ids"])
     key = (state["reading"], search.filters.model_dump_json(), search.policy, nominated)
-    return search.catalog.remembered(
+    return search.cache.memoize(
         "scores", key, lambda: score(search, [search.units(ids) for ids in nominated])
     )
 
@@ -156,7 +156,7 @@ def _search(state: RecallState, services: Services) -> AbstractContextManager[Se
 @contextmanager
 def _opened(state: RecallState, services: Services) -> Iterator[Search]:
     owner = services.owner(state)
-    reading, filters = parse.Question(**state["reading"]), Filters(**state["filters"])
+    reading, filters = parse.ParsedQuery(**state["reading"]), Filters(**state["filters"])
     policy = policy_for(services.policy(owner), state["query"], services.languages)
     k = state["k"] or DEFAULT_K
     with services.store.read(owner) as view:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memorist.retrieval.search import Search
-from memorist.workflows.common.builder import Unhurried
+from memorist.workflows.common.builder import UnlimitedStepsGraph
 
 
 @dataclass
@@ -22,7 +22,7 @@ class _Hold:
 _hold: ContextVar[_Hold | None] = ContextVar("held_search", default=None)
 
 
-class Holding(Unhurried):
+class Holding(UnlimitedStepsGraph):
     """In `invoke`, the first search that a step opens stays open until the run ends.
 
     A stream's reader may pause for any time between steps, so a stream holds nothing.
@@ -43,14 +43,14 @@ def held(
 ) -> Iterator[Search]:
     """The run's search. A step that runs on its own, as in Studio, opens one for itself."""
     hold = _hold.get()
-    # Only the thread that takes a catalog's lock can free it.
+    # Only the thread that takes a search cache's lock can free it.
     if hold is None or hold.thread != threading.get_ident():
         with open_search() as own:
             yield own
         return
-    # Callbacks run on this thread. One may ask another question, or write and move the catalog on.
+    # Callbacks run on this thread. One may ask another question, or write and move the cache on.
     search = hold.search if hold.reading is reading else None
-    if search is None or search.catalog.scope != search.view.ledger.scope:
+    if search is None or search.cache.scope != search.view.ledger.scope:
         hold.reading = hold.search = None
         hold.closing.close()
         search = hold.closing.enter_context(open_search())

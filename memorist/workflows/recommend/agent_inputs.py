@@ -9,12 +9,12 @@ from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit, Recommendation
 from memorist.domain.sources import INTERACTION, MESSAGE
 from memorist.retrieval.evidence.context import UNDATED, day_of, excerpt
-from memorist.retrieval.filters import Filters, Reach
+from memorist.retrieval.filters import Filters, SearchScope
 from memorist.retrieval.hits import source_hit
 from memorist.services import Services
 from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.view import View, best
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.common.synthesis import Line, linked_notes, synthesis_task
 from memorist.workflows.recommend.recall import dumped
 from memorist.workflows.recommend.state import RecommendState, hits_of, recommendations_of
@@ -35,7 +35,7 @@ def gather_evidence(state: RecommendState, services: Services) -> Json:
         and services.policy(owner).synthesis_notes > 0
     )
     with services.store.read(owner) as view:
-        reach = Reach.of(view.catalog, Filters(as_of=state["horizon"]))
+        reach = SearchScope.of(view.cache, Filters(as_of=state["horizon"]))
         latest = _latest_interactions(view, reach)
         notes, links = (
             linked_notes(view, reach, hits, _LEAST_TO_SYNTHESIZE) if synthesizes else ([], [])
@@ -45,7 +45,7 @@ def gather_evidence(state: RecommendState, services: Services) -> Json:
     if not notes:
         return update | NO_TASK
     question = f"{_TASTE} {state['request']}".strip()
-    return update | assign(synthesis_task(question, notes, links, services.languages))
+    return update | set_agent_task(synthesis_task(question, notes, links, services.languages))
 
 
 def use_synthesis(state: RecommendState, services: Services) -> Json:
@@ -82,7 +82,7 @@ def brief_recommender(state: RecommendState, services: Services) -> Json:
         for each, item in zip(batch, items.values(), strict=True)
     ]
     task = Shortlist(candidates=candidates, memories=[line.text for line in lines], request=request)
-    return assign(task) | {"shown": dumped(lines)}
+    return set_agent_task(task) | {"shown": dumped(lines)}
 
 
 def shortlisted(wanted: int) -> int:
@@ -100,12 +100,12 @@ def grade(recommendation: Recommendation) -> int:
     return round(recommendation.score * TOP_SCORE)
 
 
-def _latest_interactions(view: View, reach: Reach) -> list[Hit]:
-    catalog = view.catalog
-    is_interaction = catalog.units["kind"] == catalog.kinds.get(INTERACTION, NONE)
+def _latest_interactions(view: View, reach: SearchScope) -> list[Hit]:
+    cache = view.cache
+    is_interaction = cache.units["kind"] == cache.kinds.get(INTERACTION, NONE)
     units = np.flatnonzero(reach.visible_sources & is_interaction)[::-1]
-    latest = units[best(catalog.units["time"][units], _LATEST_INTERACTIONS)][::-1]
-    ids = [catalog.ids[unit] for unit in latest]
+    latest = units[best(cache.units["time"][units], _LATEST_INTERACTIONS)][::-1]
+    ids = [cache.ids[unit] for unit in latest]
     sources = view.ledger.sources(ids)
     return [source_hit(sources[id]) for id in ids]
 

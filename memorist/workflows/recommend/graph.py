@@ -129,7 +129,7 @@ def anything_to_judge(state: RecommendState, services: Services) -> str:
     if "recommender" not in services.chats or not state["prior"]:
         return END
     with services.store.read(services.owner(state)) as view:
-        is_known = (view.catalog.units["time"] <= state["horizon"]).any()
+        is_known = (view.cache.units["time"] <= state["horizon"]).any()
     return "gather_evidence" if is_known or state["request"] else END
 
 

@@ -11,11 +11,11 @@ from memorist.domain.policy import Policy
 from memorist.domain.results import Hit
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
-from memorist.retrieval.filters import LATEST, Filters, Reach
+from memorist.retrieval.filters import LATEST, Filters, SearchScope
 from memorist.retrieval.hits import note_hit
 from memorist.retrieval.links import walk
 from memorist.retrieval.query.follow_ups import interleaved
-from memorist.retrieval.query.parse import Question, read_question
+from memorist.retrieval.query.parse import ParsedQuery, read_question
 from memorist.retrieval.ranking.rank import rank, score
 from memorist.retrieval.ranking.reranker import trusted_reranker
 from memorist.retrieval.search import Search
@@ -32,7 +32,7 @@ _ITEMS_IN_A_QUERY, _LEAST_SOURCES, _MOST_LINKED = 20, 5, 15
 # A title's year is no period to search in.
 _NUMBER = re.compile(r"\d+")
 
-Query = tuple[Question, Callable[[str], Vectors]]
+Query = tuple[ParsedQuery, Callable[[str], Vectors]]
 
 
 def recall(state: RecommendState, services: Services) -> Json:
@@ -44,7 +44,7 @@ def recall(state: RecommendState, services: Services) -> Json:
         if not queries or "recommender" in services.chats:
             rows = _items_in_play(state, activity, view.ledger.scope.key)
             queries += [_about(rows, activity, services.languages)] if len(rows) else []
-        if not Reach.of(view.catalog, filters).visible.any():
+        if not SearchScope.of(view.cache, filters).visible.any():
             return {"hits": [], "linked": []}
         depth = max(policy.link_starts, _LEAST_SOURCES)
         found = [
@@ -108,8 +108,8 @@ def _about(rows: Ints, activity: Activity, languages: Sequence[str]) -> Query:
 def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
     """The best current notes and sources, in the reranker's order. Not the assistant's words."""
     scores = score(search, [views.by_keywords(search), views.by_meaning(search)])
-    units, pool = search.catalog.units, scores.units
-    assistant = units["role"][pool] == search.catalog.roles.get("assistant", NONE - 1)
+    units, pool = search.cache.units, scores.units
+    assistant = units["role"][pool] == search.cache.roles.get("assistant", NONE - 1)
     usable = ~assistant & ~Succession.of(search.reach).outdated(pool)
     reranker, is_note = trusted_reranker(search.view, search.policy), units["is_note"][pool]
     notes, sources = (
@@ -121,8 +121,8 @@ def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
 
 def _reached(view: View, starts: Sequence[Hit], as_of: int, policy: Policy) -> list[Hit]:
     """The notes within reach of the starts, those of the best starts and shortest paths first."""
-    reach = Reach.of(view.catalog, Filters(as_of=as_of))
-    units = [unit for hit in starts if (unit := view.catalog.unit_at(hit.id, as_of)) is not None]
+    reach = SearchScope.of(view.cache, Filters(as_of=as_of))
+    units = [unit for hit in starts if (unit := view.cache.unit_at(hit.id, as_of)) is not None]
     strengths = walk(reach, {u: 1 / place for place, u in enumerate(units, 1)}, policy.link_hops)
     successors = Succession.of(reach).successors
     # A link to an old value leads to the current one.

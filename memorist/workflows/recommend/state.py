@@ -5,7 +5,7 @@ from typing import Required
 from typing_extensions import TypedDict
 
 from memorist.domain.results import Hit, Recommendation
-from memorist.workflows.common.agent_node import AgentState, Fault, Json
+from memorist.workflows.common.agent_node import AgentFault, AgentState, Json
 
 
 class RecommendInput(TypedDict, total=False):
@@ -21,7 +21,7 @@ class RecommendInput(TypedDict, total=False):
 class RecommendOutput(TypedDict, total=False):
     recommendations: list[Json]
     # Why the recommender gave no scores, if it was asked.
-    fault: Fault | None
+    fault: AgentFault | None
     usage: Json
 
 

@@ -9,7 +9,7 @@ from memorist.domain.results import Receipt
 from memorist.domain.times import micros, now
 from memorist.services import Services
 from memorist.workflows.common.builder import Graph
-from memorist.workflows.remember.run import distil, settled
+from memorist.workflows.remember.run import distil, finish_receipt
 from memorist.writes.notes.queue import (
     latest_interactions,
     never_distilled,
@@ -22,16 +22,16 @@ def distil_latest(services: Services, graph: Graph, owner: Owner, as_of: int) ->
     """Run the remember graph on them, unless that could show a model something after `as_of`."""
     if "extractor" not in services.chats or not _is_due(services, owner, as_of):
         return Receipt()
-    with services.store.turn(owner):
+    with services.store.user_lock(owner):
         with services.store.write(owner, create=False) as ledger:
             queue_latest(ledger, services)
             ids = [row.id for row in work_on_interactions(ledger) if _is_ready(row)]
-        return settled(services, owner, ids, distil(graph, owner, ids)) if ids else Receipt()
+        return finish_receipt(services, owner, ids, distil(graph, owner, ids)) if ids else Receipt()
 
 
 def _is_due(services: Services, owner: Owner, as_of: int) -> bool:
     with services.store.read(owner) as view:
-        if (view.catalog.units["valid_from"] > as_of).any():
+        if (view.cache.units["valid_from"] > as_of).any():
             return False
         rows = work_on_interactions(view.ledger)
         undone = never_distilled(view.ledger, latest_interactions(view.ledger, services))

@@ -9,7 +9,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming, read_facts, read_messages
 from memorist.domain.notes import NOTE_PREFIX, NoteRecord
 from memorist.domain.records import read_records
-from memorist.domain.results import Entry, Receipt, Usage
+from memorist.domain.results import Receipt, ReceiptEntry, Usage
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.domain.times import read_optional_time
 from memorist.guards.differences import names
@@ -18,20 +18,20 @@ from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.split import sentences
 from memorist.text.terms import terms
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.remember import tastes
-from memorist.workflows.remember.state import RememberState, reported, same_sources
+from memorist.workflows.remember.state import RememberState, extend_receipt, same_sources
 from memorist.workflows.remember.windows import (
     NOTES_FOR_A_CALL,
-    Piece,
-    Room,
+    SourceSpan,
+    WindowLimit,
     cut_window,
     earlier_turns,
     queue_of,
     shown_window,
 )
 from memorist.writes.notes import candidates
-from memorist.writes.sources.commit import accept, located, redacted
+from memorist.writes.sources.commit import add_place_names, apply_redact, store_sources
 
 # A Studio thread keeps its state, and the next run must not read this one's input.
 _CONSUMED = dict.fromkeys(("messages", "facts", "records", "resume", "session_id", "at"))
@@ -50,7 +50,7 @@ _LEAD_IN_CHARS = 160
 def commit_sources(state: RememberState, services: Services) -> Json:
     owner, settings = services.owner(state), services.settings
     incoming, skipped = _read_input(state, services)
-    incoming, dropped = redacted(incoming, services.redact)
+    incoming, dropped = apply_redact(incoming, services.redact)
     receipt = Receipt(skipped=skipped) + dropped
     trial: list[Source] = []
     queue: list[Source] = []
@@ -59,7 +59,9 @@ def commit_sources(state: RememberState, services: Services) -> Json:
         kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)
         queue = [source for source in trial if source.kind in kinds]
     elif incoming:
-        receipt += accept(services, owner, located(incoming), attended=state.get("wait", True))
+        receipt += store_sources(
+            services, owner, add_place_names(incoming), attended=state.get("wait", True)
+        )
     ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
     relink = []
     if ids and state.get("wait", True):
@@ -82,7 +84,7 @@ def commit_sources(state: RememberState, services: Services) -> Json:
 
 
 def next_window(state: RememberState, services: Services) -> Json:
-    room, queue = Room(*state["room"]), [Piece(*piece) for piece in state["queue"]]
+    room, queue = WindowLimit(*state["room"]), [SourceSpan(*piece) for piece in state["queue"]]
     with services.store.rows(services.owner(state)) as ledger:
         while queue:
             ahead = queue[: room.for_facts().pieces]
@@ -95,18 +97,18 @@ def next_window(state: RememberState, services: Services) -> Json:
         first = sources[queue[0].source_id]
         if queue[0].start and not same_sources(state, ledger.scope):
             # The notes of a long message's earlier pieces may have been erased.
-            queue[0] = Piece(first.id, 0, len(first.content))
+            queue[0] = SourceSpan(first.id, 0, len(first.content))
         # What failed before is tried in smaller windows, which singles out a bad source.
         room = room.halved(sum(item.attempts for item in work.pending(ledger, [first.id])))
         task = NO_TASK
         if first.kind == MESSAGE:
             window, rest = cut_window(queue, sources, room)
             earlier = earlier_turns(ledger, first, services.settings.window_overlap)
-            task = assign(shown_window(window, sources, earlier, services.languages))
+            task = set_agent_task(shown_window(window, sources, earlier, services.languages))
         elif first.kind == INTERACTION:
             window, rest = cut_window(queue, sources, room.for_interactions())
             seen = tastes.observed(ledger, window, sources, services)
-            task = assign(tastes.unread_items(seen) or tastes.deeds_window(seen))
+            task = set_agent_task(tastes.unread_items(seen) or tastes.deeds_window(seen))
         else:
             window, rest = cut_window(queue, sources, room.for_facts())
     pieces = {"window": list(map(list, window)), "queue": list(map(list, rest))}
@@ -142,16 +144,18 @@ def ground(state: RememberState, services: Services) -> Json:
     checks_coverage = services.settings.coverage_check and not shown.missed
     again = second_reading(shown, found, services.languages) if checks_coverage else None
     if not found and not refused and not again:
-        refused = [Entry(id=state["window"][-1][0], reason="nothing to remember in its window")]
+        refused = [
+            ReceiptEntry(id=state["window"][-1][0], reason="nothing to remember in its window")
+        ]
     return {
-        **(assign(again) if again else NO_TASK),
+        **(set_agent_task(again) if again else NO_TASK),
         "candidates": candidates.dumped(found, services),
-        "receipt": reported(state, Receipt(skipped=refused)),
+        "receipt": extend_receipt(state, Receipt(skipped=refused)),
     }
 
 
 def _ground_interactions(state: RememberState, services: Services, shown: Window) -> Json:
-    owner, pieces = services.owner(state), [Piece(*piece) for piece in state["window"]]
+    owner, pieces = services.owner(state), [SourceSpan(*piece) for piece in state["window"]]
     with services.store.rows(owner) as ledger:
         if not same_sources(state, ledger.scope):
             return NO_TASK | {"candidates": []}
@@ -160,9 +164,9 @@ def _ground_interactions(state: RememberState, services: Services, shown: Window
     reply = Extraction.model_validate(state["reply"])
     if shown.about == "items":
         tastes.keep_item_notes(seen, shown, reply, state["author"], services)
-        return assign(tastes.deeds_window(seen))
+        return set_agent_task(tastes.deeds_window(seen))
     found, refused = tastes.notes_from(seen, reply, state["author"], owner, services)
-    receipt = reported(state, Receipt(skipped=refused))
+    receipt = extend_receipt(state, Receipt(skipped=refused))
     return NO_TASK | {"candidates": candidates.dumped(found, services), "receipt": receipt}
 
 
@@ -173,24 +177,24 @@ def leave_pending(state: RememberState, services: Services) -> Json:
     shown = Window.model_validate(state["task"])
     if shown.missed:
         return _leave_missed(state, services, shown, fault["reason"])
-    used = Room(len(window), sum(end - start for _, start, end in window))
+    used = WindowLimit(len(window), sum(end - start for _, start, end in window))
     if fault["kind"] == "overflow" and used.halved() != used:
         return {"window": [], "queue": window + queue, "room": list(used.halved())}
     receipt = _failed(state, services, [piece[0] for piece in window], fault["reason"])
     if fault["kind"] != "outage":
-        return {"window": [], "receipt": reported(state, receipt)}
+        return {"window": [], "receipt": extend_receipt(state, receipt)}
     known = {entry["id"] for entry in state["receipt"]["pending"]} | {piece[0] for piece in window}
     untried = dict.fromkeys([*(piece[0] for piece in queue), *state["relink"]])
     receipt.pending += [
-        Entry(id=id, reason="the model is down") for id in untried if id not in known
+        ReceiptEntry(id=id, reason="the model is down") for id in untried if id not in known
     ]
-    return {"window": [], "queue": [], "relink": [], "receipt": reported(state, receipt)}
+    return {"window": [], "queue": [], "relink": [], "receipt": extend_receipt(state, receipt)}
 
 
 def _leave_missed(state: RememberState, services: Services, shown: Window, reason: str) -> Json:
     """The first reading's notes go on; only the messages that it missed stay pending."""
     ids = [shown.messages[number - 1].source_id for number in shown.missed]
-    return {"receipt": reported(state, _failed(state, services, ids, reason))}
+    return {"receipt": extend_receipt(state, _failed(state, services, ids, reason))}
 
 
 def _failed(state: RememberState, services: Services, ids: list[str], reason: str) -> Receipt:
@@ -202,11 +206,13 @@ def _failed(state: RememberState, services: Services, ids: list[str], reason: st
             # A server's error may quote text that was forgotten during the call.
             if same_sources(state, ledger.scope):
                 work.fail(ledger, ids, reason, services.settings.max_attempts)
-    entries = [Entry(id=id, reason=reason) for id in ids]
+    entries = [ReceiptEntry(id=id, reason=reason) for id in ids]
     return Receipt(failed=entries, pending=entries)
 
 
-def _read_input(state: RememberState, services: Services) -> tuple[list[Incoming], list[Entry]]:
+def _read_input(
+    state: RememberState, services: Services
+) -> tuple[list[Incoming], list[ReceiptEntry]]:
     settings, zone = services.settings, services.zone(state.get("timezone"))
     at = read_optional_time(state.get("at"), zone, "at")
     session_id = checks.read_optional_id(state.get("session_id"), "session_id", settings)

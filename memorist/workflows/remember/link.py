@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from memorist.agents.evolver import Revisions
 from memorist.agents.linker import Connections, Neighbourhood
 from memorist.domain.notes import OBSERVED_KINDS, NoteRecord
-from memorist.domain.results import Entry
+from memorist.domain.results import ReceiptEntry
 from memorist.services import Services
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.remember.state import RememberState
 from memorist.workflows.remember.windows import NOTES_FOR_A_CALL
-from memorist.writes.notes.draft import Draft, open_desk
+from memorist.writes.notes.draft import Draft, open_draft
 from memorist.writes.notes.evolve import apply_revisions, choose_cluster, cluster_task
 from memorist.writes.notes.link import apply_connections, choose_others
 from memorist.writes.notes.novelty import Near
@@ -23,19 +23,19 @@ _RELATED = 0.3
 def find_neighbours(state: RememberState, services: Services) -> Json:
     owner = services.owner(state)
     ids, rest = state["unlinked"][:NOTES_FOR_A_CALL], state["unlinked"][NOTES_FOR_A_CALL:]
-    with open_desk(services, owner, state["draft"]) as desk:
-        if desk.is_stale:
+    with open_draft(services, owner, state["draft"]) as draft_view:
+        if draft_view.is_stale:
             return NO_TASK | {"unlinked": []}
-        new = [desk.record(id) for id in ids]
-        drafted = dict.fromkeys(record.note.id for record in desk.draft.notes)
-        earlier = [desk.record(id) for id in drafted if id not in state["unlinked"]]
+        new = [draft_view.record(id) for id in ids]
+        drafted = dict.fromkeys(record.note.id for record in draft_view.draft.notes)
+        earlier = [draft_view.record(id) for id in drafted if id not in state["unlinked"]]
     near = _embedded([*new, *earlier], services)
-    with open_desk(services, owner, state["draft"]) as desk:
+    with open_draft(services, owner, state["draft"]) as draft_view:
         fresh = near[: len(new)]
         others = (
             []
-            if desk.is_stale
-            else choose_others(desk, fresh, near[len(new) :], services.languages)
+            if draft_view.is_stale
+            else choose_others(draft_view, fresh, near[len(new) :], services.languages)
         )
     pairs = ((a, b) for index, a in enumerate(fresh) for b in fresh[:index])
     if not others and all(a.vector @ b.vector < _RELATED for a, b in pairs):
@@ -47,39 +47,41 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
         wants_links="links" not in services.settings.ablations,
     )
     shown = [record.note.id for record in (*new, *others)]
-    return assign(task) | {"unlinked": rest, "shown": shown}
+    return set_agent_task(task) | {"unlinked": rest, "shown": shown}
 
 
 def link(state: RememberState, services: Services) -> Json:
     owner, task = services.owner(state), Neighbourhood.model_validate(state["task"])
     evolves = "evolver" in services.chats and "evolution" not in services.settings.ablations
     vectors = services.vectors([*task.new, *task.others]) if evolves else None
-    with open_desk(services, owner, state["draft"]) as desk:
-        if desk.is_stale:
+    with open_draft(services, owner, state["draft"]) as draft_view:
+        if draft_view.is_stale:
             return NO_TASK | {"unlinked": []}
-        shown = [desk.record(id) for id in state["shown"]]
+        shown = [draft_view.record(id) for id in state["shown"]]
         reply = Connections.model_validate(state["reply"])
         if not task.wants_links:
             reply.links = []
-        apply_connections(desk, reply, shown, state["author"], services.languages)
-        cluster = [] if vectors is None else choose_cluster(desk, shown, len(task.new), vectors)
+        apply_connections(draft_view, reply, shown, state["author"], services.languages)
+        cluster = (
+            [] if vectors is None else choose_cluster(draft_view, shown, len(task.new), vectors)
+        )
         cluster = [record for record in cluster if len(record.note.text) <= 2 * _SHOWN_CHARS]
         return {
-            **(assign(cluster_task(desk, cluster)) if len(cluster) > 1 else NO_TASK),
+            **(set_agent_task(cluster_task(draft_view, cluster)) if len(cluster) > 1 else NO_TASK),
             "shown": [record.note.id for record in cluster],
-            "draft": desk.draft.model_dump(mode="json"),
+            "draft": draft_view.draft.model_dump(mode="json"),
         }
 
 
 def evolve(state: RememberState, services: Services) -> Json:
-    with open_desk(services, services.owner(state), state["draft"]) as desk:
-        if not desk.is_stale:
-            cluster = [desk.record(id) for id in state["shown"]]
+    with open_draft(services, services.owner(state), state["draft"]) as draft_view:
+        if not draft_view.is_stale:
+            cluster = [draft_view.record(id) for id in state["shown"]]
             reply = Revisions.model_validate(state["reply"])
             if "atomic_fields" in services.settings.ablations:
                 reply.notes = []
-            apply_revisions(desk, reply, cluster, state["author"], services.languages)
-    return {"draft": desk.draft.model_dump(mode="json")}
+            apply_revisions(draft_view, reply, cluster, state["author"], services.languages)
+    return {"draft": draft_view.draft.model_dump(mode="json")}
 
 
 def leave_unlinked(state: RememberState, services: Services) -> Json:
@@ -90,7 +92,7 @@ def leave_unlinked(state: RememberState, services: Services) -> Json:
     rest = state["unlinked"]
     if fault["kind"] == "outage":
         ids, rest = ids + rest, []
-    entries = [Entry(id=id, reason=fault["reason"]) for id in ids]
+    entries = [ReceiptEntry(id=id, reason=fault["reason"]) for id in ids]
     draft.receipt.failed += entries
     draft.receipt.pending += entries
     return {"draft": draft.model_dump(mode="json"), "unlinked": rest}
@@ -100,7 +102,7 @@ def keep_labels(state: RememberState, services: Services) -> Json:
     """The evolver's keep-state: every note and link stays as it is."""
     fault, draft = state["fault"], Draft.model_validate(state["draft"])
     assert fault
-    draft.receipt.failed.append(Entry(id=state["shown"][0], reason=fault["reason"]))
+    draft.receipt.failed.append(ReceiptEntry(id=state["shown"][0], reason=fault["reason"]))
     return {"draft": draft.model_dump(mode="json")}
 
 

@@ -4,13 +4,13 @@ from functools import partial
 
 from memorist.agents.router import Verdicts
 from memorist.domain.notes import NoteRecord
-from memorist.domain.results import Entry, Receipt
+from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.services import Services
 from memorist.stores.ledger import work
-from memorist.stores.ledger.ledger import Ledger, Scope
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
-from memorist.workflows.remember.state import RememberState, reported, same_sources
-from memorist.writes.notes.draft import Draft, commit_draft, open_desk
+from memorist.stores.ledger.ledger import Ledger, UserRevision
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.remember.state import RememberState, extend_receipt, same_sources
+from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.notes.novelty import Step, gate_candidates
 from memorist.writes.notes.verdicts import Routing, is_asked, pairs_of
 from memorist.writes.sources.commit import fill_index
@@ -19,16 +19,22 @@ from memorist.writes.sources.commit import fill_index
 def gate(state: RememberState, services: Services) -> Json:
     candidates = [NoteRecord.model_validate(record) for record in state["candidates"]]
     vectors = services.vectors([record.note.text for record in candidates])
-    with open_desk(services, services.owner(state)) as desk:
+    with open_draft(services, services.owner(state)) as draft_view:
         # The draft must fail if the window's sources were rewritten since they were read.
-        read_at = Scope(*state["read_at"])
-        desk.draft.basis = desk.draft.basis._replace(key=read_at.key, epoch=read_at.epoch)
-        steps = [] if desk.is_stale else gate_candidates(desk, candidates, vectors, services)
+        read_at = UserRevision(*state["read_at"])
+        draft_view.draft.basis = draft_view.draft.basis._replace(
+            key=read_at.key, epoch=read_at.epoch
+        )
+        steps = (
+            []
+            if draft_view.is_stale
+            else gate_candidates(draft_view, candidates, vectors, services)
+        )
     pairs = pairs_of(steps)
     return {
-        **(assign(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
+        **(set_agent_task(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
         "steps": [step.model_dump(mode="json") for step in steps],
-        "draft": desk.draft.model_dump(mode="json"),
+        "draft": draft_view.draft.model_dump(mode="json"),
     }
 
 
@@ -37,21 +43,23 @@ def keep_apart(state: RememberState, services: Services) -> Json:
     assert state["fault"]
     draft, reason = Draft.model_validate(state["draft"]), state["fault"]["reason"]
     asked = filter(is_asked, map(Step.model_validate, state["steps"]))
-    draft.receipt.failed += [Entry(id=step.candidate.note.id, reason=reason) for step in asked]
+    draft.receipt.failed += [
+        ReceiptEntry(id=step.candidate.note.id, reason=reason) for step in asked
+    ]
     return {"draft": draft.model_dump(mode="json")}
 
 
 def route(state: RememberState, services: Services) -> Json:
     steps = [Step.model_validate(step) for step in state["steps"]]
     verdicts = Verdicts.model_validate(state["reply"]).verdicts if state["reply"] else []
-    with open_desk(services, services.owner(state), state["draft"]) as desk:
-        if desk.is_stale:
+    with open_draft(services, services.owner(state), state["draft"]) as draft_view:
+        if draft_view.is_stale:
             return {"unlinked": []}
-        Routing(desk, services.languages).apply(steps, verdicts, state.get("author", {}))
-        resumed = [desk.record(id).note.id for id in state["relinking"] if desk.has(id)]
-    added = [entry.id for entry in desk.draft.receipt.added]
+        Routing(draft_view, services.languages).apply(steps, verdicts, state.get("author", {}))
+        resumed = [draft_view.record(id).note.id for id in state["relinking"] if draft_view.has(id)]
+    added = [entry.id for entry in draft_view.draft.receipt.added]
     unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
-    return {"draft": desk.draft.model_dump(mode="json"), "unlinked": unlinked}
+    return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked}
 
 
 def commit_notes(state: RememberState, services: Services) -> Json:
@@ -68,13 +76,13 @@ def commit_notes(state: RememberState, services: Services) -> Json:
         "window": [],
         "relinking": [],
         "draft": None,
-        "receipt": reported(state, receipt),
+        "receipt": extend_receipt(state, receipt),
         "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
     }
 
 
 def _if_done_elsewhere(state: RememberState, services: Services) -> Json | None:
-    """What is left, if another process did some of this window, as when the turn's lock was lost.
+    """What is left, if another process did some of this window, as when the user lock was lost.
 
     Should it commit notes after this look, the draft is stale, and comes here again.
     """

@@ -6,7 +6,7 @@ from typing import Any
 
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import MemoristError, StoreError
-from memorist.domain.results import Entry, Receipt, Usage
+from memorist.domain.results import Receipt, ReceiptEntry, Usage
 from memorist.domain.settings import AGENT_NAMES
 from memorist.services import Services
 from memorist.stores.ledger import work
@@ -14,7 +14,7 @@ from memorist.workflows.common.builder import Graph
 
 
 @dataclass
-class Outcome:
+class DistillationResult:
     """`error` is what ended the run early; `window` is what it was working on then."""
 
     receipt: Receipt = field(default_factory=Receipt)
@@ -25,9 +25,9 @@ class Outcome:
 
 def distil(
     graph: Graph, owner: Owner, ids: Sequence[str], step: Callable[[bool], None] | None = None
-) -> Outcome:
+) -> DistillationResult:
     """The caller holds the owner's turn. `step` is told before each node if it is an agent."""
-    outcome = Outcome()
+    outcome = DistillationResult()
     state: dict[str, Any] = {}
     try:
         for task in graph.stream({**owner._asdict(), "resume": list(ids)}, stream_mode="tasks"):
@@ -50,7 +50,9 @@ def record_fault(services: Services, owner: Owner, ids: Sequence[str], reason: s
         work.fail(ledger, set(ids), reason, services.settings.max_attempts)
 
 
-def settled(services: Services, owner: Owner, ids: Sequence[str], outcome: Outcome) -> Receipt:
+def finish_receipt(
+    services: Services, owner: Owner, ids: Sequence[str], outcome: DistillationResult
+) -> Receipt:
     """The outcome's receipt, with its error counted against the work and what is left listed."""
     if outcome.error is None:
         return outcome.receipt
@@ -62,8 +64,8 @@ def settled(services: Services, owner: Owner, ids: Sequence[str], outcome: Outco
     except StoreError as error:
         reason += f" This could not be noted in the ledger. {error}"
     known = {entry.id for entry in outcome.receipt.pending}
-    left = [Entry(id=id, reason=reason) for id in ids if id not in known]
-    failed = left or [Entry(id=outcome.window[0], reason=reason)]
+    left = [ReceiptEntry(id=id, reason=reason) for id in ids if id not in known]
+    failed = left or [ReceiptEntry(id=outcome.window[0], reason=reason)]
     return outcome.receipt + Receipt(failed=failed, pending=left)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict
 
 from memorist.domain.results import Receipt
-from memorist.stores.ledger.ledger import Scope
+from memorist.stores.ledger.ledger import UserRevision
 from memorist.workflows.common.agent_node import AgentState, Json
 
 
@@ -58,14 +58,14 @@ class RememberState(RememberInput, RememberOutput, AgentState, total=False):
     draft: Json | None
 
 
-def reported(state: Mapping[str, Any], more: Receipt) -> Json:
+def extend_receipt(state: Mapping[str, Any], more: Receipt) -> Json:
     """The receipt so far, with more entries."""
     entries = more.model_dump(exclude={"usage"})
     so_far = state["receipt"]
     return {**so_far, **{name: so_far[name] + added for name, added in entries.items() if added}}
 
 
-def same_sources(state: RememberState, scope: Scope) -> bool:
+def same_sources(state: RememberState, scope: UserRevision) -> bool:
     """Whether nothing has been edited or forgotten since the window was read."""
-    read_at = Scope(*state["read_at"])
+    read_at = UserRevision(*state["read_at"])
     return (scope.key, scope.epoch) == (read_at.key, read_at.epoch)

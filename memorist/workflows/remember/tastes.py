@@ -10,7 +10,7 @@ from memorist.agents.extractor import Extraction, Fact, Shown, Window
 from memorist.domain.checks import Owner
 from memorist.domain.items import Interaction, Item, liking
 from memorist.domain.notes import NoteRecord, Quote
-from memorist.domain.results import Entry
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.guards.grounding import Grounded, Ungrounded, ground
 from memorist.guards.labels import label_fault
@@ -19,7 +19,7 @@ from memorist.services import Services
 from memorist.stores.ledger import items as stored
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.split import passages
-from memorist.workflows.remember.windows import Piece
+from memorist.workflows.remember.windows import SourceSpan
 from memorist.writes.notes import candidates
 from memorist.writes.notes.queue import item_note_id
 
@@ -53,7 +53,7 @@ class Observed:
 
 
 def observed(
-    ledger: Ledger, pieces: Sequence[Piece], sources: Mapping[str, Source], services: Services
+    ledger: Ledger, pieces: Sequence[SourceSpan], sources: Mapping[str, Source], services: Services
 ) -> list[Observed]:
     deeds = {id: Interaction.of(sources[id]) or Interaction("") for id, _, _ in pieces}
     ids = {deed.item_id for deed in deeds.values()}
@@ -114,7 +114,7 @@ def notes_from(
     author: Mapping[str, Any],
     owner: Owner,
     services: Services,
-) -> tuple[list[NoteRecord], list[Entry]]:
+) -> tuple[list[NoteRecord], list[ReceiptEntry]]:
     """A note on each item and the grounded notes on the user; and why each other was refused."""
     found = [_item_note(seen, owner, services) for seen in window if seen.source.title]
     shown, refused = [seen.source for seen in window], []
@@ -123,7 +123,7 @@ def notes_from(
         kind, verdict = _verdict(text, fact, window, services)
         if isinstance(verdict, Ungrounded):
             reason = f"ungrounded ({verdict.reason}): {text!r}"
-            refused.append(Entry(id=shown[max(fact.messages) - 1].id, reason=reason))
+            refused.append(ReceiptEntry(id=shown[max(fact.messages) - 1].id, reason=reason))
             continue
         quoted = {quote.source_id for quote in verdict.quotes}
         fields = {

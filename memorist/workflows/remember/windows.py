@@ -19,7 +19,7 @@ _FACTS_FOR_A_MESSAGE = 5
 _INTERACTIONS_FOR_A_CALL = 10
 
 
-class Piece(NamedTuple):
+class SourceSpan(NamedTuple):
     """Part of a source's content; usually all of it."""
 
     source_id: str
@@ -27,32 +27,34 @@ class Piece(NamedTuple):
     end: int
 
 
-class Room(NamedTuple):
+class WindowLimit(NamedTuple):
     pieces: int
     chars: int
 
-    def halved(self, times: int = 1) -> "Room":
-        return Room(max(1, self.pieces >> times), max(min(200, self.chars), self.chars >> times))
+    def halved(self, times: int = 1) -> "WindowLimit":
+        return WindowLimit(
+            max(1, self.pieces >> times), max(min(200, self.chars), self.chars >> times)
+        )
 
-    def for_facts(self) -> "Room":
-        return Room(self.pieces * _FACTS_FOR_A_MESSAGE, self.chars)
+    def for_facts(self) -> "WindowLimit":
+        return WindowLimit(self.pieces * _FACTS_FOR_A_MESSAGE, self.chars)
 
-    def for_interactions(self) -> "Room":
-        return Room(min(self.pieces, _INTERACTIONS_FOR_A_CALL), self.chars)
+    def for_interactions(self) -> "WindowLimit":
+        return WindowLimit(min(self.pieces, _INTERACTIONS_FOR_A_CALL), self.chars)
 
 
-def queue_of(sources: Sequence[Source]) -> list[Piece]:
+def queue_of(sources: Sequence[Source]) -> list[SourceSpan]:
     """Interleaved sessions are pulled apart, so that each fills its own windows."""
-    runs: dict[object, list[Piece]] = {}
+    runs: dict[object, list[SourceSpan]] = {}
     for source in sources:
         run = runs.setdefault((source.kind, source.session_id), [])
-        run.append(Piece(source.id, 0, len(source.content)))
+        run.append(SourceSpan(source.id, 0, len(source.content)))
     return [piece for run in runs.values() for piece in run]
 
 
 def cut_window(
-    queue: Sequence[Piece], sources: Mapping[str, Source], room: Room
-) -> tuple[list[Piece], list[Piece]]:
+    queue: Sequence[SourceSpan], sources: Mapping[str, Source], room: WindowLimit
+) -> tuple[list[SourceSpan], list[SourceSpan]]:
     """The next window and the rest. A message that fills a window alone goes on in the next."""
     first = queue[0]
     source = sources[first.source_id]
@@ -82,7 +84,7 @@ def earlier_turns(ledger: Ledger, first: Source, count: int) -> list[Source]:
 
 
 def shown_window(
-    pieces: Sequence[Piece],
+    pieces: Sequence[SourceSpan],
     sources: Mapping[str, Source],
     earlier: Sequence[Source],
     languages: Sequence[str],

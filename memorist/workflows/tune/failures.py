@@ -22,7 +22,7 @@ from memorist.stores.ledger import tables, work
 from memorist.text.dates import find_periods
 from memorist.workflows.remember.run import distil
 from memorist.workflows.tune.numeric_search import K
-from memorist.workflows.tune.score import Bench, BudgetSpentError, Outcome
+from memorist.workflows.tune.score import BudgetSpentError, PolicyScorer, TrialResult
 
 _MOST_STUDIED = 40
 _DEEP = 100
@@ -36,7 +36,7 @@ _MOST_READ_AGAIN = 80
 class Miss(NamedTuple):
     """A failed question, with its hits far past the tenth."""
 
-    outcome: Outcome
+    outcome: TrialResult
     hits: list[Hit]
 
     @property
@@ -44,8 +44,8 @@ class Miss(NamedTuple):
         return [hit for hit in self.hits[K:] if set(hit.source_ids) & set(self.outcome.missed_ids)]
 
 
-def misses(bench: Bench, policy: Policy) -> list[Miss]:
-    def has_failed(outcome: Outcome) -> bool:
+def misses(bench: PolicyScorer, policy: Policy) -> list[Miss]:
+    def has_failed(outcome: TrialResult) -> bool:
         f1 = bench.known_f1(policy, outcome.question)
         return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
 
@@ -59,7 +59,7 @@ def misses(bench: Bench, policy: Policy) -> list[Miss]:
 
 
 def clusters(
-    bench: Bench, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
+    bench: PolicyScorer, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
 ) -> list[Cluster]:
     """Largest first. Anonymous ones hold counts alone."""
     languages, groups = bench.services.languages, defaultdict[Failure, list[Miss]](list)
@@ -110,7 +110,7 @@ def _share(hit: Hit, signal: str) -> float:
     return hit.why.get(signal, 0) / (sum(map(abs, hit.why.values())) or 1)
 
 
-def _example(bench: Bench, miss: Miss) -> str:
+def _example(bench: PolicyScorer, miss: Miss) -> str:
     question = miss.outcome.question
     with bench.services.store.rows(question.owner) as ledger:
         missed = ledger.sources(miss.outcome.missed_ids[:1]).values()
@@ -136,10 +136,10 @@ def has_notes(services: Services, owner: Owner) -> bool:
         return ledger.connection.scalar(ledger.select(tables.notes, "key").limit(1)) is not None
 
 
-def re_extract(bench: Bench, owner: Owner) -> int:
+def re_extract(bench: PolicyScorer, owner: Owner) -> int:
     """Those with the most names and numbers go first. It returns how many notes were added."""
     store = bench.services.store
-    with store.turn(owner):
+    with store.user_lock(owner):
         ids = uncovered(bench.services, owner)
         with store.write(owner, create=False) as ledger:
             sources = ledger.sources(ids)

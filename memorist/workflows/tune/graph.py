@@ -9,7 +9,7 @@ from memorist.agents.diagnoser import Diagnoser, described, differences
 from memorist.agents.meta_analyzer import MetaAnalyzer
 from memorist.agents.questioner import Questioner
 from memorist.domain.checks import Owner, digest
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.tuning import HeldOut, Round, TuningReport
 from memorist.services import Services
 from memorist.stores.ledger import policies
@@ -39,7 +39,7 @@ _EVERYONE = Owner("(all users)")
 def tune(
     services: Services,
     graph: Graph,
-    questions: Sequence[Question] | None,
+    questions: Sequence[TuningQuestion] | None,
     owner: Owner | None,
     *,
     max_calls: int | None = None,

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.workflows.tune.metrics import paired_bootstrap
 
 # With fewer, the held-out half is too small for a bootstrap's interval to mean much.
@@ -20,7 +20,9 @@ class Comparison(NamedTuple):
     wins: bool
 
 
-def split(questions: Sequence[Question], seed: int = 0) -> tuple[list[Question], list[Question]]:
+def split(
+    questions: Sequence[TuningQuestion], seed: int = 0
+) -> tuple[list[TuningQuestion], list[TuningQuestion]]:
     """Halves to tune on and to hold out, whatever the order given.
 
     A question that is asked twice stays on one side, or the held-out half would have been seen.
@@ -39,6 +41,6 @@ def wins(candidate_scores: Sequence[float], incumbent_scores: Sequence[float]) -
     return Comparison(gain, low, high, enough and low > 0)
 
 
-def _shuffle_key(question: Question, seed: int) -> bytes:
+def _shuffle_key(question: TuningQuestion, seed: int) -> bytes:
     wording = " ".join(question.question.casefold().split())
     return hashlib.sha256(f"{seed} {wording}".encode(errors="replace")).digest()

@@ -11,19 +11,19 @@ from memorist.agents.questioner import Excerpt, Excerpts, Quiz, usable
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
 from memorist.domain.tuning import DEFAULT_ROUNDS
 from memorist.services import Services
 from memorist.stores.ledger import tables
 from memorist.text.terms import tokens
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.recall.feedback import logged_questions
 from memorist.workflows.tune import state as tune_runs
 from memorist.workflows.tune.holdout import LEAST_QUESTIONS
 from memorist.workflows.tune.state import TuneState, can_ask, noted_fault, questions_in
 
-_QUESTIONS = TypeAdapter(list[Question])
+_QUESTIONS = TypeAdapter(list[TuningQuestion])
 _MOST_WRITTEN = 120
 _SOURCES_FOR_A_CALL = 8
 _MOST_TASKS = 30
@@ -93,14 +93,14 @@ def next_excerpts(state: TuneState, services: Services) -> Json:
         ]
         if records:
             whose = {"user_id": user_id, "namespace": namespace}
-            return assign(Excerpts(records=records)) | whose | {"unread": unread[taken:]}
+            return set_agent_task(Excerpts(records=records)) | whose | {"unread": unread[taken:]}
     return NO_TASK | {"unread": []}
 
 
 def keep_questions(state: TuneState, services: Services) -> Json:
     task, owner = Excerpts.model_validate(state["task"]), services.owner(state)
     fresh = [
-        Question(
+        TuningQuestion(
             question=written.question.strip(),
             evidence=[task.records[written.record - 1].source_id],
             answer=written.answer.strip(),
@@ -136,10 +136,12 @@ def too_few(state: TuneState, services: Services) -> str:
 
 def _read(
     given: object, number: int, target: Owner | None, namespace: str | None, services: Services
-) -> Question:
+) -> TuningQuestion:
     whose = target._asdict() if target else {"namespace": namespace} if namespace else {}
     try:
-        question = Question.model_validate(whose | given if isinstance(given, dict) else given)
+        question = TuningQuestion.model_validate(
+            whose | given if isinstance(given, dict) else given
+        )
     except ValidationError as error:
         raise InvalidInputError(
             f"Question {number} cannot be read ({explain(error)}). Give `question`, `evidence` or "
@@ -160,7 +162,7 @@ def _read(
     return question.model_copy(update={"question": text, "answer": answer, "evidence": evidence})
 
 
-def _check_evidence(questions: Sequence[Question], services: Services) -> None:
+def _check_evidence(questions: Sequence[TuningQuestion], services: Services) -> None:
     for owner in sorted({question.owner for question in questions}):
         ids = dict.fromkeys(id for q in questions if q.owner == owner for id in q.evidence)
         with services.store.rows(owner) as ledger:
@@ -174,12 +176,14 @@ def _check_evidence(questions: Sequence[Question], services: Services) -> None:
             )
 
 
-def _written_before(state: TuneState, services: Services, owner: Owner) -> list[Question]:
+def _written_before(state: TuneState, services: Services, owner: Owner) -> list[TuningQuestion]:
     body = tune_runs.load(state, services, owner, tune_runs.WRITTEN_QUESTIONS)
     return _QUESTIONS.validate_json(body) if body else []
 
 
-def _unread(services: Services, owners: list[Owner], written: list[Question]) -> list[list[Any]]:
+def _unread(
+    services: Services, owners: list[Owner], written: list[TuningQuestion]
+) -> list[list[Any]]:
     """A fixed shuffle of each user's sources, less the batches that an earlier run got through."""
     turns = []
     for owner in owners:

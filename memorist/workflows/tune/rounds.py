@@ -8,7 +8,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.policy import RANGES, Policy
 from memorist.domain.tuning import Round, guarded
 from memorist.services import Services
-from memorist.workflows.common.agent_node import NO_TASK, Json, assign
+from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
 from memorist.workflows.tune import failures
 from memorist.workflows.tune import state as tune_runs
 from memorist.workflows.tune.numeric_search import is_clear_gain
@@ -42,7 +42,7 @@ def study_failures(state: TuneState, services: Services) -> Json:
         uncovered=len(gaps),
         anonymous=target is None,
     )
-    return fresh | assign(task)
+    return fresh | set_agent_task(task)
 
 
 def take_diagnosis(state: TuneState, services: Services) -> Json:
@@ -112,7 +112,7 @@ def evaluate(state: TuneState, services: Services) -> Json:
         worse=sum(a < b for a, b in zip(new, old, strict=True)),
         rounds_left=(state["rounds"] or 0) - trial.number,
     )
-    return update | assign(task)
+    return update | set_agent_task(task)
 
 
 def leave_to_guard(state: TuneState, services: Services) -> Json:

@@ -11,11 +11,11 @@ import numpy as np
 from memorist.agents.chat import Chat, Completion, Request
 from memorist.agents.diagnoser import flattened
 from memorist.domain.policy import RANGES, SIGNALS, Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Hit, Usage
 from memorist.retrieval import views
 from memorist.retrieval.filters import Filters
-from memorist.retrieval.query.parse import Question as Reading
+from memorist.retrieval.query.parse import ParsedQuery
 from memorist.retrieval.ranking.rank import candidates_of
 from memorist.retrieval.search import Search
 from memorist.services import Services
@@ -31,24 +31,24 @@ from memorist.workflows.tune.metrics import ranked_sources, recall_at, token_f1
 from memorist.workflows.tune.numeric_search import Example, K, Proposal, fit
 from memorist.workflows.tune.state import TuneState, calls_left, questions_in, usage_in
 
-__all__ = ["Outcome", "Proposal", "Trials"]
+__all__ = ["Proposal", "TrialResult", "Trials"]
 
 # A step is tried on this many questions before it costs a pass over them all.
 _SCREENED = 80
 _MOST_FITTED = 2_000
 _MOST_BENCHES = 8
 # Caches, which graph state cannot hold. One that is lost is built again.
-_benches: dict[str, "Bench"] = {}
+_benches: dict[str, "PolicyScorer"] = {}
 _lock = threading.Lock()
 
 
-class Outcome(NamedTuple):
+class TrialResult(NamedTuple):
     """`found_ids` are the first ten sources, right or wrong; `missed_ids` the evidence left out.
 
     `score` is Recall@10. With only an answer to go by, it is the most of its terms in one hit.
     """
 
-    question: Question
+    question: TuningQuestion
     score: float
     found_ids: list[str]
     missed_ids: list[str]
@@ -57,13 +57,15 @@ class Outcome(NamedTuple):
 class Trials:
     """Give it the tuning questions alone if it is to propose: it learns from all that it has."""
 
-    def __init__(self, services: Services, recall: Graph, questions: Sequence[Question]) -> None:
+    def __init__(
+        self, services: Services, recall: Graph, questions: Sequence[TuningQuestion]
+    ) -> None:
         self._services, self._recall, self._questions = services, recall, list(questions)
-        self._outcomes: dict[str, dict[int, Outcome]] = {}
+        self._outcomes: dict[str, dict[int, TrialResult]] = {}
         self._stepped: set[str] = set()
         self._has_fitted = False
 
-    def outcomes(self, policy: Policy) -> list[Outcome]:
+    def outcomes(self, policy: Policy) -> list[TrialResult]:
         """One for each question, in order, from the recall graph."""
         return self._tried(policy, range(len(self._questions)))
 
@@ -103,7 +105,7 @@ class Trials:
         count = len(self._questions)
         return range(0, count, max(-(-count // max(most, 1)), 1))
 
-    def _tried(self, policy: Policy, numbers: range) -> list[Outcome]:
+    def _tried(self, policy: Policy, numbers: range) -> list[TrialResult]:
         known = self._outcomes.setdefault(policy.model_dump_json(exclude={"version"}), {})
         with self._services.trying(policy):
             for number in numbers:
@@ -111,7 +113,7 @@ class Trials:
                     known[number] = self._outcome(self._questions[number])
         return [known[number] for number in numbers]
 
-    def _outcome(self, question: Question) -> Outcome:
+    def _outcome(self, question: TuningQuestion) -> TrialResult:
         # Hits can share a source, so ten sources may take more than ten hits.
         for k in (K, 2 * K, 4 * K, 8 * K):
             asked = _request(question, min(k, self._services.settings.max_k))
@@ -121,23 +123,23 @@ class Trials:
                 break
         if not question.evidence:
             shares = self._answer_shares(question, [hit.text for hit in hits[:K]])
-            return Outcome(question, max(shares, default=0.0), found, [])
+            return TrialResult(question, max(shares, default=0.0), found, [])
         missed = [id for id in dict.fromkeys(question.evidence) if id not in found]
-        return Outcome(question, recall_at(K, found, question.evidence), found, missed)
+        return TrialResult(question, recall_at(K, found, question.evidence), found, missed)
 
-    def _answer_shares(self, question: Question, texts: Sequence[str]) -> list[float]:
+    def _answer_shares(self, question: TuningQuestion, texts: Sequence[str]) -> list[float]:
         answer, languages = question.answer or "", self._services.languages
         if wanted := set(terms(answer, languages)):
             return [len(wanted.intersection(terms(t, languages))) / len(wanted) for t in texts]
         wanted = set(tokens(answer))
         return [len(wanted.intersection(tokens(t))) / max(len(wanted), 1) for t in texts]
 
-    def _example(self, question: Question, probe: Policy) -> Example:
-        """The sources in the question's pool. Notes count through what they lend to them."""
+    def _example(self, question: TuningQuestion, probe: Policy) -> Example:
+        """The sources in the question's pool. Notes count through the boost they give them."""
         services = self._services
         with services.trying(probe):
             state = read_question(_request(question, min(K, services.settings.max_k)), services)
-        reading, filters = Reading(**state["reading"]), Filters(**state["filters"])
+        reading, filters = ParsedQuery(**state["reading"]), Filters(**state["filters"])
         with services.store.read(question.owner) as view:
             search = Search(
                 view, reading, filters, probe, K, services.query_vector, services.languages
@@ -157,7 +159,7 @@ class Trials:
         return Example(values, holds_answer, max(int(holds_answer.sum()), 1))
 
 
-def _request(question: Question, k: int) -> Any:
+def _request(question: TuningQuestion, k: int) -> Any:
     owner = {"user_id": question.user_id, "namespace": question.namespace}
     return {"query": question.question, "k": k, **owner}
 
@@ -185,8 +187,8 @@ class _MeteredChat:
         return reply
 
 
-class Bench:
-    def __init__(self, services: Services, questions: Sequence[Question]) -> None:
+class PolicyScorer:
+    def __init__(self, services: Services, questions: Sequence[TuningQuestion]) -> None:
         self._meter, self.services = Meter(), copy.copy(services)
         # With no linker, new notes wait for `flush`, so no worker spends calls on them unasked.
         self.services.chats = {
@@ -233,7 +235,7 @@ class Bench:
             for one in trials.outcomes(policy)
         ]
 
-    def f1(self, policy: Policy, question: Question) -> float:
+    def f1(self, policy: Policy, question: TuningQuestion) -> float:
         key = (policy, question.model_dump_json())
         if key not in self._f1:
             with self.services.trying(policy):
@@ -250,13 +252,13 @@ class Bench:
         for agent, own in used.by_agent.items():
             self._meter.usage += Usage.of(agent, bad_replies=own.bad_replies, failures=own.failures)
 
-    def known_f1(self, policy: Policy, question: Question) -> float | None:
+    def known_f1(self, policy: Policy, question: TuningQuestion) -> float | None:
         return self._f1.get((policy, question.model_dump_json()))
 
 
-def bench_of(state: TuneState, services: Services) -> Bench:
+def bench_of(state: TuneState, services: Services) -> PolicyScorer:
     with _lock:
-        bench = _benches.pop(state["token"], None) or Bench(services, questions_in(state))
+        bench = _benches.pop(state["token"], None) or PolicyScorer(services, questions_in(state))
         _benches[state["token"]] = bench
         if len(_benches) > _MOST_BENCHES:
             del _benches[next(iter(_benches))]

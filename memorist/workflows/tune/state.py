@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
 from memorist.domain.policy import Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
 from memorist.domain.tuning import Round
 from memorist.services import Services
@@ -85,8 +85,8 @@ def target_in(state: TuneState) -> Owner | None:
     return Owner(*state["target"]) if state["target"] else None
 
 
-def questions_in(state: TuneState) -> list[Question]:
-    return [Question.model_validate(question) for question in state["asked"]]
+def questions_in(state: TuneState) -> list[TuningQuestion]:
+    return [TuningQuestion.model_validate(question) for question in state["asked"]]
 
 
 def usage_in(state: TuneState) -> Usage:

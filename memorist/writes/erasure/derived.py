@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from memorist.domain.notes import NoteRecord, Trail
+from memorist.domain.notes import NoteRecord, Provenance
 
 Versions = Mapping[str, Sequence[NoteRecord]]
 
@@ -22,7 +22,7 @@ class Taint:
                 if record := next(filter(self._stems, self.clean(id)), None):
                     self.first[id], spreading = record.note.version, True
 
-    def saw(self, trail: Trail) -> bool:
+    def saw(self, trail: Provenance) -> bool:
         return not self._sources.isdisjoint(trail.sources) or any(
             version >= self.first[id] for id, version in trail.notes if id in self.first
         )

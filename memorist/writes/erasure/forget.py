@@ -17,7 +17,7 @@ from memorist.stores.store import lock_all, mark_rewritten
 from memorist.writes.erasure.retract import Retraction, retract
 from memorist.writes.erasure.select import Selector, read_selector, select
 from memorist.writes.notes import candidates
-from memorist.writes.notes.draft import commit_draft, open_desk
+from memorist.writes.notes.draft import commit_draft, open_draft
 from memorist.writes.notes.novelty import gate_candidates
 from memorist.writes.notes.queue import queue_linking
 from memorist.writes.notes.supersede import replace, successor
@@ -124,19 +124,23 @@ def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> 
         sources = [found[id] for id in ids]
         records = [candidates.stated(source, owner, services.languages) for source in sources]
         vectors = services.vectors([record.note.text for record in records])
-        with open_desk(services, owner, {"basis": read_at}) as desk:
-            if desk.is_stale:
+        with open_draft(services, owner, {"basis": read_at}) as draft_view:
+            if draft_view.is_stale:
                 continue
-            steps = gate_candidates(desk, records, vectors, services)
-            Routing(desk, services.languages).apply(steps, [], {})
-            added = [entry.id for entry in desk.draft.receipt.added]
+            steps = gate_candidates(draft_view, records, vectors, services)
+            Routing(draft_view, services.languages).apply(steps, [], {})
+            added = [entry.id for entry in draft_view.draft.receipt.added]
             for id, record in zip(ids, records, strict=True):
                 home = retraction.homes.get(id, "")
                 # It is as outdated as the note that it had been merged into.
-                if record.note.id in added and desk.has(home) and (new := successor(desk, home)):
-                    replace(desk, record, new, record.trail)
+                if (
+                    record.note.id in added
+                    and draft_view.has(home)
+                    and (new := successor(draft_view, home))
+                ):
+                    replace(draft_view, record, new, record.trail)
         also = partial(_finish_facts, services, ids, added)
-        if commit_draft(services, owner, desk.draft, also) is not None:
+        if commit_draft(services, owner, draft_view.draft, also) is not None:
             erasure.reverted_notes += [id for id in erasure.notes if id in added]
             erasure.notes = [id for id in erasure.notes if id not in added]
             erasure.pending = [id for id in erasure.pending if id not in found] + added

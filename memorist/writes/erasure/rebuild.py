@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from memorist.domain.checks import Owner
-from memorist.domain.notes import Link, LinkRecord, NoteRecord, Quote, Trail
+from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Quote
 from memorist.domain.sources import Source
 from memorist.writes.erasure.derived import Versions
 from memorist.writes.notes.candidates import stated
@@ -74,7 +74,7 @@ class Salvage:
         note = record.note
         note.id, note.kind, note.type = erased.note.id, erased.note.kind, erased.note.type
         note.source_ids, note.quotes, note.change = ids, quotes, "quoted"
-        record.trail = Trail(sources=ids)
+        record.trail = Provenance(sources=ids)
         return record
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from memorist.agents.extractor import Extraction, Fact, Topic, Window
 from memorist.domain.checks import Owner, digest
-from memorist.domain.notes import NOTE_PREFIX, OBSERVED_KINDS, Note, NoteRecord, Quote, Trail
-from memorist.domain.results import Entry
+from memorist.domain.notes import NOTE_PREFIX, OBSERVED_KINDS, Note, NoteRecord, Provenance, Quote
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.guards.differences import names, wording
@@ -29,7 +29,7 @@ def extracted(
     author: Mapping[str, Any],
     owner: Owner,
     services: Services,
-) -> tuple[list[NoteRecord], list[Entry]]:
+) -> tuple[list[NoteRecord], list[ReceiptEntry]]:
     """The grounded notes, in the order they were said, and why each other one was refused."""
     shown = [sources[message.source_id] for message in window.messages]
     candidates, refused = [], []
@@ -38,10 +38,12 @@ def extracted(
         text, cited = item.text.strip(), [shown[n - 1] for n in sorted(set(item.messages))]
         fields = _fact_fields(item) if isinstance(item, Fact) else _TOPIC_FIELDS
         if not any(map(window.is_wanted, item.messages)):
-            refused.append(Entry(id=cited[-1].id, reason=f"distilled before: {text!r}"))
+            refused.append(ReceiptEntry(id=cited[-1].id, reason=f"distilled before: {text!r}"))
             continue
         if text.endswith(("?", "？")):
-            refused.append(Entry(id=cited[-1].id, reason=f"ungrounded (it only asks): {text!r}"))
+            refused.append(
+                ReceiptEntry(id=cited[-1].id, reason=f"ungrounded (it only asks): {text!r}")
+            )
             continue
         verdict = ground(
             text,
@@ -54,7 +56,7 @@ def extracted(
         )
         if isinstance(verdict, Ungrounded):
             reason = f"ungrounded ({verdict.reason}): {text!r}"
-            refused.append(Entry(id=cited[-1].id, reason=reason))
+            refused.append(ReceiptEntry(id=cited[-1].id, reason=reason))
             continue
         if isinstance(item, Fact):
             # A weak model cites every message; recall would then lead to all of them.
@@ -122,5 +124,5 @@ def candidate(
         recorded_at=now(),
         **fields,
     )
-    trail = Trail(sources=list(dict.fromkeys(source.id for source in shown)))
+    trail = Provenance(sources=list(dict.fromkeys(source.id for source in shown)))
     return NoteRecord(note=note, trail=trail, wordings=[wording(text)])

@@ -7,7 +7,7 @@ from memorist.domain.notes import NoteRecord
 from memorist.domain.sources import Source
 from memorist.guards.differences import differs_materially, same_slot
 from memorist.writes.notes.candidates import stated
-from memorist.writes.notes.draft import Desk
+from memorist.writes.notes.draft import DraftView
 
 CORRECTED = "corrected"
 
@@ -36,15 +36,17 @@ def corrected(
     return record
 
 
-def overruling(desk: Desk, candidate: NoteRecord, languages: Sequence[str]) -> NoteRecord | None:
+def overruling(
+    draft_view: DraftView, candidate: NoteRecord, languages: Sequence[str]
+) -> NoteRecord | None:
     """The corrected note whose old text the candidate says again, if there is one."""
-    catalog = desk.view.catalog
-    ids = {catalog.ids[unit] for units in catalog.overruling.values() for unit in units}
+    cache = draft_view.view.cache
+    ids = {cache.ids[unit] for units in cache.overruling.values() for unit in units}
     for id in sorted(ids):
-        current = desk.record(id)
+        current = draft_view.record(id)
         if not current.note.corrected or not set(candidate.wordings).isdisjoint(current.wordings):
             continue
-        for old in desk.view.records(catalog.note_units[id]):
+        for old in draft_view.view.records(cache.note_units[id]):
             if old.note.text != current.note.text and _restates(candidate, old, languages):
                 return current
     return None

@@ -8,29 +8,29 @@ from typing import Any
 from pydantic import BaseModel
 
 from memorist.domain.checks import Owner
-from memorist.domain.notes import Link, LinkRecord, NoteRecord, Relation, Trail
+from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Relation
 from memorist.domain.results import Receipt
 from memorist.domain.times import NEVER, from_micros, micros, now
 from memorist.retrieval.index import note_passages
 from memorist.services import Services
 from memorist.stores.indexes.link_graph import Edge, in_effect
-from memorist.stores.ledger.ledger import Ledger, Scope
+from memorist.stores.ledger.ledger import Ledger, UserRevision
 from memorist.stores.view import View
 
 
 class Draft(BaseModel):
     """It holds only while the notes are as they were at `basis`."""
 
-    basis: Scope
+    basis: UserRevision
     notes: list[NoteRecord] = []
     links: list[LinkRecord] = []
     receipt: Receipt = Receipt()
 
-    def holds(self, scope: Scope) -> bool:
+    def holds(self, scope: UserRevision) -> bool:
         return scope._replace(revision=0) == self.basis._replace(revision=0)
 
 
-class Desk:
+class DraftView:
     """The notes and links as they will be once the draft is committed."""
 
     def __init__(self, view: View, draft: Draft) -> None:
@@ -42,28 +42,28 @@ class Desk:
         return not self.draft.holds(self.view.ledger.scope)
 
     def has(self, note_id: str) -> bool:
-        return note_id in self._latest or note_id in self.view.catalog.note_units
+        return note_id in self._latest or note_id in self.view.cache.note_units
 
     def record(self, note_id: str) -> NoteRecord:
         """The newest version, or that of the note which it was merged into."""
         if note_id not in self._latest:
-            [stored] = self.view.records(self.view.catalog.note_units[note_id][-1:])
+            [stored] = self.view.records(self.view.cache.note_units[note_id][-1:])
             self._latest[note_id] = stored
         record = self._latest[note_id]
         return self.record(record.note.merged_into) if record.note.merged_into else record
 
     def known_since(self, note_id: str) -> datetime:
-        catalog = self.view.catalog
-        stored = catalog.units["valid_from"][catalog.note_units.get(note_id, [])].tolist()
+        cache = self.view.cache
+        stored = cache.units["valid_from"][cache.note_units.get(note_id, [])].tolist()
         drafted = [r.note.effective_at for r in self.draft.notes if r.note.id == note_id]
         return min([*map(from_micros, stored), *drafted])
 
     def text_since(self, record: NoteRecord) -> datetime:
         """When the note got the text that it has."""
         id, version = record.note.id, record.text_version
-        stored = self.view.catalog.note_units.get(id, [])
+        stored = self.view.cache.note_units.get(id, [])
         if version <= len(stored):
-            return from_micros(int(self.view.catalog.units["valid_from"][stored[version - 1]]))
+            return from_micros(int(self.view.cache.units["valid_from"][stored[version - 1]]))
         drafted = (r.note for r in self.draft.notes)
         return next(n.effective_at for n in drafted if (n.id, n.version) == (id, version))
 
@@ -76,7 +76,7 @@ class Desk:
         return [edge for edge in found if relation in (None, edge.relation)]
 
     def link(
-        self, from_id: str, to_id: str, relation: Relation, trail: Trail, **fields: Any
+        self, from_id: str, to_id: str, relation: Relation, trail: Provenance, **fields: Any
     ) -> None:
         """The next version of a link. `fields` has at least `reason` and `effective_at`."""
         same = (from_id, to_id, relation)
@@ -102,19 +102,19 @@ class Desk:
             for link in links
             if note_id in (link.from_id, link.to_id)
         ]
-        return [*self.view.catalog.links.versions(note_id), *drafted]
+        return [*self.view.cache.links.versions(note_id), *drafted]
 
 
 @contextmanager
-def open_desk(services: Services, owner: Owner, draft: object = None) -> Iterator[Desk]:
+def open_draft(services: Services, owner: Owner, draft: object = None) -> Iterator[DraftView]:
     """`draft` is one from graph state; without it a new one is begun."""
     with services.store.read(owner) as view:
-        yield Desk(view, Draft.model_validate(draft or {"basis": view.ledger.scope}))
+        yield DraftView(view, Draft.model_validate(draft or {"basis": view.ledger.scope}))
 
 
-def text_trail(records: Iterable[NoteRecord]) -> Trail:
+def text_trail(records: Iterable[NoteRecord]) -> Provenance:
     """For an author who was shown these notes' text and nothing else of them."""
-    return Trail(notes=sorted({(record.note.id, record.text_version) for record in records}))
+    return Provenance(notes=sorted({(record.note.id, record.text_version) for record in records}))
 
 
 def commit_draft(

@@ -13,12 +13,12 @@ from memorist.agents.evolver import (
     Revisions,
 )
 from memorist.domain.arrays import Vectors
-from memorist.domain.notes import NoteRecord, Relation, Trail
-from memorist.domain.results import Entry
+from memorist.domain.notes import NoteRecord, Provenance, Relation
+from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import from_micros, now
 from memorist.guards.labels import label_fault
 from memorist.stores.indexes.link_graph import SUPERSEDES, Edge
-from memorist.writes.notes.draft import Desk
+from memorist.writes.notes.draft import DraftView
 from memorist.writes.notes.link import link_reason
 from memorist.writes.notes.supersede import successor
 
@@ -28,14 +28,14 @@ _LONGEST_CONTEXT, _LONGEST_LABEL = 300, 60
 
 
 def choose_cluster(
-    desk: Desk, shown: Sequence[NoteRecord], new_count: int, vectors: Vectors
+    draft_view: DraftView, shown: Sequence[NoteRecord], new_count: int, vectors: Vectors
 ) -> list[NoteRecord]:
     """The older notes that a new one was linked to or is close to, and those new ones."""
     cosines = vectors[new_count:] @ vectors[:new_count].T
-    current = [successor(desk, record.note.id) is None for record in shown]
+    current = [successor(draft_view, record.note.id) is None for record in shown]
     touched: dict[int, list[int]] = {}
     for old in range(new_count, len(shown)):
-        linked = {edge.other(shown[old].note.id) for edge in desk.edges(shown[old].note.id)}
+        linked = {edge.other(shown[old].note.id) for edge in draft_view.edges(shown[old].note.id)}
         causes = [
             new
             for new in range(new_count)
@@ -48,37 +48,37 @@ def choose_cluster(
     return [shown[row] for row in rows]
 
 
-def links_among(desk: Desk, cluster: Sequence[NoteRecord]) -> list[Edge]:
+def links_among(draft_view: DraftView, cluster: Sequence[NoteRecord]) -> list[Edge]:
     """A supersession is not the evolver's to change."""
     ids = [record.note.id for record in cluster]
     return [
         edge
         for id in ids
-        for edge in desk.edges(id)
+        for edge in draft_view.edges(id)
         if edge.from_id == id and edge.to_id in ids and edge.relation != SUPERSEDES
     ]
 
 
-def cluster_task(desk: Desk, cluster: Sequence[NoteRecord]) -> Cluster:
+def cluster_task(draft_view: DraftView, cluster: Sequence[NoteRecord]) -> Cluster:
     numbers = {record.note.id: number for number, record in enumerate(cluster, 1)}
     return Cluster(
         notes=[Described.model_validate(record.note, from_attributes=True) for record in cluster],
         links=[
             Joined(first=numbers[edge.from_id], second=numbers[edge.to_id], relation=edge.relation)
-            for edge in links_among(desk, cluster)
+            for edge in links_among(draft_view, cluster)
         ],
     )
 
 
 def apply_revisions(
-    desk: Desk,
+    draft_view: DraftView,
     reply: Revisions,
     cluster: Sequence[NoteRecord],
     author: Mapping[str, Any],
     languages: Sequence[str],
 ) -> None:
-    edges = links_among(desk, cluster)
-    trail = Trail(notes=[(record.note.id, record.note.version) for record in cluster])
+    edges = links_among(draft_view, cluster)
+    trail = Provenance(notes=[(record.note.id, record.note.version) for record in cluster])
     at = max(
         [record.note.effective_at for record in cluster]
         + [from_micros(edge.effective_at) for edge in edges]
@@ -90,20 +90,20 @@ def apply_revisions(
         changed = {name: v for name, v in fields.items() if v != getattr(record.note, name)}
         if faults:
             reason = f"part of a revision was refused: {faults[0]}"
-            desk.draft.receipt.skipped.append(Entry(id=record.note.id, reason=reason))
+            draft_view.draft.receipt.skipped.append(ReceiptEntry(id=record.note.id, reason=reason))
         if changed and not record.note.corrected:
-            desk.write(record.revised("evolved", at, now(), trail, **changed, **author))
+            draft_view.write(record.revised("evolved", at, now(), trail, **changed, **author))
     for change in {change.link: change for change in reply.links}.values():
         edge = edges[change.link - 1]
         if change.relation == edge.relation:
             continue
-        ends = [desk.record(edge.from_id), desk.record(edge.to_id)]
+        ends = [draft_view.record(edge.from_id), draft_view.record(edge.to_id)]
         reason = link_reason(change.reason, change.relation, ends, languages)
         stamp = {"reason": reason, "effective_at": at, **author}
         was = cast(Relation, edge.relation)
-        desk.link(edge.from_id, edge.to_id, was, trail, removed=True, **stamp)
+        draft_view.link(edge.from_id, edge.to_id, was, trail, removed=True, **stamp)
         if change.relation != "none":
-            desk.link(edge.from_id, edge.to_id, change.relation, trail, **stamp)
+            draft_view.link(edge.from_id, edge.to_id, change.relation, trail, **stamp)
 
 
 def _sound_fields(

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
-from memorist.domain.notes import Note, NoteRecord, Trail
+from memorist.domain.notes import Note, NoteRecord, Provenance
 from memorist.domain.times import now
-from memorist.writes.notes.draft import Desk
+from memorist.writes.notes.draft import DraftView
 
 T = TypeVar("T")
 
@@ -14,11 +14,11 @@ REINFORCEMENT_STEP, MOST_REINFORCEMENT = 0.05, 0.3
 
 
 def absorb(
-    desk: Desk,
+    draft_view: DraftView,
     home: NoteRecord,
     other: NoteRecord,
     text: str,
-    shown: Trail,
+    shown: Provenance,
     at: datetime,
     author: Mapping[str, Any],
 ) -> None:
@@ -28,12 +28,12 @@ def absorb(
     if not said_anew and text == old.text and set(other.wordings) <= set(home.wordings):
         return
     version = old.version
-    if new.effective_at < desk.known_since(old.id):
+    if new.effective_at < draft_view.known_since(old.id):
         # It arrived late: reads between the two times see it in its own words.
         version += 1
         early = new.model_copy(update={"id": old.id, "version": version, "change": "said earlier"})
         trail = other.trail + shown
-        desk.write(
+        draft_view.write(
             other.model_copy(update={"note": early, "trail": trail, "text_version": version})
         )
     boost = REINFORCEMENT_STEP if said_anew else 0.0
@@ -49,7 +49,7 @@ def absorb(
         **author,
     )
     revised.wordings = _union(home.wordings, other.wordings)
-    desk.write(revised)
+    draft_view.write(revised)
 
 
 def _pooled(old: Note, new: Note) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from memorist.domain.notes import NoteRecord
 from memorist.domain.times import NEVER
 from memorist.services import Services
 from memorist.stores.view import View
-from memorist.writes.notes.draft import Desk
+from memorist.writes.notes.draft import DraftView
 from memorist.writes.notes.novelty_score import (
     Action,
     Decision,
@@ -44,7 +44,7 @@ class Step(BaseModel):
 
 
 def gate_candidates(
-    desk: Desk, candidates: Sequence[NoteRecord], vectors: Vectors, services: Services
+    draft_view: DraftView, candidates: Sequence[NoteRecord], vectors: Vectors, services: Services
 ) -> list[Step]:
     # An item's note is known by its id, however much it reads like another's.
     items = [record for record in candidates if record.note.kind == "item"]
@@ -53,18 +53,20 @@ def gate_candidates(
         rows = [row for row, record in enumerate(candidates) if record.note.kind == kind]
         if rows:
             fresh = [Near(candidates[row], vectors[row]) for row in rows]
-            steps += _gate_kind(desk, fresh, note_keys(desk.view, kind), services)
+            steps += _gate_kind(draft_view, fresh, note_keys(draft_view.view, kind), services)
     return steps
 
 
-def _gate_kind(desk: Desk, fresh: list[Near], keys: Ints, services: Services) -> list[Step]:
+def _gate_kind(
+    draft_view: DraftView, fresh: list[Near], keys: Ints, services: Services
+) -> list[Step]:
     published = services.settings.gate == "published"
     vectors = np.array([near.vector for near in fresh])
-    spread = spread_of(desk.view, keys, list(vectors))
+    spread = spread_of(draft_view.view, keys, list(vectors))
     stored = (
-        [notes_at(desk.view, keys)] * len(fresh)
+        [notes_at(draft_view.view, keys)] * len(fresh)
         if published
-        else nearest_notes(desk.view, vectors, keys)
+        else nearest_notes(draft_view.view, vectors, keys)
     )
     steps: list[Step] = []
     kept: list[Near] = []
@@ -73,7 +75,7 @@ def _gate_kind(desk: Desk, fresh: list[Near], keys: Ints, services: Services) ->
             pool = nearby + kept
             decision = decide_as_published(candidate.vector, np.array([n.vector for n in pool]))
         else:
-            pool = _comparable(desk, candidate, nearby + kept)
+            pool = _comparable(draft_view, candidate, nearby + kept)
             count = len(keys) + len(kept)
             decision = _decide(candidate, pool, Spread(count, spread.mean_length), services)
         other = None if decision.neighbour is None else pool[decision.neighbour].record
@@ -90,12 +92,12 @@ def _gate_kind(desk: Desk, fresh: list[Near], keys: Ints, services: Services) ->
     return steps
 
 
-def _comparable(desk: Desk, candidate: Near, pool: list[Near]) -> list[Near]:
+def _comparable(draft_view: DraftView, candidate: Near, pool: list[Near]) -> list[Near]:
     """What held when it was said, nearest first; then any outdated note that it says again."""
     said_at, wording = candidate.record.note.stated_at, candidate.record.wordings[0]
     current, outdated = [], []
     for near in sorted(pool, key=lambda near: -near.vector @ candidate.vector)[:NEIGHBOURS]:
-        later = successor(desk, near.record.note.id)
+        later = successor(draft_view, near.record.note.id)
         if later is None or later.note.stated_at > said_at:
             current.append(near)
         elif wording in near.record.wordings:
@@ -115,17 +117,17 @@ def _decide(candidate: Near, pool: list[Near], spread: Spread, services: Service
 
 def note_keys(view: View, kind: str | None = None) -> Ints:
     """The passage that stands for the newest version of each note."""
-    units = view.catalog.units
+    units = view.cache.units
     newest = units["is_note"] & (units["valid_until"] == NEVER)
     if kind is not None:
-        newest &= units["kind"] == view.catalog.kinds.get(kind, -1)
+        newest &= units["kind"] == view.cache.kinds.get(kind, -1)
     keys: Ints = units["first_passage"][newest]
     return keys
 
 
 def nearest_notes(view: View, vectors: Vectors, keys: Ints) -> list[list[Near]]:
     """For each vector, the nearest of the notes that `keys` stand for, nearest first."""
-    allowed = np.zeros(view.catalog.passages.size, bool)
+    allowed = np.zeros(view.cache.passages.size, bool)
     allowed[keys] = True
     found = view.nearest(vectors, allowed, NEIGHBOURS)
     distinct = np.unique(np.concatenate(found))
@@ -134,7 +136,7 @@ def nearest_notes(view: View, vectors: Vectors, keys: Ints) -> list[list[Near]]:
 
 
 def notes_at(view: View, keys: Ints) -> list[Near]:
-    records = view.records(view.catalog.passages["unit"][keys].tolist())
+    records = view.records(view.cache.passages["unit"][keys].tolist())
     return list(map(Near, records, view.vectors(keys)))
 
 

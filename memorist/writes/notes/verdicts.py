@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memorist.agents.router import Pair, Pairs, Verdict
-from memorist.domain.notes import Note, NoteRecord, Trail
-from memorist.domain.results import Entry
+from memorist.domain.notes import Note, NoteRecord, Provenance
+from memorist.domain.results import ReceiptEntry
 from memorist.guards.differences import conflicts, differs_materially, keeps_details
 from memorist.writes.notes.corrections import overruling
-from memorist.writes.notes.draft import Desk, text_trail
+from memorist.writes.notes.draft import DraftView, text_trail
 from memorist.writes.notes.merge import absorb
 from memorist.writes.notes.novelty import Step
 from memorist.writes.notes.supersede import may_supersede, replace, successor, supersede
@@ -33,9 +33,9 @@ def pairs_of(steps: Sequence[Step]) -> Pairs:
 class Routing:
     """One window's steps, applied in the order they were said."""
 
-    def __init__(self, desk: Desk, languages: Sequence[str]) -> None:
-        self._desk, self._languages = desk, languages
-        self._receipt = desk.draft.receipt
+    def __init__(self, draft_view: DraftView, languages: Sequence[str]) -> None:
+        self._desk, self._languages = draft_view, languages
+        self._receipt = draft_view.draft.receipt
         # For each candidate so far, the note that now holds it.
         self._homes: dict[str, str] = {}
         self._author: Mapping[str, Any] = {}
@@ -55,18 +55,20 @@ class Routing:
         new = step.candidate
         if self._desk.has(new.note.id) and new.note.kind == "item":
             old = self._desk.record(new.note.id)
-            self._absorb(new, old, old.note.text if old.note.corrected else new.note.text, Trail())
+            self._absorb(
+                new, old, old.note.text if old.note.corrected else new.note.text, Provenance()
+            )
         elif self._desk.has(new.note.id):
             self._merged(new, self._desk.record(new.note.id), "distilled before")
         elif correction := overruling(self._desk, new, self._languages):
             self._add(new, "overruled by a correction")
-            replace(self._desk, new, correction, Trail())
+            replace(self._desk, new, correction, Provenance())
         elif step.other is None:
             self._add(new, NEW)
         else:
             old = self._desk.record(self._homes.get(step.other.note.id, step.other.note.id))
             if step.action == "repeat":
-                self._absorb(new, old, old.note.text, Trail())
+                self._absorb(new, old, old.note.text, Provenance())
             elif verdict is None:
                 self._add(new, UNSETTLED)
             else:
@@ -101,7 +103,7 @@ class Routing:
         return both if fits and not differs and not old.corrected else None
 
     def _absorb(
-        self, new: NoteRecord, old: NoteRecord, text: str, shown: Trail, written: bool = False
+        self, new: NoteRecord, old: NoteRecord, text: str, shown: Provenance, written: bool = False
     ) -> None:
         later = successor(self._desk, old.note.id)
         said_anew = not set(new.note.source_ids) <= set(old.note.source_ids)
@@ -117,13 +119,13 @@ class Routing:
 
     def _add(self, new: NoteRecord, reason: str) -> None:
         self._desk.write(new)
-        self._receipt.added.append(Entry(id=new.note.id, reason=reason))
+        self._receipt.added.append(ReceiptEntry(id=new.note.id, reason=reason))
 
     def _merged(self, new: NoteRecord, home: NoteRecord, reason: str) -> None:
         self._homes[new.note.id] = home.note.id
-        self._receipt.merged.append(Entry(id=home.note.id, reason=reason))
+        self._receipt.merged.append(ReceiptEntry(id=home.note.id, reason=reason))
 
-    def _trail(self) -> Trail:
+    def _trail(self) -> Provenance:
         """Candidates are traced by their sources, since some never become notes."""
-        stored = [r for r in self._shown if r.note.id in self._desk.view.catalog.note_units]
+        stored = [r for r in self._shown if r.note.id in self._desk.view.cache.note_units]
         return sum((r.trail for r in self._shown if r not in stored), text_trail(stored))

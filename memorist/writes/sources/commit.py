@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.messages import Incoming
-from memorist.domain.results import Entry, Receipt
+from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.retrieval.index import source_passages
 from memorist.services import Redact, Services
@@ -21,7 +21,9 @@ from memorist.writes.transaction import purge_caches, write_embedded
 _EDITED = "edited"
 
 
-def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[Incoming], Receipt]:
+def apply_redact(
+    incoming: Sequence[Incoming], redact: Redact | None
+) -> tuple[list[Incoming], Receipt]:
     if redact is None:
         return list(incoming), Receipt()
     kept, receipt = [], Receipt()
@@ -38,13 +40,13 @@ def redacted(incoming: Sequence[Incoming], redact: Redact | None) -> tuple[list[
             ) from error
         if result is None:
             name = item.source.id or f"input[{index}]"
-            receipt.skipped.append(Entry(id=name, reason="dropped by redact"))
+            receipt.skipped.append(ReceiptEntry(id=name, reason="dropped by redact"))
         else:
             kept.append(Incoming(result, item.timed))
     return kept, receipt
 
 
-def located(incoming: Sequence[Incoming]) -> list[Incoming]:
+def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
     """Coordinates get a place's name. It follows `redact`, which may remove them."""
 
     def named(source: Source) -> Source:
@@ -55,7 +57,7 @@ def located(incoming: Sequence[Incoming]) -> list[Incoming]:
     return [Incoming(named(item.source), item.timed) for item in incoming]
 
 
-def accept(
+def store_sources(
     services: Services, owner: Owner, incoming: Sequence[Incoming], *, attended: bool = False
 ) -> Receipt:
     """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
@@ -77,8 +79,8 @@ def accept(
         retraction = _edit(ledger, services, owner, admission.edited)
         sent = [entry.id for entry in admission.skipped] + retraction.erasure.pending
         sent += queue_distillation(ledger, admission.new, services)
-        stored = [Entry(id=source.id, reason="new") for source in admission.new]
-        stored += [Entry(id=source.id, reason=_EDITED) for source in admission.edited]
+        stored = [ReceiptEntry(id=source.id, reason="new") for source in admission.new]
+        stored += [ReceiptEntry(id=source.id, reason=_EDITED) for source in admission.edited]
         pending = _unfinished(ledger, sent, services)
         if attended:
             work.reserve(ledger, (entry.id for entry in pending))
@@ -99,13 +101,13 @@ def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
     try:
         services.store.index_after_write(owner, added)
     except StoreError as error:
-        return Receipt(failed=[Entry(id="index", reason=str(error))])
+        return Receipt(failed=[ReceiptEntry(id="index", reason=str(error))])
     return Receipt()
 
 
-def _unfinished(ledger: Ledger, ids: Sequence[str], services: Services) -> list[Entry]:
+def _unfinished(ledger: Ledger, ids: Sequence[str], services: Services) -> list[ReceiptEntry]:
     items = work.pending(ledger, set(ids))
-    return [Entry(id=item.id, reason=item.reason) for item in items if services.can_do(item)]
+    return [ReceiptEntry(id=item.id, reason=item.reason) for item in items if services.can_do(item)]
 
 
 def _passages(admission: Admission, services: Services) -> list[Passage]:

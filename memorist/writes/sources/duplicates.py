@@ -12,7 +12,7 @@ from memorist.domain.checks import Owner, digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.items import Interaction
 from memorist.domain.messages import Incoming
-from memorist.domain.results import ALREADY_STORED, Entry
+from memorist.domain.results import ALREADY_STORED, ReceiptEntry
 from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.domain.times import micros
 from memorist.stores.ledger import tables
@@ -26,7 +26,7 @@ _sources = tables.sources.c
 class Admission:
     new: list[Source] = field(default_factory=list)
     edited: list[Source] = field(default_factory=list)
-    skipped: list[Entry] = field(default_factory=list)
+    skipped: list[ReceiptEntry] = field(default_factory=list)
 
 
 class _Turn(NamedTuple):
@@ -43,7 +43,7 @@ def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming
     for index, item in enumerate(incoming):
         if forgotten[index]:
             name = item.source.id or f"input[{index}]"
-            admission.skipped.append(Entry(id=name, reason="it was forgotten"))
+            admission.skipped.append(ReceiptEntry(id=name, reason="it was forgotten"))
     kept = _last_of_each_id(incoming, forgotten, admission)
     sent, gone = [incoming[index] for index in kept], [forgotten[index] for index in kept]
     known = ledger.sources(item.source.id for item in sent if item.source.id)
@@ -55,7 +55,7 @@ def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming
         if item.source.id in known:
             _admit_known(item, known[item.source.id], admission)
         elif not item.source.id and index in repeats:
-            admission.skipped.append(Entry(id=repeats[index], reason=ALREADY_STORED))
+            admission.skipped.append(ReceiptEntry(id=repeats[index], reason=ALREADY_STORED))
         else:
             admission.new.append(_placed(ledger, secret, item.source, positions))
     _name(ledger, owner, admission.new)
@@ -81,7 +81,7 @@ def _last_of_each_id(
             same = item.source.content == earlier.content
             same = same and Interaction.of(item.source) == Interaction.of(earlier)
             reason = "given twice" if same else "its id comes again later, with other content"
-            admission.skipped.append(Entry(id=item.source.id, reason=reason))
+            admission.skipped.append(ReceiptEntry(id=item.source.id, reason=reason))
         kept[name] = index
     return list(kept.values())
 
@@ -99,7 +99,7 @@ def _admit_known(item: Incoming, stored: Source, admission: Admission) -> None:
         unchanged |= {"title": stored.title, "tags": stored.tags}
     edited = item.source.model_copy(update=unchanged)
     if edited == stored:
-        admission.skipped.append(Entry(id=stored.id, reason=ALREADY_STORED))
+        admission.skipped.append(ReceiptEntry(id=stored.id, reason=ALREADY_STORED))
     else:
         admission.edited.append(edited)
 

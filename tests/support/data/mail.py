@@ -7,7 +7,7 @@ from email.message import EmailMessage
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
-from memorist.domain.results import Entry, Receipt
+from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.settings import Settings
 from memorist.importers.base import Options
 from memorist.importers.driver import Importer
@@ -58,7 +58,7 @@ def read_paths(*paths, add=None, **options):
 
     def store(user_id, batch):
         (add or records.extend)(batch)
-        return Receipt(stored=[Entry(id=record["id"], reason="") for record in batch])
+        return Receipt(stored=[ReceiptEntry(id=record["id"], reason="") for record in batch])
 
     return records, Importer(store, Options(Settings(), UTC, "ana", **options)).run(paths)
 

@@ -42,5 +42,5 @@ def index_sizes(memory):
     for owner in store.owners():
         with store.read(owner) as view:
             held.append(store.index.count(view.collection))
-            wanted.append(view.catalog.embedded.size)
+            wanted.append(view.cache.embedded.size)
     return held, wanted

@@ -1,7 +1,7 @@
 """A memory whose policy has one known fault: it finds nothing for questions that ask where."""
 
 from memorist.domain.policy import Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.workflows.tune.holdout import split
 
 _THINGS = """anvil banjo canoe drum easel flute globe harp inkwell jigsaw kettle ladder mirror net
@@ -31,7 +31,9 @@ def fill(memory, user_id="ana", owner="Ana"):
 
 def halves(questions):
     """The texts of the tuning questions, and of the held-out ones."""
-    return [[q.question for q in half] for half in split([Question(**q) for q in questions], 0)]
+    return [
+        [q.question for q in half] for half in split([TuningQuestion(**q) for q in questions], 0)
+    ]
 
 
 def change(field, value, question_type="any"):

@@ -60,7 +60,7 @@ def shelf(open_shelf, words):
 
 @pytest.fixture
 def reads(shelf, monkeypatch):
-    """Each opening and closing of the catalog."""
+    """Each opening and closing of the search cache."""
     store, events = shelf.services.store, []
     read = store.read
 
@@ -80,7 +80,7 @@ def reads(shelf, monkeypatch):
 def free_for_another_thread(shelf):
     def look():
         with shelf.services.store.read(Owner("ana")) as view:
-            return view.catalog.units.size > 0
+            return view.cache.units.size > 0
 
     pool = ThreadPoolExecutor(1)
     try:

@@ -6,7 +6,7 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from memorist.domain.policy import RANGES, SIGNALS, Policy
-from memorist.domain.questions import Question
+from memorist.domain.questions import TuningQuestion
 from memorist.evaluation.runs.tuning import starting_policy
 from memorist.interfaces.cli.evaluate.tuning import tune
 from memorist.workflows.graphs import Graphs
@@ -28,7 +28,7 @@ PARAPHRASES = {
 
 
 def asked(text, evidence=("s1",), **fields):
-    return Question(question=text, evidence=list(evidence), **{"user_id": "ana"} | fields)
+    return TuningQuestion(question=text, evidence=list(evidence), **{"user_id": "ana"} | fields)
 
 
 def examples(count, seed, telling):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from memorist.domain.errors import InvalidInputError, LimitError
-from memorist.domain.results import Entry, Receipt
+from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.interfaces.cli.data.files import STANDARD_INPUT
 from memorist.interfaces.cli.output import counted, print_error, print_hint, print_json, progress
 
@@ -56,7 +56,7 @@ class Sheets:
             raise InvalidInputError("No file is named. Name one, or pipe it in.")
         chosen = dict(map(_read_column, self.columns or ()))
         rows: list[Placed] = []
-        left, faults = Receipt(), list[Entry]()
+        left, faults = Receipt(), list[ReceiptEntry]()
         for file in self.files or [STANDARD_INPUT]:
             name, data = _contents(file)
             try:
@@ -65,8 +65,10 @@ class Sheets:
                 raise InvalidInputError(f"{name}: {error}") from None
             print_hint(_columns_used(name, reading))
             rows += (row._replace(where=f"{name}, {row.where}") for row in reading.rows)
-            left.skipped += (Entry(id=f"{name}, {at}", reason=why) for at, why in reading.skipped)
-            faults += (Entry(id=f"{name}, {at}", reason=why) for at, why in reading.problems)
+            left.skipped += (
+                ReceiptEntry(id=f"{name}, {at}", reason=why) for at, why in reading.skipped
+            )
+            faults += (ReceiptEntry(id=f"{name}, {at}", reason=why) for at, why in reading.problems)
         for fault in faults[:_MOST_NAMED]:
             (print_hint if self.skip_bad else print_error)(f"{fault.id}: {fault.reason}")
         if faults and not (self.skip_bad and rows):
@@ -75,7 +77,9 @@ class Sheets:
                 f"{counted(len(faults), 'row')} cannot be read, so nothing was stored. "
                 f"Correct that{rest}."
             )
-        left.skipped += (Entry(id=fault.id, reason="a row that cannot be read") for fault in faults)
+        left.skipped += (
+            ReceiptEntry(id=fault.id, reason="a row that cannot be read") for fault in faults
+        )
         return rows, left
 
 

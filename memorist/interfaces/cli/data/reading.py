@@ -10,7 +10,7 @@ from memorist.domain.notes import Note
 from memorist.interfaces.cli.data.files import STANDARD_INPUT, read_input
 from memorist.interfaces.cli.options import (
     AsOfOption,
-    Filters,
+    FilterOptions,
     JsonOption,
     Setup,
     Whose,
@@ -31,7 +31,7 @@ _PAGE = 500
 def recall(
     setup: Setup,
     whose: Whose,
-    filters: Filters,
+    filters: FilterOptions,
     query: Words = None,
     k: Annotated[int, typer.Option("-k", "--limit", help="How many hits.")] = 10,
     why: Annotated[bool, typer.Option("--why", help="Show ids and each signal's share.")] = False,
@@ -52,7 +52,7 @@ def recall(
 def answer(
     setup: Setup,
     whose: Whose,
-    filters: Filters,
+    filters: FilterOptions,
     question: Words = None,
     as_json: JsonOption = False,
 ) -> None:

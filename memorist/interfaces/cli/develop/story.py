@@ -34,19 +34,19 @@ FACTS = (
 )
 
 
-class Question(NamedTuple):
+class DemoQuestion(NamedTuple):
     text: str
     point: str
     as_of: str | None = None
 
 
 SEARCHES = (
-    Question("Which musical instrument?", "by meaning"),
-    Question("PX-20417", "by an exact code"),
-    Question("What happened on 8 March 2025?", 'by date: the day that "yesterday" meant'),
+    DemoQuestion("Which musical instrument?", "by meaning"),
+    DemoQuestion("PX-20417", "by an exact code"),
+    DemoQuestion("What happened on 8 March 2025?", 'by date: the day that "yesterday" meant'),
 )
 QUESTIONS = (
-    Question("Where do I live now?", "today"),
-    Question("Where do I live now?", "as of 1 February 2025", as_of="2025-02-01"),
-    Question("What is my favourite film?", "never mentioned"),
+    DemoQuestion("Where do I live now?", "today"),
+    DemoQuestion("Where do I live now?", "as of 1 February 2025", as_of="2025-02-01"),
+    DemoQuestion("What is my favourite film?", "never mentioned"),
 )

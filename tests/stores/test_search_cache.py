@@ -1,4 +1,4 @@
-"""A catalog that follows writes gives what a fresh one does, and does not start again for each."""
+"""A search cache that follows writes gives what a fresh one does, without starting again."""
 
 import random
 import zlib
@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from memorist.domain.checks import Owner
-from memorist.domain.notes import Trail
+from memorist.domain.notes import Provenance
 from memorist.domain.times import micros
 from memorist.retrieval import snapshot, views
-from memorist.retrieval.filters import LATEST, Filters, Reach
+from memorist.retrieval.filters import LATEST, Filters, SearchScope
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.columns import Columns
 from memorist.stores.indexes.keywords import KeywordIndex, term_key
@@ -52,7 +52,7 @@ def writes(shelf, seed, count):
             fields = {"source_ids": chance.sample(sources, 1), "stated_at": at - timedelta(1)}
             if place and step > 0.8:
                 fields["merged_into"] = notes[0].note.id
-            notes[place] = notes[place].revised("merged", at, at, Trail(), **fields)
+            notes[place] = notes[place].revised("merged", at, at, Provenance(), **fields)
             shelf.add_notes([notes[place]])
         else:
             old, new = chance.sample(notes, 2)
@@ -67,8 +67,8 @@ def test_statistics_after_each_write_equal_a_recount(open_shelf, monkeypatch, se
     shelf = open_shelf(embedder=Scattered())
     for _ in writes(shelf, seed, 60):
         with shelf.services.store.read(ANA) as view:
-            reach = Reach.of(view.catalog, Filters(as_of=as_of))
-            units, owners = view.catalog.units, view.catalog.passages["unit"]
+            reach = SearchScope.of(view.cache, Filters(as_of=as_of))
+            units, owners = view.cache.units, view.cache.passages["unit"]
             visible = (units["valid_from"] <= as_of) & (units["time"] <= as_of)
             visible &= as_of < units["valid_until"]
             sources = np.flatnonzero(visible & ~units["is_note"])
@@ -78,7 +78,7 @@ def test_statistics_after_each_write_equal_a_recount(open_shelf, monkeypatch, se
             if not len(sources):
                 continue
             assert reach.latest == units["time"][visible].max()
-            lengths = view.catalog.passages["length"][np.isin(owners, sources)]
+            lengths = view.cache.passages["length"][np.isin(owners, sources)]
             assert reach.passage_size == (len(lengths), lengths.mean())
             draws = np.arange(len(sources)) * snapshot._GOLDEN_RATIO % 1
             assert reach.sample.tolist() == sources[draws * len(sources) < 5].tolist()
@@ -127,8 +127,8 @@ def test_only_the_supersessions_asked_about_are_worked_out(open_shelf):
     for old, new in zip(notes[::2], notes[1::2], strict=True):
         shelf.supersede(old, new, day(1))
     with shelf.services.store.read(ANA) as view:
-        catalog, succession = view.catalog, Succession.of(Reach.of(view.catalog, Filters()))
-        old, new = catalog.note_units[notes[0]] + catalog.note_units[notes[1]]
+        cache, succession = view.cache, Succession.of(SearchScope.of(view.cache, Filters()))
+        old, new = cache.note_units[notes[0]] + cache.note_units[notes[1]]
         assert succession.outdated(np.array([0, 1, old, new])).tolist() == [1, 0, 1, 0]
         assert succession.successors[0] == [new]
         assert succession._following.keys() == {old, new}
@@ -196,5 +196,5 @@ def test_users_share_the_room_for_vectors(open_shelf, monkeypatch):
         shelf.say(*(f"lamp {number}" for number in range(100)))
         with shelf.services.store.read(Owner(shelf.user)) as view:
             view.vectors(np.array([0])), view.vectors(np.array([1]))
-            held.append(view.catalog.vectors.count)
+            held.append(view.cache.vectors.count)
     assert held == [100, 2]

@@ -1,6 +1,6 @@
 """The describe graph: pictures in; a caption, entities and tags out. It stores nothing."""
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 from pydantic import ValidationError
 from typing_extensions import TypedDict
 
@@ -11,12 +11,12 @@ from memorist.services import Services
 from memorist.workflows.common.agent_node import (
     AgentFault,
     AgentState,
-    Json,
     add_agent,
     prompt_context,
     set_agent_task,
 )
-from memorist.workflows.common.builder import GetServices, Graph, Wiring
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
+from memorist.workflows.common.state import Json
 
 
 class DescribeInput(TypedDict, total=False):
@@ -38,15 +38,21 @@ class DescribeState(DescribeInput, AgentState, total=False):
 
 def build_describe(services: GetServices, *, studio: bool = False) -> Graph:
     context = prompt_context("describer")
-    wiring = Wiring(
-        services, DescribeState, takes=DescribeInput, gives=DescribeOutput, context=context
+    bind = with_services(services)
+    graph = StateGraph(
+        DescribeState,
+        context_schema=context,
+        input_schema=DescribeInput,
+        output_schema=DescribeOutput,
     )
-    wiring.nodes(read_pictures, report)
-    add_agent(wiring, Describer(), then="report", keep_state=report)
-    wiring.edges(START, "read_pictures", "describer")
-    wiring.edges("report", END)
-    wiring.edges("describer_keep_state", END)
-    return wiring.compile("describe", studio=studio)
+    graph.add_node(bind(read_pictures))
+    graph.add_node(bind(report))
+    add_agent(graph, services, Describer(), then="report", keep_state=report)
+    graph.add_edge(START, "read_pictures")
+    graph.add_edge("read_pictures", "describer")
+    graph.add_edge("report", END)
+    graph.add_edge("describer_keep_state", END)
+    return compile_graph(graph, "describe", studio=studio)
 
 
 def read_pictures(state: DescribeState, services: Services) -> Json:

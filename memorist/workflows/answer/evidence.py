@@ -21,7 +21,8 @@ from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.split import estimate_tokens
 from memorist.workflows.answer.state import AnswerState, choice_in, hits_in, policy_in, today_in
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line, condensed, linked_notes, synthesis_task
 from memorist.workflows.recall.conversation import mark_outdated, open_search_scope, read_fields
 

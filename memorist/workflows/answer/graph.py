@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.planner import Planner
 from memorist.agents.responder import Responder, ResponderTask, Response, upheld_citations
@@ -47,8 +47,9 @@ from memorist.workflows.answer.verify import (
     heed_verifier,
     learn,
 )
-from memorist.workflows.common.agent_node import Json, add_agent, prompt_context
-from memorist.workflows.common.builder import GetServices, Graph, Wiring
+from memorist.workflows.common.agent_node import add_agent, prompt_context
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.conversation import read_history
 from memorist.workflows.recall.graph import build_recall
 
@@ -57,40 +58,67 @@ _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
 
 def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
     searcher = Searches(build_recall(services))
-    wiring = Wiring(
-        services,
+    bind = with_services(services)
+    graph = StateGraph(
         AnswerState,
-        takes=AnswerInput,
-        gives=AnswerOutput,
-        context=prompt_context("synthesizer", "responder", "planner", "verifier"),
+        context_schema=prompt_context("synthesizer", "responder", "planner", "verifier"),
+        input_schema=AnswerInput,
+        output_schema=AnswerOutput,
     )
-    wiring.nodes(read_question, searcher.resolve_references, searcher.recall, weigh_evidence)
-    wiring.nodes(use_synthesis, brief_responder, quote_evidence, cite)
-    wiring.nodes(split_question, brief_planner, read_plan, searcher.search_again, keep_answer)
-    wiring.nodes(brief_verifier, heed_verifier, learn)
-    add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
-    add_agent(wiring, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False)
-    add_agent(wiring, Planner(), then="read_plan", keep_state=keep_evidence)
-    add_agent(wiring, Verifier(), then="heed_verifier", keep_state=keep_evidence)
-    wiring.edges(START, "read_question", "resolve_references")
-    wiring.branch("resolve_references", plans_first, "split_question", "recall")
-    wiring.edges("split_question", "planner")
-    wiring.edges("recall", "weigh_evidence")
-    wiring.branch("weigh_evidence", who_answers, "synthesizer", "brief_responder", "quote_evidence")
-    wiring.edges("use_synthesis", "brief_responder", "responder")
-    wiring.edges("synthesizer_keep_state", "brief_responder")
-    wiring.edges("responder_keep_state", "quote_evidence")
-    wiring.branch("cite", anything_missing, "brief_planner", "brief_verifier", "learn")
-    wiring.edges("brief_planner", "planner")
-    wiring.branch("read_plan", which_search, "recall", "search_again")
-    wiring.branch("planner_keep_state", without_a_plan, "recall", "keep_answer")
-    wiring.branch("search_again", anything_new, "weigh_evidence", "keep_answer")
-    for answered in ("quote_evidence", "keep_answer"):
-        wiring.branch(answered, any_doubt, "brief_verifier", "learn")
-    wiring.edges("brief_verifier", "verifier")
-    wiring.edges("heed_verifier", "learn", END)
-    wiring.edges("verifier_keep_state", "learn")
-    return wiring.compile("answer", studio=studio)
+    graph.add_node(bind(read_question))
+    graph.add_node(bind(searcher.resolve_references))
+    graph.add_node(bind(searcher.recall))
+    graph.add_node(bind(weigh_evidence))
+    graph.add_node(bind(use_synthesis))
+    graph.add_node(bind(brief_responder))
+    graph.add_node(bind(quote_evidence))
+    graph.add_node(bind(cite))
+    graph.add_node(bind(split_question))
+    graph.add_node(bind(brief_planner))
+    graph.add_node(bind(read_plan))
+    graph.add_node(bind(searcher.search_again))
+    graph.add_node(bind(keep_answer))
+    graph.add_node(bind(brief_verifier))
+    graph.add_node(bind(heed_verifier))
+    graph.add_node(bind(learn))
+    add_agent(graph, services, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
+    add_agent(
+        graph, services, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False
+    )
+    add_agent(graph, services, Planner(), then="read_plan", keep_state=keep_evidence)
+    add_agent(graph, services, Verifier(), then="heed_verifier", keep_state=keep_evidence)
+    graph.add_edge(START, "read_question")
+    graph.add_edge("read_question", "resolve_references")
+    graph.add_conditional_edges(
+        "resolve_references", bind(plans_first), ["split_question", "recall"]
+    )
+    graph.add_edge("split_question", "planner")
+    graph.add_edge("recall", "weigh_evidence")
+    graph.add_conditional_edges(
+        "weigh_evidence", bind(who_answers), ["synthesizer", "brief_responder", "quote_evidence"]
+    )
+    graph.add_edge("use_synthesis", "brief_responder")
+    graph.add_edge("brief_responder", "responder")
+    graph.add_edge("synthesizer_keep_state", "brief_responder")
+    graph.add_edge("responder_keep_state", "quote_evidence")
+    graph.add_conditional_edges(
+        "cite", bind(anything_missing), ["brief_planner", "brief_verifier", "learn"]
+    )
+    graph.add_edge("brief_planner", "planner")
+    graph.add_conditional_edges("read_plan", bind(which_search), ["recall", "search_again"])
+    graph.add_conditional_edges(
+        "planner_keep_state", bind(without_a_plan), ["recall", "keep_answer"]
+    )
+    graph.add_conditional_edges(
+        "search_again", bind(anything_new), ["weigh_evidence", "keep_answer"]
+    )
+    graph.add_conditional_edges("quote_evidence", bind(any_doubt), ["brief_verifier", "learn"])
+    graph.add_conditional_edges("keep_answer", bind(any_doubt), ["brief_verifier", "learn"])
+    graph.add_edge("brief_verifier", "verifier")
+    graph.add_edge("heed_verifier", "learn")
+    graph.add_edge("learn", END)
+    graph.add_edge("verifier_keep_state", "learn")
+    return compile_graph(graph, "answer", studio=studio)
 
 
 def read_question(state: AnswerState, services: Services) -> Json:

@@ -5,7 +5,8 @@ from memorist.agents.responder import Response
 from memorist.retrieval.query.types import matching_rules
 from memorist.services import Services
 from memorist.workflows.answer.state import AnswerState, policy_in
-from memorist.workflows.common.agent_node import Json, set_agent_task
+from memorist.workflows.common.agent_node import set_agent_task
+from memorist.workflows.common.state import Json
 
 _PLANNER_LINES = 12
 

@@ -12,8 +12,8 @@ from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.workflows.answer.evidence import weigh_hits
 from memorist.workflows.answer.state import FILTERS, AnswerState, choice_in, hits_in, policy_in
-from memorist.workflows.common.agent_node import Json
 from memorist.workflows.common.builder import Graph
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.conversation import mark_undated, read_fields, search, with_swapped
 
 _REFERENCE_DEPTH = 20

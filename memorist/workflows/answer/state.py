@@ -15,8 +15,8 @@ from memorist.retrieval.evidence.references import Referent
 from memorist.retrieval.query.types import policy_for
 from memorist.services import Services
 from memorist.text.answer_type import read_wants, subject_terms
-from memorist.workflows.common.agent_node import AgentState, Json
-from memorist.workflows.remember.state import Message
+from memorist.workflows.common.agent_node import AgentState
+from memorist.workflows.common.state import Json, Message
 
 FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
 

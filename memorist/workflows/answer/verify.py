@@ -11,7 +11,8 @@ from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.terms import terms
 from memorist.workflows.answer.state import FILTERS, AnswerState, policy_in
-from memorist.workflows.common.agent_node import Json, set_agent_task
+from memorist.workflows.common.agent_node import set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.feedback import learn_from_citations
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."

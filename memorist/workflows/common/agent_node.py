@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from langgraph.runtime import Runtime
 from pydantic import BaseModel, Field, create_model
@@ -14,9 +14,9 @@ from memorist.domain.errors import ModelError
 from memorist.domain.results import Usage
 from memorist.prompts import Prompt, parse_prompt, shipped_text
 from memorist.services import Services
-from memorist.workflows.common.builder import Node, Wiring
+from memorist.workflows.common.builder import GetServices, GraphBuilder, Node
+from memorist.workflows.common.state import Json, dump_of
 
-Json = dict[str, Any]
 FaultKind = Literal["bad_reply", "overflow", "refused", "outage"]
 NO_TASK: Json = dict.fromkeys(("task", "reply", "rejection", "fault"))
 # An agent's name, and who is to be given its reply so far each time that it grows.
@@ -26,24 +26,31 @@ reply_listener: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVa
 
 
 class AgentFault(TypedDict):
-    kind: FaultKind
-    reason: str
+    """Why an agent gave no usable reply."""
+
+    kind: Annotated[FaultKind, Field(description="The class of failure.")]
+    reason: Annotated[str, Field(description="Its cause and remedy.")]
 
 
 class Author(TypedDict):
-    model: str
-    prompt_hash: str
+    """Who wrote a reply."""
+
+    model: Annotated[str, Field(description="The model's name.")]
+    prompt_hash: Annotated[str, Field(description="The hash of the prompt that it was given.")]
 
 
 class AgentState(TypedDict, total=False):
-    """Agents run one at a time, so they share these keys."""
+    """The state that agents use. They run one at a time, so they share these keys."""
 
-    task: Json | None
-    reply: Json | None
-    rejection: Json | None
-    fault: AgentFault | None
-    author: Author
-    usage: Json
+    task: Annotated[Json | None, Field(description="What the next agent is shown.")]
+    reply: Annotated[Json | None, Field(description="Its reply, once that has passed the checks.")]
+    rejection: Annotated[
+        Annotated[Json, dump_of(Rejection)] | None,
+        Field(description="Its bad reply and the error, which it sees on the retry."),
+    ]
+    fault: Annotated[AgentFault | None, Field(description="Set when the agent is given up on.")]
+    author: Annotated[Author, Field(description="The model and prompt behind `reply`.")]
+    usage: Annotated[Json, dump_of(Usage), Field(description="Calls and tokens so far.")]
 
 
 class PromptContext(BaseModel):
@@ -72,20 +79,29 @@ def set_agent_task(task: BaseModel) -> Json:
 
 
 def add_agent(
-    wiring: Wiring,
+    graph: GraphBuilder,
+    services: GetServices,
     agent: Agent[Any, Any],
     *,
     then: str,
     keep_state: Node,
     survives_outage: bool = True,
 ) -> None:
-    """A good reply leads to `then`. The caller adds the edge out of `{agent}_keep_state`."""
+    """Add an agent's node, its retry edge and its `{agent}_keep_state` node.
+
+    Args:
+        graph: The graph being built.
+        services: Gives the models and prompts.
+        agent: The agent. It reads `state["task"]` and writes `state["reply"]`.
+        then: The node that a good reply leads to.
+        keep_state: Runs after a second bad reply. The caller adds the edge out of it.
+        survives_outage: Whether a model that is down also leads there, instead of raising.
+    """
     kept = f"{agent.name}_keep_state"
 
     def ask(state: Any, runtime: Runtime[Any]) -> Json:
-        services = wiring.services()
         try:
-            return _ask(agent, state, services, _prompt(agent.name, runtime.context, services))
+            return _ask(agent, state, services(), _prompt(agent.name, runtime.context, services()))
         except ModelError as error:
             if not survives_outage:
                 raise
@@ -93,14 +109,14 @@ def add_agent(
 
     def give_up(state: Any) -> Json:
         usage = _spent(state, Usage.of(agent.name, failures=1))
-        return {"usage": usage, **keep_state(state, wiring.services())}
+        return {"usage": usage, **keep_state(state, services())}
 
     def after_reply(state: Any) -> str:
         return kept if state["fault"] else agent.name if state["reply"] is None else then
 
-    wiring.graph.add_node(agent.name, ask, input_schema=wiring.state)
-    wiring.graph.add_node(kept, give_up, input_schema=wiring.state)
-    wiring.graph.add_conditional_edges(agent.name, after_reply, [then, agent.name, kept])
+    graph.add_node(agent.name, ask)
+    graph.add_node(kept, give_up)
+    graph.add_conditional_edges(agent.name, after_reply, [then, agent.name, kept])
 
 
 def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt) -> Json:

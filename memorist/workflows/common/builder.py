@@ -1,7 +1,6 @@
-"""Building a graph from plain functions of `(state, services)`."""
+"""What every graph file needs besides `StateGraph`: services for its nodes, and compiling."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any
 
 from langgraph.graph import StateGraph
@@ -10,6 +9,7 @@ from langgraph.graph.state import CompiledStateGraph
 from memorist.services import Services
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
+GraphBuilder = StateGraph[Any, Any, Any, Any]
 # Called at each step, so that Studio can list the graphs without opening a store.
 GetServices = Callable[[], Services]
 Node = Callable[[Any, Services], Any]
@@ -19,7 +19,7 @@ _LIMIT: Any = {"recursion_limit": 1_000_000}
 
 
 class UnlimitedStepsGraph(Graph):
-    """A host's `recursion_limit` counts its own steps, and would stop a long history midway."""
+    """A compiled graph that ignores its parent's `recursion_limit`, as a long history must."""
 
     def stream(self, input: Any, config: Any = None, **options: Any) -> Any:
         return super().stream(input, (config or {}) | _LIMIT, **options)
@@ -28,50 +28,27 @@ class UnlimitedStepsGraph(Graph):
         return super().astream(input, (config or {}) | _LIMIT, **options)
 
 
-class Wiring:
-    def __init__(
-        self,
-        services: GetServices,
-        state: type,
-        *,
-        takes: type,
-        gives: type,
-        context: type | None = None,
-    ) -> None:
-        self.services, self.state = services, state
-        self.graph: StateGraph[Any, Any, Any, Any] = StateGraph(
-            state, context_schema=context, input_schema=takes, output_schema=gives
-        )
+def with_services(services: GetServices) -> Callable[[Node], Any]:
+    """Return `bind`, which makes a function of `(state, services)` a node or edge of its name.
 
-    def nodes(self, *functions: Node) -> None:
-        """Each node is named after its function."""
-        for function in functions:
-            self.graph.add_node(function.__name__, self._bound(function), input_schema=self.state)
+    Services cannot travel in the run's context, since a subgraph is given its host's.
+    """
 
-    def router(self, function: Node, *targets: str) -> None:
-        """A node that names the next in a `Command`, which costs less than a `branch`."""
-        self.graph.add_node(
-            function.__name__, self._bound(function), input_schema=self.state, destinations=targets
-        )
-
-    def edges(self, *names: str) -> None:
-        """A straight run through the named nodes."""
-        for first, second in pairwise(names):
-            self.graph.add_edge(first, second)
-
-    def branch(self, after: str, choose: Node, *targets: str) -> None:
-        self.graph.add_conditional_edges(after, self._bound(choose), list(targets))
-
-    def compile(
-        self, name: str, *, studio: bool = False, kind: type[Graph] = UnlimitedStepsGraph
-    ) -> Graph:
-        """Outside Studio, our state stays out of a host graph's checkpoints."""
-        graph = self.graph.compile(name=name, checkpointer=None if studio else False)
-        return graph.with_config(_LIMIT) if studio else kind(**vars(graph))
-
-    def _bound(self, function: Node) -> Any:
+    def bind(function: Node) -> Any:
         def run(state: Any) -> Any:
-            return function(state, self.services())
+            return function(state, services())
 
         run.__name__ = function.__name__
         return run
+
+    return bind
+
+
+def compile_graph(graph: GraphBuilder, name: str, *, studio: bool) -> Graph:
+    """Compile a graph. Outside Studio, its state stays out of a host graph's checkpoints."""
+    if studio:
+        return graph.compile(name=name).with_config(_LIMIT)
+    compiled = graph.compile(name=name, checkpointer=False)
+    # `with_config` would not do here: a parent's limit wins over it.
+    compiled.__class__ = UnlimitedStepsGraph
+    return compiled

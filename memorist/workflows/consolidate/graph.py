@@ -4,14 +4,14 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NotRequired
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 from typing_extensions import TypedDict
 
 from memorist.domain.results import Receipt
 from memorist.domain.times import now, read_optional_time
 from memorist.services import Services
-from memorist.workflows.common.agent_node import Json
-from memorist.workflows.common.builder import GetServices, Graph, Wiring
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
+from memorist.workflows.common.state import Json
 from memorist.workflows.consolidate.steps import Consolidation
 from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.sources.commit import fill_index
@@ -38,11 +38,22 @@ class ConsolidateState(ConsolidateInput, ConsolidateOutput, total=False):
 
 
 def build_consolidate(services: GetServices, *, studio: bool = False) -> Graph:
-    wiring = Wiring(services, ConsolidateState, takes=ConsolidateInput, gives=ConsolidateOutput)
-    wiring.nodes(read_time, merge, decay, reinforce, commit_notes)
-    wiring.edges(START, "read_time", "merge", "decay", "reinforce", "commit_notes")
-    wiring.branch("commit_notes", after_commit, "merge", END)
-    return wiring.compile("consolidate", studio=studio)
+    bind = with_services(services)
+    graph = StateGraph(
+        ConsolidateState, input_schema=ConsolidateInput, output_schema=ConsolidateOutput
+    )
+    graph.add_node(bind(read_time))
+    graph.add_node(bind(merge))
+    graph.add_node(bind(decay))
+    graph.add_node(bind(reinforce))
+    graph.add_node(bind(commit_notes))
+    graph.add_edge(START, "read_time")
+    graph.add_edge("read_time", "merge")
+    graph.add_edge("merge", "decay")
+    graph.add_edge("decay", "reinforce")
+    graph.add_edge("reinforce", "commit_notes")
+    graph.add_conditional_edges("commit_notes", bind(after_commit), ["merge", END])
+    return compile_graph(graph, "consolidate", studio=studio)
 
 
 def read_time(state: ConsolidateState, services: Services) -> Json:

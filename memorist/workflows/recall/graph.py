@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Required, cast
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
@@ -21,8 +21,8 @@ from memorist.retrieval.ranking.rank import rank, score
 from memorist.retrieval.ranking.reranker import trusted_reranker
 from memorist.retrieval.search import Search
 from memorist.services import Services
-from memorist.workflows.common.builder import GetServices, Graph, Wiring
-from memorist.workflows.recall.shared_search import Holding, held
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
+from memorist.workflows.recall.shared_search import held
 
 DEFAULT_K = 10
 
@@ -104,13 +104,22 @@ def follow_links(state: RecallState, services: Services) -> dict[str, Any]:
 
 
 def build_recall(services: GetServices, *, studio: bool = False) -> Graph:
-    wiring = Wiring(services, RecallState, takes=RecallInput, gives=RecallOutput)
-    wiring.nodes(read_question, keyword_view, dense_view, structured_view, follow_links)
-    wiring.router(fuse, "follow_links", END)
+    bind = with_services(services)
+    graph = StateGraph(RecallState, input_schema=RecallInput, output_schema=RecallOutput)
+    graph.add_node(bind(read_question))
+    graph.add_node(bind(keyword_view))
+    graph.add_node(bind(dense_view))
+    graph.add_node(bind(structured_view))
+    graph.add_node(bind(follow_links))
+    graph.add_node(bind(fuse), destinations=("follow_links", END))
     # The views are independent, but each holds the cache's lock, so threads would only add cost.
-    wiring.edges(START, "read_question", "keyword_view", "dense_view", "structured_view", "fuse")
-    wiring.edges("follow_links", END)
-    return wiring.compile("recall", studio=studio, kind=Holding)
+    graph.add_edge(START, "read_question")
+    graph.add_edge("read_question", "keyword_view")
+    graph.add_edge("keyword_view", "dense_view")
+    graph.add_edge("dense_view", "structured_view")
+    graph.add_edge("structured_view", "fuse")
+    graph.add_edge("follow_links", END)
+    return compile_graph(graph, "recall", studio=studio)
 
 
 @contextmanager

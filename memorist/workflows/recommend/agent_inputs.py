@@ -14,7 +14,8 @@ from memorist.retrieval.hits import source_hit
 from memorist.services import Services
 from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.view import View, best
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line, linked_notes, synthesis_task
 from memorist.workflows.recommend.recall import dumped
 from memorist.workflows.recommend.state import RecommendState, hits_of, recommendations_of

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.recommender import Recommender
 from memorist.agents.synthesizer import Synthesizer
@@ -16,8 +16,9 @@ from memorist.domain.item_input import read_item_ids
 from memorist.domain.results import Usage
 from memorist.recommender.rank import prior
 from memorist.services import Services
-from memorist.workflows.common.agent_node import NO_TASK, Json, add_agent, prompt_context
-from memorist.workflows.common.builder import GetServices, Graph, Wiring
+from memorist.workflows.common.agent_node import NO_TASK, add_agent, prompt_context
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.graph import DEFAULT_K
 from memorist.workflows.recommend.agent_inputs import (
     brief_recommender,
@@ -40,30 +41,41 @@ from memorist.workflows.remember.graph import build_remember
 
 def build_recommend(services: GetServices, *, studio: bool = False) -> Graph:
     distiller = _Distiller(cache(lambda: build_remember(services)))
-    wiring = Wiring(
-        services,
+    bind = with_services(services)
+    graph = StateGraph(
         RecommendState,
-        takes=RecommendInput,
-        gives=RecommendOutput,
-        context=prompt_context("synthesizer", "recommender"),
+        context_schema=prompt_context("synthesizer", "recommender"),
+        input_schema=RecommendInput,
+        output_schema=RecommendOutput,
     )
-    wiring.nodes(read_request, distiller.distil, recall, follow_links, rank)
-    wiring.nodes(gather_evidence, use_synthesis, brief_recommender, read_scores, merge)
-    add_agent(wiring, Synthesizer(), then="use_synthesis", keep_state=keep_notes)
-    add_agent(wiring, Recommender(), then="read_scores", keep_state=keep_prior)
-    wiring.edges(START, "read_request")
-    wiring.branch("read_request", anything_to_rank, "distil", "recall", END)
-    wiring.edges("distil", "recall")
-    wiring.branch("recall", any_notes, "follow_links", "rank")
-    wiring.edges("follow_links", "rank")
-    wiring.branch("rank", anything_to_judge, "gather_evidence", END)
-    wiring.branch("gather_evidence", any_subgraph, "synthesizer", "brief_recommender")
-    wiring.edges("use_synthesis", "brief_recommender", "recommender")
-    wiring.edges("synthesizer_keep_state", "brief_recommender")
-    wiring.branch("read_scores", any_left, "brief_recommender", "merge")
-    wiring.edges("merge", END)
-    wiring.edges("recommender_keep_state", END)
-    return wiring.compile("recommend", studio=studio)
+    graph.add_node(bind(read_request))
+    graph.add_node(bind(distiller.distil))
+    graph.add_node(bind(recall))
+    graph.add_node(bind(follow_links))
+    graph.add_node(bind(rank))
+    graph.add_node(bind(gather_evidence))
+    graph.add_node(bind(use_synthesis))
+    graph.add_node(bind(brief_recommender))
+    graph.add_node(bind(read_scores))
+    graph.add_node(bind(merge))
+    add_agent(graph, services, Synthesizer(), then="use_synthesis", keep_state=keep_notes)
+    add_agent(graph, services, Recommender(), then="read_scores", keep_state=keep_prior)
+    graph.add_edge(START, "read_request")
+    graph.add_conditional_edges("read_request", bind(anything_to_rank), ["distil", "recall", END])
+    graph.add_edge("distil", "recall")
+    graph.add_conditional_edges("recall", bind(any_notes), ["follow_links", "rank"])
+    graph.add_edge("follow_links", "rank")
+    graph.add_conditional_edges("rank", bind(anything_to_judge), ["gather_evidence", END])
+    graph.add_conditional_edges(
+        "gather_evidence", bind(any_subgraph), ["synthesizer", "brief_recommender"]
+    )
+    graph.add_edge("use_synthesis", "brief_recommender")
+    graph.add_edge("brief_recommender", "recommender")
+    graph.add_edge("synthesizer_keep_state", "brief_recommender")
+    graph.add_conditional_edges("read_scores", bind(any_left), ["brief_recommender", "merge"])
+    graph.add_edge("merge", END)
+    graph.add_edge("recommender_keep_state", END)
+    return compile_graph(graph, "recommend", studio=studio)
 
 
 def read_request(state: RecommendState, services: Services) -> Json:

@@ -25,7 +25,7 @@ from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.ledger.activity import Activity
 from memorist.stores.view import View
 from memorist.text.terms import terms
-from memorist.workflows.common.agent_node import Json
+from memorist.workflows.common.state import Json
 from memorist.workflows.recommend.state import RecommendState, hits_of
 
 _ITEMS_IN_A_QUERY, _LEAST_SOURCES, _MOST_LINKED = 20, 5, 15

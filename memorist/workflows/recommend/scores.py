@@ -14,7 +14,7 @@ from memorist.agents.recommender import (
 from memorist.domain.results import Recommendation
 from memorist.services import Services
 from memorist.text.terms import terms
-from memorist.workflows.common.agent_node import Json
+from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line
 from memorist.workflows.recommend.agent_inputs import grade, next_batch
 from memorist.workflows.recommend.recall import dumped

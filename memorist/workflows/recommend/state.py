@@ -5,7 +5,8 @@ from typing import Required
 from typing_extensions import TypedDict
 
 from memorist.domain.results import Hit, Recommendation
-from memorist.workflows.common.agent_node import AgentFault, AgentState, Json
+from memorist.workflows.common.agent_node import AgentFault, AgentState
+from memorist.workflows.common.state import Json
 
 
 class RecommendInput(TypedDict, total=False):

@@ -18,7 +18,8 @@ from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.split import sentences
 from memorist.text.terms import terms
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.remember import tastes
 from memorist.workflows.remember.state import RememberState, extend_receipt, same_sources
 from memorist.workflows.remember.windows import (

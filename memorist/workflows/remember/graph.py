@@ -1,14 +1,15 @@
 """The remember graph: commit the sources, then distil them window by window."""
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.evolver import Evolver
 from memorist.agents.extractor import Extractor
 from memorist.agents.linker import Linker
 from memorist.agents.router import Router
 from memorist.services import Services
-from memorist.workflows.common.agent_node import Json, add_agent, prompt_context
-from memorist.workflows.common.builder import GetServices, Graph, Node, Wiring
+from memorist.workflows.common.agent_node import add_agent, prompt_context
+from memorist.workflows.common.builder import GetServices, Graph, Node, compile_graph, with_services
+from memorist.workflows.common.state import Json
 from memorist.workflows.remember import extract as sources
 from memorist.workflows.remember import link as links
 from memorist.workflows.remember import route as notes
@@ -16,37 +17,60 @@ from memorist.workflows.remember.state import RememberInput, RememberOutput, Rem
 
 
 def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
-    wiring = Wiring(
-        services,
+    bind = with_services(services)
+    graph = StateGraph(
         RememberState,
-        takes=RememberInput,
-        gives=RememberOutput,
-        context=prompt_context("extractor", "router", "linker", "evolver"),
+        context_schema=prompt_context("extractor", "router", "linker", "evolver"),
+        input_schema=RememberInput,
+        output_schema=RememberOutput,
     )
-    wiring.nodes(sources.commit_sources, sources.next_window, sources.ground)
-    wiring.nodes(notes.gate, notes.route, links.find_neighbours, links.link, links.evolve)
-    wiring.nodes(notes.commit_notes, report)
-    add_agent(wiring, Extractor(), then="ground", keep_state=sources.leave_pending)
-    add_agent(wiring, Router(), then="route", keep_state=notes.keep_apart)
-    add_agent(wiring, Linker(), then="link", keep_state=links.leave_unlinked)
-    add_agent(wiring, Evolver(), then="evolve", keep_state=links.keep_labels)
+    graph.add_node(bind(sources.commit_sources))
+    graph.add_node(bind(sources.next_window))
+    graph.add_node(bind(sources.ground))
+    graph.add_node(bind(notes.gate))
+    graph.add_node(bind(notes.route))
+    graph.add_node(bind(links.find_neighbours))
+    graph.add_node(bind(links.link))
+    graph.add_node(bind(links.evolve))
+    graph.add_node(bind(notes.commit_notes))
+    graph.add_node(bind(report))
+    add_agent(graph, services, Extractor(), then="ground", keep_state=sources.leave_pending)
+    add_agent(graph, services, Router(), then="route", keep_state=notes.keep_apart)
+    add_agent(graph, services, Linker(), then="link", keep_state=links.leave_unlinked)
+    add_agent(graph, services, Evolver(), then="evolve", keep_state=links.keep_labels)
 
-    wiring.edges(START, "commit_sources")
-    wiring.branch("commit_sources", anything_to_distil, "next_window", END)
-    wiring.branch("next_window", ask("extractor", otherwise=to("ground")), "extractor", "ground")
+    graph.add_edge(START, "commit_sources")
+    graph.add_conditional_edges("commit_sources", bind(anything_to_distil), ["next_window", END])
+    graph.add_conditional_edges(
+        "next_window", bind(ask("extractor", otherwise=to("ground"))), ["extractor", "ground"]
+    )
     # A second reading, if the first missed names or numbers, or was of a window's items.
-    wiring.branch("ground", ask("extractor", otherwise=to("gate")), "extractor", "gate")
-    wiring.branch("gate", ask("router", otherwise=to("route")), "router", "route")
-    wiring.edges("router_keep_state", "route")
+    graph.add_conditional_edges(
+        "ground", bind(ask("extractor", otherwise=to("gate"))), ["extractor", "gate"]
+    )
+    graph.add_conditional_edges(
+        "gate", bind(ask("router", otherwise=to("route"))), ["router", "route"]
+    )
+    graph.add_edge("router_keep_state", "route")
     linking = ("find_neighbours", "commit_notes")
-    wiring.branch("find_neighbours", ask("linker", otherwise=more_to_link), "linker", *linking)
-    wiring.branch("link", ask("evolver", otherwise=more_to_link), "evolver", *linking)
-    for node in ("route", "evolve", "linker_keep_state", "evolver_keep_state"):
-        wiring.branch(node, more_to_link, *linking)
-    for node in ("extractor_keep_state", "commit_notes"):
-        wiring.branch(node, window_still_open, "gate", "next_window", "report")
-    wiring.edges("report", END)
-    return wiring.compile("remember", studio=studio)
+    graph.add_conditional_edges(
+        "find_neighbours", bind(ask("linker", otherwise=more_to_link)), ["linker", *linking]
+    )
+    graph.add_conditional_edges(
+        "link", bind(ask("evolver", otherwise=more_to_link)), ["evolver", *linking]
+    )
+    graph.add_conditional_edges("route", bind(more_to_link), [*linking])
+    graph.add_conditional_edges("evolve", bind(more_to_link), [*linking])
+    graph.add_conditional_edges("linker_keep_state", bind(more_to_link), [*linking])
+    graph.add_conditional_edges("evolver_keep_state", bind(more_to_link), [*linking])
+    graph.add_conditional_edges(
+        "extractor_keep_state", bind(window_still_open), ["gate", "next_window", "report"]
+    )
+    graph.add_conditional_edges(
+        "commit_notes", bind(window_still_open), ["gate", "next_window", "report"]
+    )
+    graph.add_edge("report", END)
+    return compile_graph(graph, "remember", studio=studio)
 
 
 def ask(agent: str, *, otherwise: Node) -> Node:

@@ -7,7 +7,8 @@ from memorist.agents.linker import Connections, Neighbourhood
 from memorist.domain.notes import OBSERVED_KINDS, NoteRecord
 from memorist.domain.results import ReceiptEntry
 from memorist.services import Services
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.remember.state import RememberState
 from memorist.workflows.remember.windows import NOTES_FOR_A_CALL
 from memorist.writes.notes.draft import Draft, open_draft

@@ -8,7 +8,8 @@ from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger, UserRevision
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.remember.state import RememberState, extend_receipt, same_sources
 from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.notes.novelty import Step, gate_candidates

@@ -7,15 +7,8 @@ from typing_extensions import TypedDict
 
 from memorist.domain.results import Receipt
 from memorist.stores.ledger.ledger import UserRevision
-from memorist.workflows.common.agent_node import AgentState, Json
-
-
-class Message(TypedDict):
-    role: str
-    content: str
-    name: NotRequired[str]
-    id: NotRequired[str]
-    at: NotRequired[str]
+from memorist.workflows.common.agent_node import AgentState
+from memorist.workflows.common.state import Json, Message
 
 
 class RememberInput(TypedDict):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from langgraph.graph import END, START
+from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.diagnoser import Diagnoser, described, differences
 from memorist.agents.meta_analyzer import MetaAnalyzer
@@ -13,8 +13,9 @@ from memorist.domain.questions import TuningQuestion
 from memorist.domain.tuning import HeldOut, Round, TuningReport
 from memorist.services import Services
 from memorist.stores.ledger import policies
-from memorist.workflows.common.agent_node import Json, add_agent, prompt_context
-from memorist.workflows.common.builder import GetServices, Graph, Node, Wiring
+from memorist.workflows.common.agent_node import add_agent, prompt_context
+from memorist.workflows.common.builder import GetServices, Graph, Node, compile_graph, with_services
+from memorist.workflows.common.state import Json
 from memorist.workflows.tune import questions as asking
 from memorist.workflows.tune import rounds as steps
 from memorist.workflows.tune import state as tune_runs
@@ -68,31 +69,52 @@ def tune(
 
 def build_tune(services: GetServices, *, studio: bool = False) -> Graph:
     context = prompt_context("questioner", "diagnoser", "meta_analyzer")
-    wiring = Wiring(services, TuneState, takes=TuneInput, gives=TuneOutput, context=context)
-    wiring.nodes(asking.gather_questions, asking.next_excerpts, asking.keep_questions)
-    wiring.nodes(split, steps.study_failures, steps.take_diagnosis, steps.search)
-    wiring.nodes(steps.re_extract, steps.evaluate, steps.decide, hold_out, give_up)
-    add_agent(wiring, Questioner(), then="keep_questions", keep_state=asking.skip_excerpts)
-    add_agent(wiring, Diagnoser(), then="take_diagnosis", keep_state=steps.leave_to_search)
-    add_agent(wiring, MetaAnalyzer(), then="decide", keep_state=steps.leave_to_guard)
+    bind = with_services(services)
+    graph = StateGraph(
+        TuneState, context_schema=context, input_schema=TuneInput, output_schema=TuneOutput
+    )
+    graph.add_node(bind(asking.gather_questions))
+    graph.add_node(bind(asking.next_excerpts))
+    graph.add_node(bind(asking.keep_questions))
+    graph.add_node(bind(split))
+    graph.add_node(bind(steps.study_failures))
+    graph.add_node(bind(steps.take_diagnosis))
+    graph.add_node(bind(steps.search))
+    graph.add_node(bind(steps.re_extract))
+    graph.add_node(bind(steps.evaluate))
+    graph.add_node(bind(steps.decide))
+    graph.add_node(bind(hold_out))
+    graph.add_node(bind(give_up))
+    add_agent(graph, services, Questioner(), then="keep_questions", keep_state=asking.skip_excerpts)
+    add_agent(graph, services, Diagnoser(), then="take_diagnosis", keep_state=steps.leave_to_search)
+    add_agent(graph, services, MetaAnalyzer(), then="decide", keep_state=steps.leave_to_guard)
 
-    wiring.edges(START, "gather_questions", "next_excerpts")
-    wiring.branch("next_excerpts", enough_questions, "questioner", "split", "give_up")
-    for node in ("keep_questions", "questioner_keep_state"):
-        wiring.edges(node, "next_excerpts")
-    for node in ("split", "decide"):
-        wiring.branch(node, rounds_left, "study_failures", "hold_out")
-    wiring.branch("study_failures", _if("task", "diagnoser", "search"), "diagnoser", "search")
+    graph.add_edge(START, "gather_questions")
+    graph.add_edge("gather_questions", "next_excerpts")
+    graph.add_conditional_edges(
+        "next_excerpts", bind(enough_questions), ["questioner", "split", "give_up"]
+    )
+    graph.add_edge("keep_questions", "next_excerpts")
+    graph.add_edge("questioner_keep_state", "next_excerpts")
+    graph.add_conditional_edges("split", bind(rounds_left), ["study_failures", "hold_out"])
+    graph.add_conditional_edges("decide", bind(rounds_left), ["study_failures", "hold_out"])
+    graph.add_conditional_edges(
+        "study_failures", bind(_if("task", "diagnoser", "search")), ["diagnoser", "search"]
+    )
     reads_again = _if("re_extract", "re_extract", "evaluate")
-    wiring.branch("take_diagnosis", reads_again, "re_extract", "evaluate")
-    wiring.edges("diagnoser_keep_state", "search")
-    wiring.branch("search", _if("stopped", "hold_out", "evaluate"), "hold_out", "evaluate")
-    wiring.edges("re_extract", "evaluate")
-    wiring.branch("evaluate", who_decides, "meta_analyzer", "decide", "hold_out")
-    wiring.edges("meta_analyzer_keep_state", "decide")
-    for node in ("hold_out", "give_up"):
-        wiring.edges(node, END)
-    return wiring.compile("tune", studio=studio)
+    graph.add_conditional_edges("take_diagnosis", bind(reads_again), ["re_extract", "evaluate"])
+    graph.add_edge("diagnoser_keep_state", "search")
+    graph.add_conditional_edges(
+        "search", bind(_if("stopped", "hold_out", "evaluate")), ["hold_out", "evaluate"]
+    )
+    graph.add_edge("re_extract", "evaluate")
+    graph.add_conditional_edges(
+        "evaluate", bind(who_decides), ["meta_analyzer", "decide", "hold_out"]
+    )
+    graph.add_edge("meta_analyzer_keep_state", "decide")
+    graph.add_edge("hold_out", END)
+    graph.add_edge("give_up", END)
+    return compile_graph(graph, "tune", studio=studio)
 
 
 def enough_questions(state: TuneState, services: Services) -> str:

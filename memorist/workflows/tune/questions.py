@@ -17,7 +17,8 @@ from memorist.domain.tuning import DEFAULT_ROUNDS
 from memorist.services import Services
 from memorist.stores.ledger import tables
 from memorist.text.terms import tokens
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.feedback import logged_questions
 from memorist.workflows.tune import state as tune_runs
 from memorist.workflows.tune.holdout import LEAST_QUESTIONS

@@ -8,7 +8,8 @@ from memorist.domain.checks import Owner
 from memorist.domain.policy import RANGES, Policy
 from memorist.domain.tuning import Round, guarded
 from memorist.services import Services
-from memorist.workflows.common.agent_node import NO_TASK, Json, set_agent_task
+from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
+from memorist.workflows.common.state import Json
 from memorist.workflows.tune import failures
 from memorist.workflows.tune import state as tune_runs
 from memorist.workflows.tune.numeric_search import is_clear_gain

@@ -21,8 +21,8 @@ from memorist.retrieval.search import Search
 from memorist.services import Services
 from memorist.text.terms import terms, tokens
 from memorist.workflows.answer.graph import build_answer
-from memorist.workflows.common.agent_node import Json
 from memorist.workflows.common.builder import Graph
+from memorist.workflows.common.state import Json
 from memorist.workflows.recall.graph import build_recall, read_question
 from memorist.workflows.remember.graph import build_remember
 from memorist.workflows.tune import numeric_search

@@ -15,7 +15,8 @@ from memorist.domain.tuning import Round
 from memorist.services import Services
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import find_scope, lock_scope
-from memorist.workflows.common.agent_node import AgentState, Json
+from memorist.workflows.common.agent_node import AgentState
+from memorist.workflows.common.state import Json
 
 # An agent may be asked twice, so it is asked only while both calls fit the budget.
 _CALLS_FOR_A_TASK = 2

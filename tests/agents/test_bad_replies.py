@@ -39,7 +39,7 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("form", READABLE)
-def test_row_13_an_unambiguous_wrapper_is_read(modelled, server, form):
+def test_an_unambiguous_wrapper_is_read(modelled, server, form):
     server.queue("extractor", READABLE[form])
     modelled.remember(SAID, user_id="ana")
     assert texts(modelled.notes(user_id="ana")) == [NOTED]
@@ -47,7 +47,7 @@ def test_row_13_an_unambiguous_wrapper_is_read(modelled, server, form):
 
 
 @pytest.mark.parametrize("form", UNREADABLE)
-def test_row_13_any_other_reply_is_retried_once_then_left_pending(modelled, server, form):
+def test_any_other_reply_is_retried_once_then_left_pending(modelled, server, form):
     modelled.add_facts(["The user keeps bees."], user_id="ana")
     before = modelled.notes(user_id="ana")
     server.always("extractor", UNREADABLE[form])
@@ -61,7 +61,7 @@ def test_row_13_any_other_reply_is_retried_once_then_left_pending(modelled, serv
     assert (used.calls, used.bad_replies, used.failures) == (2, 2, 1)
 
 
-def test_row_13_the_retry_shows_the_model_its_error(modelled, server):
+def test_the_retry_shows_the_model_its_error(modelled, server):
     server.queue("extractor", facts(fact(NOTED, 7)), GOOD)
     receipt = modelled.remember(SAID, user_id="ana")
     first, second = server.requests_of("extractor")
@@ -72,7 +72,7 @@ def test_row_13_the_retry_shows_the_model_its_error(modelled, server):
     assert receipt.failed == receipt.pending == []
 
 
-def test_row_13_pending_work_is_finished_after_a_restart(open_modelled, server):
+def test_pending_work_is_finished_after_a_restart(open_modelled, server):
     server.queue("extractor", "", "", GOOD)
     with open_modelled() as memory:
         memory.remember(SAID, user_id="ana")

@@ -23,7 +23,7 @@ def cached_users():
     return sum(type(thing) is SearchCache for thing in gc.get_objects())
 
 
-def test_files_and_catalogs_are_bounded_with_every_user_in_chroma(open_memory, folder):
+def test_files_and_caches_are_bounded_with_every_user_in_chroma(open_memory, folder):
     bounds = {"max_open_collections": KEPT, "max_cached_users": KEPT}
     memory = open_memory(
         embedder=DeterministicFakeEmbedding(size=8),

@@ -58,7 +58,7 @@ def in_another_process(code, *arguments, prefix=()):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_row_14_a_failed_embedding_is_an_error_and_a_retry_stores_nothing_twice(open_memory):
+def test_a_failed_embedding_is_an_error_and_a_retry_stores_nothing_twice(open_memory):
     embedder = Flaky()
     memory = open_memory(embedder=embedder)
     embedder.fails_on = "bees"
@@ -72,7 +72,7 @@ def test_row_14_a_failed_embedding_is_an_error_and_a_retry_stores_nothing_twice(
     assert sorted(texts(memory.sources(user_id="ana"))) == sorted(SAID)
 
 
-def test_row_14_an_embedder_that_fails_on_the_note_leaves_the_work_pending(open_modelled, server):
+def test_an_embedder_that_fails_on_the_note_leaves_the_work_pending(open_modelled, server):
     embedder = Flaky()
     memory = open_modelled(embedder=embedder)
     embedder.fails_on = "The user"
@@ -84,7 +84,7 @@ def test_row_14_an_embedder_that_fails_on_the_note_leaves_the_work_pending(open_
     assert texts(memory.notes(user_id="ana")) == ["The user keeps bees."]
 
 
-def test_row_14_a_failed_index_is_reported_and_catches_up(open_memory, folder, monkeypatch):
+def test_a_failed_index_is_reported_and_catches_up(open_memory, folder, monkeypatch):
     def full(*_, **__):
         raise OSError("No space left on device")
 
@@ -100,9 +100,7 @@ def test_row_14_a_failed_index_is_reported_and_catches_up(open_memory, folder, m
 
 
 @pytest.mark.parametrize("size", [384, 16])
-def test_row_15_another_embedder_is_refused_until_the_store_is_re_embedded(
-    open_memory, folder, size
-):
+def test_another_embedder_is_refused_until_the_store_is_re_embedded(open_memory, folder, size):
     with open_memory(embedder=DeterministicFakeEmbedding(size=size), settings=CHROMA) as memory:
         memory.remember(SAID, user_id="ana")
     with pytest.raises(EmbedderError) as refusal:
@@ -117,7 +115,7 @@ def test_row_15_another_embedder_is_refused_until_the_store_is_re_embedded(
         open_memory(embedder=DeterministicFakeEmbedding(size=size))
 
 
-def test_row_15_two_embedders_cannot_share_a_new_store(memory, open_memory):
+def test_two_embedders_cannot_share_a_new_store(memory, open_memory):
     other = open_memory(embedder=DeterministicFakeEmbedding(size=384))
     write(memory, 0)
     for call in (lambda: write(other, 1), lambda: other.recall("Porto", user_id="ana")):
@@ -125,7 +123,7 @@ def test_row_15_two_embedders_cannot_share_a_new_store(memory, open_memory):
             call()
 
 
-def test_row_15_a_memory_left_open_does_not_mix_vectors_after_a_reindex(memory, folder):
+def test_a_memory_left_open_does_not_mix_vectors_after_a_reindex(memory, folder):
     write(memory, 0)
     with pytest.raises(StoreError, match="Close every Memory"):
         Memory.reindex(folder, embedder=DeterministicFakeEmbedding(size=384))
@@ -158,7 +156,7 @@ def test_a_reindex_that_fails_leaves_the_store_as_it_was(open_memory, folder):
     assert best(open_memory()) == SAID[2]
 
 
-def test_row_19_a_second_process_is_refused_and_told_how_to_share(memory, folder):
+def test_a_second_process_is_refused_and_told_how_to_share(memory, folder):
     refused = in_another_process("Memory(sys.argv[1])", folder).stderr
     for named in ("StoreError", "another process", "--url", "PostgreSQL", "Chroma server"):
         assert named in refused

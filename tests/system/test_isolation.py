@@ -26,7 +26,7 @@ def at_once(*calls):
 
 
 @pytest.mark.parametrize("settings", [{}, CHROMA], ids=["exact", "chroma"])
-def test_row_17_user_ids_match_exactly(open_memory, folder, settings):
+def test_user_ids_match_exactly(open_memory, folder, settings):
     memory = open_memory(settings=settings)
     said = {name: f"My locker is number {number}." for number, name in enumerate(USERS)}
     for name, text in said.items():
@@ -41,7 +41,7 @@ def test_row_17_user_ids_match_exactly(open_memory, folder, settings):
     assert list(folder.parent.iterdir()) == [folder]
 
 
-def test_row_17_a_user_id_in_metadata_is_only_data(memory):
+def test_a_user_id_in_metadata_is_only_data(memory):
     claim = {"user_id": "ben", "namespace": "work", "scope": 2}
     memory.remember("I keep bees.", user_id="ben")
     memory.remember([user("I live in Porto.", metadata=claim, user_id="ben")], user_id="ana")
@@ -51,7 +51,7 @@ def test_row_17_a_user_id_in_metadata_is_only_data(memory):
     assert hit.metadata == claim
 
 
-def test_row_17_another_users_id_finds_nothing(memory):
+def test_another_users_id_finds_nothing(memory):
     receipt = memory.add_facts(["The user lives in Porto."], user_id="ana")
     memory.add_facts(["The user lives in Porto."], user_id="ben")
     for found in ids(receipt.stored + receipt.added):
@@ -60,7 +60,7 @@ def test_row_17_another_users_id_finds_nothing(memory):
                 read(found, user_id="ben")
 
 
-def test_row_17_a_model_is_shown_one_user_at_a_time(modelled, server):
+def test_a_model_is_shown_one_user_at_a_time(modelled, server):
     server.always("extractor", verbatim)
     modelled.remember("The deadline is October 15", user_id="ana", session_id="s")
     server.requests.clear()
@@ -86,7 +86,7 @@ def test_reading_does_not_create_a_user(memory):
     assert memory.users() == []
 
 
-def test_row_18_simultaneous_messages_make_one_note_each(open_modelled, server):
+def test_simultaneous_messages_make_one_note_each(open_modelled, server):
     server.always(
         "extractor", lambda shown: facts(fact("The user likes coffee.", max(shown.lines)))
     )
@@ -101,7 +101,7 @@ def test_row_18_simultaneous_messages_make_one_note_each(open_modelled, server):
     assert (len(ana.source_ids), len(ben.source_ids)) == (2, 1)
 
 
-def test_row_18_simultaneous_async_facts_make_one_note_each(memory):
+def test_simultaneous_async_facts_make_one_note_each(memory):
     async def write():
         names = ["ana"] * 6 + ["ben"]
         await asyncio.gather(*(memory.aadd_facts(["I like coffee"], user_id=n) for n in names))

@@ -53,7 +53,7 @@ def merges(first, second, **fields):
     return any(stands_for(pair[fuller], pair[lesser], ["en"]) for lesser, [fuller] in found)
 
 
-def test_row_23_a_merged_id_still_resolves_and_the_past_is_unchanged(memory):
+def test_a_merged_id_still_resolves_and_the_past_is_unchanged(memory):
     first, second = add(memory, SHORT), add(memory, LONG, FEB)
     before, sources = notes(memory, as_of=FEB), memory.sources(user_id="ana")
     assert ids(memory.consolidate(at=MAR).merged) == [second]
@@ -65,14 +65,14 @@ def test_row_23_a_merged_id_still_resolves_and_the_past_is_unchanged(memory):
     assert second not in ids(memory.recall(LONG, user_id="ana"))
 
 
-def test_row_06_look_alikes_stay_two_notes(memory):
+def test_look_alikes_stay_two_notes(memory):
     said = ["Room 101 has the printer", "Room 102 has the safe"]
     memory.add_facts(said, user_id="ana")
     assert not memory.consolidate().merged
     assert [(n.text, n.entities) for n in notes(memory)] == [(t, [t[:8]]) for t in said]
 
 
-def test_row_11_language_and_names_are_kept(memory):
+def test_language_and_names_are_kept(memory):
     said = ["我周末带狗去公园", "小王周末带狗去公园", "小李周末带狗去公园", "我周末不带狗去公园"]
     memory.add_facts(said, user_id="ana", at=JAN)
     memory.consolidate()

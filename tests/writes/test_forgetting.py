@@ -126,7 +126,7 @@ def test_a_crash_before_the_flush_leaves_the_scrub_to_the_next_process(open_memo
     assert said(open_memory()) == ["I keep bees."]
 
 
-def test_row_16_what_was_derived_goes_too_and_stays_gone(open_modelled, server, folder):
+def test_what_was_derived_goes_too_and_stays_gone(open_modelled, server, folder):
     memory = open_modelled(settings=INDEXED)
     server.always("extractor", verbatim)
     server.always("linker", linking(("bird", "parrot"), reason=f"{MARKER.title()} is a bird"))

@@ -32,7 +32,7 @@ def test_with_no_model_the_best_evidence_is_given_verbatim(told, open_memory):
     assert answer.citations[0].text == HOME and answer.usage.calls == 0
 
 
-def test_row_21_an_empty_store_abstains_without_a_call(memory, modelled, server):
+def test_an_empty_store_abstains_without_a_call(memory, modelled, server):
     for asked in (memory, modelled):
         answer = asked.answer(WHERE, user_id="ana")
         assert answer.abstained and answer.citations == []
@@ -40,7 +40,7 @@ def test_row_21_an_empty_store_abstains_without_a_call(memory, modelled, server)
 
 
 @pytest.mark.parametrize("said", ["I do not know.", "Your blood type is O.", ""])
-def test_row_21_a_reply_that_cites_nothing_is_an_abstention(told, server, said):
+def test_a_reply_that_cites_nothing_is_an_abstention(told, server, said):
     server.always("responder", {"citations": [], "answer": said})
     answer = told.answer("What is my blood type?", user_id="ana")
     assert answer.abstained and answer.citations == []
@@ -48,13 +48,13 @@ def test_row_21_a_reply_that_cites_nothing_is_an_abstention(told, server, said):
 
 
 @pytest.mark.parametrize("cited", [1, 99, 0, -1])
-def test_row_21_an_invented_answer_gets_no_citation(told, server, cited):
+def test_an_invented_answer_gets_no_citation(told, server, cited):
     server.always("responder", {"citations": [cited], "answer": "It is 4471, from Barclays."})
     answer = told.answer("What is my bank PIN?", user_id="ana")
     assert answer.abstained and answer.citations == [] and "4471" not in answer.text
 
 
-def test_row_21_with_no_model_an_unrelated_question_abstains(told, open_memory):
+def test_with_no_model_an_unrelated_question_abstains(told, open_memory):
     answer = open_memory().answer("What is my blood type?", user_id="ana")
     assert answer.abstained and answer.citations == []
 

@@ -107,13 +107,13 @@ def test_a_paused_stream_keeps_nobody_waiting(shelf):
     assert [free_for_another_thread(shelf) for _ in shelf.graph.stream(ASKED)] == [True] * 6
 
 
-def test_steps_that_run_on_other_threads_free_the_catalog(shelf):
+def test_steps_that_run_on_other_threads_free_the_cache(shelf):
     streamed = shelf.graph.invoke(ASKED, stream_mode=["custom", "values"])
     assert streamed[-1] == ("values", shelf.graph.invoke(ASKED))
     assert free_for_another_thread(shelf)
 
 
-def test_a_failed_run_frees_the_catalog(shelf, words):
+def test_a_failed_run_frees_the_cache(shelf, words):
     def fail(text):
         raise ConnectionError("it is down")
 

@@ -53,7 +53,7 @@ def test_nothing_to_remember_is_not_a_failure(modelled):
     assert modelled.pending(user_id="ana") == []
 
 
-def test_row_01_prompts_tools_and_injected_memory_are_not_evidence(modelled, server):
+def test_prompts_tools_and_injected_memory_are_not_evidence(modelled, server):
     modelled.add_facts([PORTO], user_id="ana")
     before = modelled.notes(user_id="ana")
     injected = str(modelled.context("Where do I live?", user_id="ana"))
@@ -75,21 +75,21 @@ def test_row_01_prompts_tools_and_injected_memory_are_not_evidence(modelled, ser
 @pytest.mark.parametrize(
     "invented", ["The user loves sushi.", "John is a software engineer.", "[1]"]
 )
-def test_row_02_a_fact_that_nobody_stated_is_rejected(modelled, server, said, invented):
+def test_a_fact_that_nobody_stated_is_rejected(modelled, server, said, invented):
     server.always("extractor", facts(fact(invented)))
     receipt = modelled.remember(said, user_id="ana")
     assert modelled.notes(user_id="ana") == receipt.added == []
     assert len(receipt.skipped) == 1 and "ungrounded" in receipt.skipped[0].reason.lower()
 
 
-def test_row_02_a_good_fact_survives_beside_an_invented_one(modelled, server):
+def test_a_good_fact_survives_beside_an_invented_one(modelled, server):
     server.queue("extractor", facts(fact("The user lives in Madrid."), fact(PORTO)))
     receipt = modelled.remember("I live in Porto.", user_id="ana")
     assert texts(modelled.notes(user_id="ana")) == [PORTO]
     assert len(receipt.skipped) == 1
 
 
-def test_row_03_quoted_words_are_about_the_one_who_said_them(modelled, server):
+def test_quoted_words_are_about_the_one_who_said_them(modelled, server):
     found = [fact("The user is vegan.", subject="user"), fact("Sam is vegan.", subject="Sam")]
     server.queue("extractor", facts(*found))
     modelled.remember("Sam wrote: 'I am vegan'", user_id="ana")
@@ -117,7 +117,7 @@ def test_what_the_assistant_says_of_the_user_is_not_evidence(modelled, server):
         ("zh", "我昨天参加了比赛", "用户昨天参加了比赛。"),
     ],
 )
-def test_row_10_yesterday_goes_by_the_messages_clock(open_modelled, server, language, said, noted):
+def test_yesterday_goes_by_the_messages_clock(open_modelled, server, language, said, noted):
     memory = open_modelled(settings={"languages": [language]})
     server.queue("extractor", facts(fact(noted, type="episodic")))
     memory.remember(said, user_id="ana", at="2023-05-07")
@@ -128,7 +128,7 @@ def test_row_10_yesterday_goes_by_the_messages_clock(open_modelled, server, lang
 
 
 @pytest.mark.parametrize("said", ["I ran a race yesterday", "我昨天参加了比赛"])
-def test_row_10_the_day_is_worked_out_with_no_model(memory, said):
+def test_the_day_is_worked_out_with_no_model(memory, said):
     memory.remember(said, user_id="ana", at="2023-05-07")
     assert "2023-05-06" in memory.context(said, user_id="ana").text
 

@@ -44,7 +44,7 @@ def test_a_reason_with_an_invented_name_is_not_kept(modelled, server):
 
 @pytest.mark.parametrize("agent", ["router", "linker"])
 @pytest.mark.parametrize("days", list(permutations(JOBS)))
-def test_row_09_the_latest_value_holds_in_any_order_of_arrival(modelled, server, days, agent):
+def test_the_latest_value_holds_in_any_order_of_arrival(modelled, server, days, agent):
     replacers = {
         "router": verdicts("replace"),
         "linker": replacing(*permutations(JOBS.values(), 2), about=""),
@@ -72,7 +72,7 @@ def test_of_two_values_in_one_window_the_later_holds(modelled, server):
     assert texts(modelled.notes(**ANA)) == ["The user moved to Porto."]
 
 
-def test_row_04_the_linker_cannot_retire_another_attribute(modelled, server):
+def test_the_linker_cannot_retire_another_attribute(modelled, server):
     said = ["Ana is an engineer at Acme.", "Ana runs Acme's Git account."]
     server.always("linker", replacing(("engineer", "Git"), about="Ana: job"))
     receipt = state(modelled, *said)
@@ -151,7 +151,7 @@ def test_evolving_makes_a_version_and_keeps_the_text_and_its_time(modelled, serv
     "reply",
     [{"notes": [{"note": 3, "tags": ["x"]}]}, {"notes": [{"note": 0, "tags": ["x"]}]}],
 )
-def test_row_08_the_evolver_cannot_name_a_note_it_was_not_shown(modelled, server, reply):
+def test_the_evolver_cannot_name_a_note_it_was_not_shown(modelled, server, reply):
     modelled.add_facts("Der Zug fährt um acht.", at="2023-01-01", **ANA)
     server.always("evolver", reply)
     *notes, receipt = linked_pair(modelled, server)
@@ -160,7 +160,7 @@ def test_row_08_the_evolver_cannot_name_a_note_it_was_not_shown(modelled, server
     assert "evolver" in receipt.failed[0].reason
 
 
-def test_row_11_evolving_keeps_the_language(modelled, server):
+def test_evolving_keeps_the_language(modelled, server):
     said = ["我周末带狗去公园", "我的狗叫豆豆"]
     server.always("linker", linking(("公园", "豆豆"), reason="都关于狗"))
     server.always("evolver", revising("公园", context="Walks the dog.", keywords=["遛狗", "park"]))

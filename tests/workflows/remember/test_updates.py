@@ -80,7 +80,7 @@ def test_no_repeat_pair_becomes_a_second_note_unasked(modelled, server):
 
 
 @pytest.mark.parametrize("claimed", [{}, SAME_SLOT], ids=["bare", "claiming the same attribute"])
-def test_row_04_only_the_same_subject_and_attribute_is_superseded(modelled, server, claimed):
+def test_only_the_same_subject_and_attribute_is_superseded(modelled, server, claimed):
     said = {"Ana is an engineer at Acme": "job", "Ana runs Acme's Git account": "duty"}
     server.always("router", verdicts("replace", **claimed))
     for text, attribute in said.items():
@@ -93,20 +93,20 @@ def test_row_04_only_the_same_subject_and_attribute_is_superseded(modelled, serv
 
 
 @pytest.mark.parametrize("verdict", ["repeat", "merge", "replace", "separate"])
-def test_row_05_a_changed_date_is_never_dropped(modelled, server, verdict):
+def test_a_changed_date_is_never_dropped(modelled, server, verdict):
     server.always("router", verdicts(verdict, "The deadline is October 15", **SAME_SLOT))
     state(modelled, "The deadline is October 15", "The deadline is October 16")
     assert "The deadline is October 16" in texts(modelled.notes(user_id="ana"))
 
 
-def test_row_05_both_dates_are_kept_with_no_model_and_in_one_call(memory):
+def test_both_dates_are_kept_with_no_model_and_in_one_call(memory):
     both = ["The deadline is October 15", "The deadline is October 16"]
     memory.add_facts(both, user_id="ana")
     assert sorted(texts(memory.notes(user_id="ana"))) == both
 
 
 @pytest.mark.parametrize("verdict", ["repeat", "merge", "replace", "separate"])
-def test_row_06_two_rooms_stay_two_notes_with_two_entities(modelled, server, verdict):
+def test_two_rooms_stay_two_notes_with_two_entities(modelled, server, verdict):
     rooms = ["Room 101 has the printer", "Room 102 has the safe"]
     server.always("router", verdicts(verdict, rooms[0], **SAME_SLOT))
     state(modelled, *rooms)
@@ -115,7 +115,7 @@ def test_row_06_two_rooms_stay_two_notes_with_two_entities(modelled, server, ver
     assert (first.entities, second.entities) == (["Room 101"], ["Room 102"])
 
 
-def test_row_07_a_repeat_is_one_note_and_a_reversal_replaces_it(modelled, server):
+def test_a_repeat_is_one_note_and_a_reversal_replaces_it(modelled, server):
     receipt = state(modelled, "I love sushi", "I love sushi")
     [loved] = modelled.notes(user_id="ana")
     assert (ids(receipt.merged), receipt.added, server.calls("router")) == ([loved.id], [], 0)
@@ -165,14 +165,14 @@ def test_a_merge_is_a_new_version_that_cites_both_sources(modelled, server):
     "merged",
     ["", "  \n", "N/A", "The user has a dog.", "The user's dog Biscuit is a beagle aged 9."],
 )
-def test_row_22_an_empty_or_unfaithful_merge_leaves_the_old_text(modelled, server, merged):
+def test_an_empty_or_unfaithful_merge_leaves_the_old_text(modelled, server, merged):
     server.always("router", verdicts("merge", merged))
     state(modelled, *DOG)
     assert server.calls("router") >= 1
     assert texts(modelled.notes(user_id="ana")) == DOG
 
 
-def test_row_22_an_empty_summary_leaves_the_old_one(modelled, server):
+def test_an_empty_summary_leaves_the_old_one(modelled, server):
     summary = "The user is planning a trip to Kyoto in April and wants to see temples."
     server.queue("extractor", facts(topics=[fact(summary, 1, 2)]))
     server.always("extractor", facts(topics=[fact(" ", 1)]))

@@ -5,7 +5,15 @@ Workflows that a chat turn does not need are imported when first called, for a q
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from typing import IO, Any, Self, TypedDict, Unpack
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -217,15 +225,20 @@ class Memory:
     ) -> Answer:
         """A reply with citations, or an abstention. With no model, the best evidence verbatim."""
         with self._runner.call():
-            given = {"question": question, "user_id": user_id, "history": history, "k": k}
-            state = self.graphs.answer.invoke(_known(filters) | given | {"dry_run": not learn})
-            return Answer.model_validate(state["answer"])
+            given = _answer_input(question, user_id, history, learn, k, **filters)
+            return Answer.model_validate(self.graphs.answer.invoke(given)["answer"])
 
     def stream_answer(
         self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
     ) -> Generator[Event, None, None]:
         """`answer` as pieces of text, perhaps a `Reset`, and last the `Answer`."""
-        return stream_events(lambda: self.answer(question, user_id=user_id, **options))
+
+        def stream_graph(**how: Any) -> Iterator[Any]:
+            with self._runner.call():
+                given = _answer_input(question, user_id, **options)
+                yield from self.graphs.answer.stream(given, **how)
+
+        return stream_events(stream_graph)
 
     def astream_answer(
         self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
@@ -575,6 +588,18 @@ class Memory:
 
     async def __aexit__(self, *exception: object) -> None:
         await asyncio.to_thread(self.close)
+
+
+def _answer_input(
+    question: str,
+    user_id: str,
+    history: Messages = (),
+    learn: bool = True,
+    k: int | None = None,
+    **filters: Any,
+) -> dict[str, Any]:
+    given = {"question": question, "user_id": user_id, "history": history, "k": k}
+    return _known(filters) | given | {"dry_run": not learn}
 
 
 def _known(filters: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """What nodes work with. It stays out of graph state, which is plain JSON."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from datetime import tzinfo
 from typing import Any
 
@@ -28,8 +28,6 @@ from memorist.text.terms import purge_stems
 
 Redact = Callable[[Source], Source | None]
 
-_on_trial: ContextVar[Policy | None] = ContextVar("policy_on_trial", default=None)
-
 
 class Services:
     """`embedder` and `model` are for objects; names come from the settings."""
@@ -52,6 +50,7 @@ class Services:
         self.embedder = Embedder(settings.embedder if embedder is None else embedder)
         self.chats = _chats(settings.model if model is None else model, settings, callbacks)
         self._policy = read_policy(settings.policy)
+        self._trial_policy: Policy | None = None
         self.store = open_store(settings)
         self.store.purges |= {purge_stems, policies.drop_caches}
         try:
@@ -79,23 +78,24 @@ class Services:
         return self.store.rows(read_owner(user_id, namespace, self.settings))
 
     def policy(self, owner: Owner | None) -> Policy:
-        """None asks for the global one."""
-        return _on_trial.get() or policies.current(
+        """Return the user's policy in force, or for None the global one."""
+        return self._trial_policy or policies.current(
             self.store, owner, self._policy, self.settings.policy
         )
 
-    @contextmanager
-    def trying(self, policy: Policy) -> Iterator[None]:
-        """Within it, this thread's searches use that policy, and no trained reranker."""
-        before = _on_trial.set(policy)
-        try:
-            yield
-        finally:
-            _on_trial.reset(before)
+    def with_trial_policy(self, policy: Policy) -> "Services":
+        """Return a copy whose searches use that policy, and neither use nor train a reranker.
+
+        It shares this one's store, so it is not to be closed.
+        """
+        trial = copy.copy(self)
+        trial._trial_policy = policy
+        return trial
 
     @property
     def on_trial(self) -> bool:
-        return _on_trial.get() is not None
+        """Whether this is a copy from `with_trial_policy`."""
+        return self._trial_policy is not None
 
     def can_do(self, item: Pending) -> bool:
         """Stated facts become notes with no model; other work needs its agent."""

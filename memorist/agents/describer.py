@@ -1,9 +1,5 @@
 """The describer: a caption, entities and tags for a photo, or for a video's frames."""
 
-from base64 import b64encode
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -12,19 +8,6 @@ from memorist.agents.agent import Agent
 from memorist.agents.replies import BadReplyError, Within
 
 _MOST_LABELS, _LABEL_CHARS, _CAPTION_CHARS = 12, 80, 1_000
-_held: ContextVar[dict[str, str] | None] = ContextVar("held_pictures", default=None)
-
-
-@contextmanager
-def holding(jpegs: Sequence[bytes]) -> Iterator[list[str]]:
-    """Names that stand for the pictures in a task, so that graph state holds none of them."""
-    urls = (f"data:image/jpeg;base64,{b64encode(jpeg).decode()}" for jpeg in jpegs)
-    held = {f"picture {number}": url for number, url in enumerate(urls, 1)}
-    token = _held.set(held)
-    try:
-        yield list(held)
-    finally:
-        _held.reset(token)
 
 
 class Viewing(BaseModel):
@@ -33,9 +16,8 @@ class Viewing(BaseModel):
 
     @field_validator("pictures")
     @classmethod
-    def _are_at_hand(cls, pictures: list[str]) -> list[str]:
-        held = _held.get() or {}
-        if not all(each in held or each.startswith("data:image/") for each in pictures):
+    def _are_data_urls(cls, pictures: list[str]) -> list[str]:
+        if not all(each.startswith("data:image/") for each in pictures):
             raise ValueError("each must be a data URL, such as data:image/jpeg;base64,...")
         return pictures
 
@@ -62,8 +44,7 @@ class Describer(Agent[Viewing, Sighting]):
         return {"about": frames if task.kind == "video" else "A photo."}
 
     def pictures(self, task: Viewing) -> list[str]:
-        held = _held.get() or {}
-        return [held.get(picture, picture) for picture in task.pictures]
+        return task.pictures
 
     def bounds(self, task: Viewing) -> dict[str, int]:
         return {"labels": _MOST_LABELS}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from memorist.agents.describer import holding
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, ModelError
@@ -22,7 +21,7 @@ from memorist.services import Services
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.tombstones import buried_ids
 from memorist.stores.opening import store_folder
-from memorist.workflows.describe import build_describe
+from memorist.workflows.describe import Pictures, build_describe
 from memorist.writes.sources.commit import add_place_names, apply_redact
 
 _PAUSE_GROWTH = 4
@@ -132,8 +131,9 @@ class _Asker:
         if self._pause:
             self._pause -= 1
             raise ModelError(f"The vision model was not asked, after {self._failures} failures.")
-        with holding(jpegs) as names:
-            result = self._graph.invoke({**self._owner._asdict(), "kind": kind, "pictures": names})
+        pictures = Pictures(jpegs)
+        given = {**self._owner._asdict(), "kind": kind, "pictures": list(pictures.urls)}
+        result = self._graph.invoke(given, context=pictures)
         self._receipt.usage += Usage.model_validate(result["usage"])
         fault = result["fault"]
         self._failures = self._failures + 1 if fault and fault["kind"] != "bad_reply" else 0

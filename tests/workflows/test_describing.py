@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from memorist.agents.describer import holding
 from memorist.domain.errors import InvalidInputError
 from memorist.importers.media import ocr
+from memorist.workflows.describe import Pictures
 from tests.support.data.media import PORTO, photo, tags, video
 from tests.support.paths import SHARED_DATA
 from tests.support.scripted import Fault
@@ -128,9 +128,11 @@ def test_redact_decides_what_is_shown(
 
 def test_an_imports_pictures_stay_out_of_graph_state(open_seeing, server):
     graph = open_seeing().graphs.describe
-    with holding([b"pixels"]) as names:
-        states = list(graph.stream({"pictures": names, **ANA}, stream_mode="values"))
-    assert states[-1]["description"]["caption"] == HERON["caption"]
+    pictures = Pictures([b"pixels"])
+    given = {"pictures": list(pictures.urls), **ANA}
+    states = list(graph.stream(given, context=pictures, stream_mode="debug"))
+    assert graph.invoke(given, context=pictures)["description"]["caption"] == HERON["caption"]
+    assert "picture 1" in json.dumps(states)
     assert "cGl4ZWxz" in server.requests[0].text and "cGl4ZWxz" not in json.dumps(states)
 
 

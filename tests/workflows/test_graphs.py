@@ -112,6 +112,23 @@ def test_calls_inside_a_hosts_node_stay_out_of_its_stream_and_checkpoints(modell
     assert "The user lives" not in str(list(saver.list(None)))
 
 
+def test_a_reply_stays_out_of_a_hosts_custom_stream(modelled, server):
+    server.always("extractor", verbatim)
+    server.always("responder", citing("Porto", "Porto"))
+    modelled.remember(HOME, **ANA)
+
+    def ask(state):
+        assert list(modelled.stream_answer(WHERE, **ANA))[-1].text == "Porto"
+
+    host = host_of(None, ask=ask, answer=modelled.graphs.answer)
+    modes = ["custom", "messages"]
+    assert not list(host.stream({"question": WHERE, **ANA}, stream_mode=modes, subgraphs=True))
+    assert [bool(one.body.get("stream")) for one in server.requests_of("responder")] == [
+        True,
+        False,
+    ]
+
+
 def test_a_long_history_is_not_stopped_by_the_hosts_recursion_limit(open_modelled, server):
     memory = open_modelled(settings={"window_size": 1, "coverage_check": False})
     said = [HumanMessage(f"Locker {number} is mine.") for number in range(8)]

@@ -25,8 +25,17 @@ from memorist.stores.embedder import Embedder
 class Runner:
     """Each conversation is run with no model, and again with notes if anything writes them."""
 
-    def __init__(self, dataset: Dataset, settings: Settings, *, replay: bool = False) -> None:
-        self._settings, self._replay = settings, replay
+    def __init__(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        *,
+        replay: bool = False,
+        on_servers: bool = False,
+    ) -> None:
+        if on_servers:
+            scratch.check_servers(settings)
+        self._settings, self._replay, self._on_servers = settings, replay, on_servers
         self._vectors = SharedVectors(settings.embedder)
         agents = scratch.model_names(settings)
         self._distils, self._answers = replay or "extractor" in agents, "responder" in agents
@@ -71,7 +80,7 @@ class Runner:
         self, conversation: Conversation, outcomes: list[QuestionResult], advance: Advance
     ) -> None:
         with scratch.scratch_memory(
-            scratch.without_models(self._settings), self._vectors
+            scratch.without_models(self._settings), self._vectors, on_servers=self._on_servers
         ) as memory:
             _store(memory, conversation, advance)
             _recall(memory, outcomes, PLAIN, advance)
@@ -83,7 +92,7 @@ class Runner:
         if self._replay:
             extractor = ReplayedExtractor(facts=conversation.facts)
             settings = scratch.with_agent_model(settings, "extractor", extractor)
-        with scratch.scratch_memory(settings, self._vectors) as memory:
+        with scratch.scratch_memory(settings, self._vectors, on_servers=self._on_servers) as memory:
             receipt = _store(memory, conversation, advance)
             run.usage += receipt.usage
             if run.notes is not None:

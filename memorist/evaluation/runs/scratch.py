@@ -3,7 +3,6 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from pydantic import SecretStr
@@ -20,28 +19,25 @@ from memorist.workflows.tune.metrics import ranked_sources
 
 USER = "evaluation"
 
-_on_servers = ContextVar("scratch_on_servers", default=False)
 
-
-@contextmanager
-def using_servers(settings: Settings) -> Iterator[None]:
-    """Within it, scratch memories are on the servers that the settings name."""
+def check_servers(settings: Settings) -> None:
+    """Raise `InvalidInputError` unless the settings name both PostgreSQL and a Chroma server."""
     url = settings.database_url and settings.database_url.get_secret_value()
     if not (url and url.startswith("postgres") and settings.chroma_url):
         raise InvalidInputError(
             "Name the servers: set MEMORIST_DATABASE_URL (PostgreSQL) and MEMORIST_CHROMA_URL."
         )
-    before = _on_servers.set(True)
-    try:
-        yield
-    finally:
-        _on_servers.reset(before)
 
 
 @contextmanager
-def scratch_memory(settings: Settings, vectors: SharedVectors | None = None) -> Iterator[Memory]:
-    """An empty store that is deleted afterwards, wherever the settings keep the real one."""
-    if _on_servers.get():
+def scratch_memory(
+    settings: Settings, vectors: SharedVectors | None = None, *, on_servers: bool = False
+) -> Iterator[Memory]:
+    """Open an empty store that is deleted afterwards, wherever the settings keep the real one.
+
+    It is in a temporary folder, or with `on_servers` on the servers that the settings name.
+    """
+    if on_servers:
         with temporary_schema(ledger_url(settings, None)) as url:
             own = {"database_url": SecretStr(url.render_as_string(hide_password=False))}
             with Memory(embedder=vectors, settings=settings.model_copy(update=own)) as memory:

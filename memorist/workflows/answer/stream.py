@@ -3,14 +3,15 @@
 import asyncio
 import queue
 import threading
-from collections.abc import AsyncIterator, Callable, Generator
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextvars import copy_context
+from typing import Any
 
 from pydantic_core import from_json
 
 from memorist.domain.checks import encodable
 from memorist.domain.results import Answer, Reset
-from memorist.workflows.common.agent_node import reply_listener
+from memorist.workflows.common.agent_node import ReplyStream
 
 Event = str | Reset | Answer
 
@@ -18,27 +19,29 @@ Event = str | Reset | Answer
 _UNKNOWN = "unknown"
 
 
-class _AbandonedError(Exception):
-    """Ends the model's stream once nobody is reading."""
+def stream_events(stream_graph: Callable[..., Iterator[Any]]) -> Generator[Event, None, None]:
+    """Yield an answer's text in pieces, a `Reset` where text is withdrawn, and last the answer.
 
+    The text since the last `Reset` always adds up to the final answer's.
 
-def stream_events(answer: Callable[[], Answer]) -> Generator[Event, None, None]:
-    """The text since the last `Reset` always adds up to the final answer's."""
+    Args:
+        stream_graph: The answer graph's `stream`, with its input already given.
+    """
     arrivals: queue.SimpleQueue[str | Answer | BaseException] = queue.SimpleQueue()
-    abandoned = threading.Event()
-
-    def listen(reply_so_far: str) -> None:
-        if abandoned.is_set():
-            raise _AbandonedError
-        arrivals.put(reply_so_far)
+    replies = ReplyStream("responder")
 
     def run() -> None:
-        reply_listener.set(("responder", listen))
         try:
-            arrivals.put(answer())
+            for mode, chunk in stream_graph(stream_mode=["custom", "values"], context=replies):
+                if mode == "custom":
+                    arrivals.put(chunk)
+                else:
+                    state = chunk
+            arrivals.put(Answer.model_validate(state["answer"]))
         except BaseException as error:
             arrivals.put(error)
 
+    # The run has its own thread, so that a reader who pauses cannot keep the memory open.
     threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     sent = ""
     try:
@@ -61,10 +64,11 @@ def stream_events(answer: Callable[[], Answer]) -> Generator[Event, None, None]:
                 yield arrival
                 return
     finally:
-        abandoned.set()
+        replies.closed.set()
 
 
 async def in_a_thread(events: Generator[Event, None, None]) -> AsyncIterator[Event]:
+    """Yield the same events without blocking the event loop."""
     # A generator cannot be closed while another thread is inside it.
     turn = threading.Lock()
 

@@ -1,7 +1,8 @@
 """Retry once, then keep state: the nodes and edges that every agent gets."""
 
+import threading
 from collections.abc import Callable, Mapping
-from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from langgraph.runtime import Runtime
@@ -19,10 +20,6 @@ from memorist.workflows.common.state import Json, dump_of
 
 FaultKind = Literal["bad_reply", "overflow", "refused", "outage"]
 NO_TASK: Json = dict.fromkeys(("task", "reply", "rejection", "fault"))
-# An agent's name, and who is to be given its reply so far each time that it grows.
-reply_listener: ContextVar[tuple[str, Callable[[str], None]] | None] = ContextVar(
-    "reply_listener", default=None
-)
 
 
 class AgentFault(TypedDict):
@@ -57,6 +54,25 @@ class PromptContext(BaseModel):
     """Tells our own run context from that of a host graph."""
 
 
+@dataclass(frozen=True)
+class ReplyStream:
+    """The context of a run in which one agent writes its growing reply to the custom stream.
+
+    With any other context nothing is written, so a host graph's stream gets none of it.
+
+    Attributes:
+        agent: The agent's name.
+        closed: Set by the reader, to end the model's stream.
+    """
+
+    agent: str
+    closed: threading.Event = field(default_factory=threading.Event)
+
+
+class _StreamClosedError(Exception):
+    """Ends the model's stream once nobody is reading."""
+
+
 def prompt_context(*agents: str) -> type[PromptContext]:
     """A context with each agent's prompt as a field that Studio lets one edit."""
     fields: dict[str, Any] = {
@@ -86,6 +102,7 @@ def add_agent(
     then: str,
     keep_state: Node,
     survives_outage: bool = True,
+    load_task: Callable[[Json, object], Json] | None = None,
 ) -> None:
     """Add an agent's node, its retry edge and its `{agent}_keep_state` node.
 
@@ -96,12 +113,14 @@ def add_agent(
         then: The node that a good reply leads to.
         keep_state: Runs after a second bad reply. The caller adds the edge out of it.
         survives_outage: Whether a model that is down also leads there, instead of raising.
+        load_task: Completes the task from the run's context, with what state must not hold.
     """
     kept = f"{agent.name}_keep_state"
 
     def ask(state: Any, runtime: Runtime[Any]) -> Json:
+        task = load_task(state["task"], runtime.context) if load_task else state["task"]
         try:
-            return _ask(agent, state, services(), _prompt(agent.name, runtime.context, services()))
+            return _ask(agent, agent.task_type.model_validate(task), state, services(), runtime)
         except ModelError as error:
             if not survives_outage:
                 raise
@@ -119,13 +138,13 @@ def add_agent(
     graph.add_conditional_edges(agent.name, after_reply, [then, agent.name, kept])
 
 
-def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt) -> Json:
-    chat = services.chats[agent.name]
+def _ask(
+    agent: Agent[Any, Any], task: BaseModel, state: Json, services: Services, runtime: Runtime[Any]
+) -> Json:
+    chat, prompt = services.chats[agent.name], _prompt(agent.name, runtime.context, services)
     earlier = Rejection(**state["rejection"]) if state["rejection"] else None
-    task = agent.task_type.model_validate(state["task"])
     owner = services.owner(state)._asdict()
-    listener = reply_listener.get()
-    on_text = listener[1] if listener and listener[0] == agent.name else None
+    on_text = _reply_writer(agent.name, runtime)
     result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
     update: Json = {"usage": _spent(state, result.usage)}
     if not isinstance(result.outcome, Rejection):
@@ -140,12 +159,25 @@ def _ask(agent: Agent[Any, Any], state: Json, services: Services, prompt: Prompt
     return update | {"rejection": result.outcome.model_dump()}
 
 
+def _reply_writer(agent: str, runtime: Runtime[Any]) -> Callable[[str], None] | None:
+    stream = runtime.context
+    if not isinstance(stream, ReplyStream) or stream.agent != agent:
+        return None
+
+    def write(reply_so_far: str) -> None:
+        if stream.closed.is_set():
+            raise _StreamClosedError
+        runtime.stream_writer(reply_so_far)
+
+    return write
+
+
 def _prompt(agent: str, context: object, services: Services) -> Prompt:
-    field = f"{agent}_prompt"
-    text = getattr(context, field, None) if isinstance(context, PromptContext) else None
+    name = f"{agent}_prompt"
+    text = getattr(context, name, None) if isinstance(context, PromptContext) else None
     if text is None or text == shipped_text(agent):
         return services.prompts[agent]
-    return parse_prompt(agent, text, field)
+    return parse_prompt(agent, text, name)
 
 
 def _spent(state: Mapping[str, Any], more: Usage) -> Json:

@@ -22,7 +22,7 @@ from memorist.stores.ledger import tables, work
 from memorist.text.dates import find_periods
 from memorist.workflows.remember.run import distil
 from memorist.workflows.tune.numeric_search import K
-from memorist.workflows.tune.score import BudgetSpentError, PolicyScorer, TrialResult
+from memorist.workflows.tune.score import BudgetSpentError, PolicyScorer, TrialResult, recall_under
 
 _MOST_STUDIED = 40
 _DEEP = 100
@@ -50,11 +50,11 @@ def misses(bench: PolicyScorer, policy: Policy) -> list[Miss]:
         return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
 
     found, k = [], min(_DEEP, bench.services.settings.max_k)
-    with bench.services.trying(policy):
-        for outcome in list(filter(has_failed, bench.trials.outcomes(policy)))[:_MOST_STUDIED]:
-            asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
-            hits = bench.recall.invoke(asked)["hits"]
-            found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
+    recall = recall_under(policy, bench.services)
+    for outcome in list(filter(has_failed, bench.trials.outcomes(policy)))[:_MOST_STUDIED]:
+        asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
+        hits = recall.invoke(asked)["hits"]
+        found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
     return found
 
 

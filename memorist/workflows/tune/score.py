@@ -57,10 +57,8 @@ class TrialResult(NamedTuple):
 class Trials:
     """Give it the tuning questions alone if it is to propose: it learns from all that it has."""
 
-    def __init__(
-        self, services: Services, recall: Graph, questions: Sequence[TuningQuestion]
-    ) -> None:
-        self._services, self._recall, self._questions = services, recall, list(questions)
+    def __init__(self, services: Services, questions: Sequence[TuningQuestion]) -> None:
+        self._services, self._questions = services, list(questions)
         self._outcomes: dict[str, dict[int, TrialResult]] = {}
         self._stepped: set[str] = set()
         self._has_fitted = False
@@ -107,17 +105,16 @@ class Trials:
 
     def _tried(self, policy: Policy, numbers: range) -> list[TrialResult]:
         known = self._outcomes.setdefault(policy.model_dump_json(exclude={"version"}), {})
-        with self._services.trying(policy):
-            for number in numbers:
-                if number not in known:
-                    known[number] = self._outcome(self._questions[number])
+        if untried := [number for number in numbers if number not in known]:
+            recall = recall_under(policy, self._services)
+            known |= {n: self._outcome(self._questions[n], recall) for n in untried}
         return [known[number] for number in numbers]
 
-    def _outcome(self, question: TuningQuestion) -> TrialResult:
+    def _outcome(self, question: TuningQuestion, recall: Graph) -> TrialResult:
         # Hits can share a source, so ten sources may take more than ten hits.
         for k in (K, 2 * K, 4 * K, 8 * K):
             asked = _request(question, min(k, self._services.settings.max_k))
-            hits = [Hit.model_validate(hit) for hit in self._recall.invoke(asked)["hits"]]
+            hits = [Hit.model_validate(hit) for hit in recall.invoke(asked)["hits"]]
             found = ranked_sources(hits)[:K]
             if len(found) == K or len(hits) < k:
                 break
@@ -136,9 +133,8 @@ class Trials:
 
     def _example(self, question: TuningQuestion, probe: Policy) -> Example:
         """The sources in the question's pool. Notes count through the boost they give them."""
-        services = self._services
-        with services.trying(probe):
-            state = read_question(_request(question, min(K, services.settings.max_k)), services)
+        services = self._services.with_trial_policy(probe)
+        state = read_question(_request(question, min(K, services.settings.max_k)), services)
         reading, filters = ParsedQuery(**state["reading"]), Filters(**state["filters"])
         with services.store.read(question.owner) as view:
             search = Search(
@@ -157,6 +153,12 @@ class Trials:
         shares = np.array(self._answer_shares(question, [sources[id].text for id in ids]))
         holds_answer = (shares == shares.max(initial=0)) & (shares > 0.5)
         return Example(values, holds_answer, max(int(holds_answer.sum()), 1))
+
+
+def recall_under(policy: Policy, services: Services) -> Graph:
+    """Build a recall graph that searches by that policy."""
+    trial = services.with_trial_policy(policy)
+    return build_recall(lambda: trial)
 
 
 def _request(question: TuningQuestion, k: int) -> Any:
@@ -197,15 +199,14 @@ class PolicyScorer:
             if agent != "linker"
         }
         self.remember = build_remember(lambda: self.services)
-        self.recall = build_recall(lambda: self.services)
-        self.answer = build_answer(lambda: self.services)
+        self._answer_graphs: dict[Policy, Graph] = {}
         self.tuning, self.held_out = split(questions, 0)
         self.start_afresh()
 
     def start_afresh(self) -> None:
         """Scores no longer hold once the notes have changed."""
-        self.trials = Trials(self.services, self.recall, self.tuning)
-        self._held_out_trials = Trials(self.services, self.recall, self.held_out)
+        self.trials = Trials(self.services, self.tuning)
+        self._held_out_trials = Trials(self.services, self.held_out)
         self._f1: dict[tuple[Policy, str], float] = {}
         self._answer_calls = 0
 
@@ -238,14 +239,19 @@ class PolicyScorer:
     def f1(self, policy: Policy, question: TuningQuestion) -> float:
         key = (policy, question.model_dump_json())
         if key not in self._f1:
-            with self.services.trying(policy):
-                asked = {"question": question.question, **question.owner._asdict()}
-                answer = self.answer.invoke(asked | {"dry_run": True})["answer"]
+            asked = {"question": question.question, **question.owner._asdict(), "dry_run": True}
+            answer = self._answer_under(policy).invoke(asked)["answer"]
             used = Usage.model_validate(answer["usage"])
             self._answer_calls += used.calls
             self.count_bad_replies(used)
             self._f1[key] = token_f1(answer["text"], question.answer or "")
         return self._f1[key]
+
+    def _answer_under(self, policy: Policy) -> Graph:
+        if policy not in self._answer_graphs:
+            trial = self.services.with_trial_policy(policy)
+            self._answer_graphs[policy] = build_answer(lambda: trial)
+        return self._answer_graphs[policy]
 
     def count_bad_replies(self, used: Usage) -> None:
         """The meter sees each call, but only a graph knows which replies it refused."""

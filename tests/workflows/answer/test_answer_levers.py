@@ -1,12 +1,11 @@
 """The levers of `answer` and `context`: each is off until the policy turns it on."""
 
-from contextlib import nullcontext
-
 import pytest
 
 from memorist import Reset
 from memorist.domain.policy import Policy
 from memorist.stores.ledger import learning
+from memorist.workflows.answer.graph import build_answer
 from tests.support.data.archive import record
 from tests.support.scripted import Fault, citing
 from tests.workflows.answer.test_second_search import ASK, FULL, PARTIAL, PLAN, calls
@@ -148,9 +147,10 @@ def test_only_a_standing_cited_answer_teaches_the_reranker(under, server, case):
     unknown = {"answer": "unknown", "citations": []}
     server.always("responder", {"refuted": GUESS, "abstained": unknown}.get(case, SURE))
     server.always("verifier", REFUTED)
-    with memory._runner.call() as services:
-        trial = services.trying(Policy()) if case == "on_trial" else nullcontext()
-    with trial:
+    services = memory._services
+    if case == "on_trial":
+        build_answer(lambda: services.with_trial_policy(Policy())).invoke(COST)
+    else:
         memory.answer(**COST, learn=case != "dry_run")
     with services.rows("ana", None) as ledger:
         assert (learning.load(ledger) is not None) == (case == "cited")

@@ -1,8 +1,11 @@
 """`stream_answer`: text as it comes, withdrawn if it fails the checks."""
 
 import asyncio
+import threading
+from types import SimpleNamespace
 
 import pytest
+from langchain_core.messages import AIMessageChunk
 
 from memorist import Answer, InvalidInputError, ModelError, Reset
 from tests.support.scripted import Fault
@@ -65,6 +68,25 @@ def test_an_abandoned_stream_does_not_keep_the_memory_open(told, server):
     assert GOOD["answer"].startswith(next(events))
     told.close()
     events.close()
+
+
+def test_closing_the_iterator_ends_the_models_stream(open_memory):
+    closed, sent = threading.Event(), []
+
+    def stream(messages, config):
+        for piece in ('{"answer": "In Porto', ", by", " the Douro", '", "citations": [1]}'):
+            sent.append(piece)
+            yield AIMessageChunk(piece)
+            closed.wait(60)
+
+    model = SimpleNamespace(invoke=None, stream=stream)
+    with open_memory(settings={"agent_models": {"responder": model}}) as memory:
+        memory.remember("I live in Porto, by the Douro.", user_id="ana")
+        events = memory.stream_answer(**ASK)
+        assert next(events) == "In Porto"
+        events.close()
+        closed.set()
+    assert len(sent) == 2
 
 
 def test_the_async_twin_gives_the_same_events(told, server):

@@ -11,6 +11,7 @@ from memorist.domain.policy import Policy
 from memorist.evaluation.runs.reranking import simulated
 from memorist.stores.ledger import learning as stored
 from memorist.workflows.recall import feedback
+from memorist.workflows.tune.score import recall_under
 from tests.support.shelf import day
 
 QUERY, ANA = "What do I drink in the morning?", Owner("ana")
@@ -102,8 +103,8 @@ def test_weights_from_another_search_are_ignored_then_replaced(shelf, monkeypatc
 
 def test_a_policy_on_trial_has_no_reranker(shelf):
     give(shelf, shelf.say(*TEXTS)[1:2])
-    with shelf.services.trying(Policy()):
-        assert not is_reranked(shelf)
+    hits = recall_under(Policy(), shelf.services).invoke({"query": QUERY, "user_id": "ana"})["hits"]
+    assert hits and not any("reranker" in hit["why"] for hit in hits)
     assert is_reranked(shelf)
 
 

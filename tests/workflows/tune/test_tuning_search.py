@@ -9,7 +9,6 @@ from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.domain.questions import TuningQuestion
 from memorist.evaluation.runs.tuning import starting_policy
 from memorist.interfaces.cli.evaluate.tuning import tune
-from memorist.workflows.graphs import Graphs
 from memorist.workflows.tune import numeric_search
 from memorist.workflows.tune.holdout import split, wins
 from memorist.workflows.tune.numeric_search import Example, Fit, fit, recalls
@@ -55,7 +54,7 @@ def shelf(tmp_path_factory):
 
 
 def trials(shelf, questions):
-    return Trials(shelf.services, Graphs(lambda: shelf.services).recall, questions)
+    return Trials(shelf.services, questions)
 
 
 def test_a_split_ignores_order_and_keeps_repeats_on_one_side():

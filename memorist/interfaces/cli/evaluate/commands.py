@@ -1,7 +1,7 @@
 """`memorist eval`: benchmarks, each run in a temporary store."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO
@@ -91,11 +91,11 @@ def locomo(
 ) -> None:
     """Evidence recall on LoCoMo beside three baselines; with a model, answers too."""
     from memorist.evaluation.datasets.locomo import read_locomo
-    from memorist.evaluation.runs.scratch import using_servers
 
     dataset = read_locomo(path).limited(**asdict(limits))
-    with using_servers(models.settings()) if on_servers else nullcontext():
-        _benchmark(dataset, models, details, as_json=as_json, replay=replay_observations)
+    _benchmark(
+        dataset, models, details, as_json=as_json, replay=replay_observations, on_servers=on_servers
+    )
 
 
 @app.command()
@@ -196,7 +196,13 @@ def recommend(
 
 
 def _benchmark(
-    dataset: "Dataset", models: Models, details: Path | None, *, as_json: bool, replay: bool = False
+    dataset: "Dataset",
+    models: Models,
+    details: Path | None,
+    *,
+    as_json: bool,
+    replay: bool = False,
+    on_servers: bool = False,
 ) -> None:
     from memorist.evaluation.runs.report import summarise
     from memorist.evaluation.runs.runner import Runner
@@ -204,7 +210,7 @@ def _benchmark(
     from memorist.prompt_tests.cache import cached_replies
 
     settings = models.settings()
-    runner = Runner(dataset, settings, replay=replay)
+    runner = Runner(dataset, settings, replay=replay, on_servers=on_servers)
     with _new_file(details) as file, cached_replies(models.cache_folder()) as cache:
         with progress(f"Running {dataset.name}") as update:
             run = runner.run(update)

@@ -7,11 +7,11 @@ WORKDIR /source
 COPY . .
 # The default embedder runs on ONNX Runtime, which spares the image PyTorch's gigabytes.
 RUN pip install --no-cache-dir uv==0.13.15 \
-    && touch unused.txt \
-    && if [ "$EMBEDDER" = all-MiniLM-L6-v2 ]; then echo sentence-transformers > unused.txt; fi \
+    && extras=postgres,server \
+    && if [ "$EMBEDDER" != all-MiniLM-L6-v2 ]; then extras=$extras,sentence-transformers; fi \
     && python -m venv --without-pip /opt/memorist \
     && uv pip install --no-cache --compile-bytecode --python /opt/memorist/bin/python \
-        --excludes unused.txt ".[postgres,server]"
+        ".[$extras]"
 # This checks the install and fetches the embedder, so that no container needs a model hub.
 RUN /opt/memorist/bin/memorist doctor --path /source/trial --embedder "$EMBEDDER" \
     && chmod -R a+rX /opt/models

@@ -1,18 +1,25 @@
 # Every target sets up what it needs in .venv, so each works on a fresh clone.
 PYTHON ?= python3
 BIN := .venv/bin
+CORE := .venv/.core
+STUDIO := .venv/.studio
 INSTALLED := .venv/.installed
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
 WORKERS ?= 2
 # Otherwise every process that a test starts compiles its libraries afresh.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cluster test-live lint format studio install
+.PHONY: demo test test-fast test-cluster test-live lint format studio install
 
-demo: $(INSTALLED)
+demo: $(CORE)
 	@$(BIN)/memorist demo
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+# All but the tests marked slow.
+test-fast: $(INSTALLED)
+	$(BIN)/python -m pytest -m "not slow and not live" -n $(WORKERS) --dist loadfile $(ARGS)
 
 # Starts PostgreSQL (Debian's or conda-forge's) and Chroma on loopback.
 test-cluster: $(INSTALLED)
@@ -32,7 +39,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
-studio: $(INSTALLED)
+studio: $(STUDIO)
 	$(BIN)/memorist studio
 
 install: $(INSTALLED)
@@ -42,9 +49,20 @@ $(BIN)/python:
 		"Memorist needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+# uv installs many times faster than pip.
+$(BIN)/uv: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+
+$(CORE): pyproject.toml | $(BIN)/uv
+	$(INSTALL) .
+	@touch $@
+
+$(STUDIO): pyproject.toml | $(BIN)/uv
+	$(INSTALL) ".[studio]"
+	@touch $@
+
 # pip installs torch, so that a CPU build that pip is set up to find is the one used.
-# uv installs the rest, many times faster.
-$(INSTALLED): pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet torch==2.13.0 uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
+$(INSTALLED): pyproject.toml | $(BIN)/uv
+	$(BIN)/python -m pip install --quiet torch==2.13.0
+	$(INSTALL) ".[dev]"
 	@touch $@

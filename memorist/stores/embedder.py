@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -12,7 +13,7 @@ from weakref import WeakSet
 import numpy as np
 
 from memorist.domain.arrays import Vectors
-from memorist.domain.errors import EmbedderError, InvalidInputError
+from memorist.domain.errors import EmbedderError, InvalidInputError, MissingExtraError
 from memorist.domain.settings import DEFAULT_EMBEDDER
 
 Encode = Callable[[list[str]], Any]
@@ -92,6 +93,8 @@ class Embedder:
             one_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size
             if not one_each or not np.isfinite(vectors).all():
                 raise ValueError("it did not return one finite vector for each text")
+        except MissingExtraError as error:
+            raise EmbedderError(str(error)) from error
         except Exception as error:
             raise EmbedderError(
                 f"The embedder {self.name} failed: {error}. Check its name or folder and that it "
@@ -120,6 +123,8 @@ def _load(name: str) -> tuple[Encode, Encode]:
         encoder = MiniLM()
         return encoder.encode, encoder.encode
 
+    if not find_spec("sentence_transformers"):
+        raise MissingExtraError(f"The embedder {name}", "sentence-transformers")
     from sentence_transformers import SentenceTransformer
 
     try:

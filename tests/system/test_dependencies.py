@@ -17,6 +17,7 @@ HOMES = {
     "mcp": ("interfaces/mcp/", "interfaces/cli/admin/mcp.py"),
     "media": ("importers/",),
     "postgres": ("stores/", "runtime/worker.py"),
+    "sentence-transformers": ("stores/embedder.py", "evaluation/bench/systems.py"),
     "server": ("interfaces/http/", "interfaces/mcp/"),
 }
 

@@ -61,7 +61,7 @@ def test_the_stores_cannot_be_reached_from_outside(service):
 
 def test_the_image_installs_extras_that_exist_and_the_default_embedder():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
-    extras = re.search(r'"\.\[(.*)\]"', DOCKERFILE)[1].split(",")
+    extras = ",".join(re.findall(r"extras=(?:\$extras,)?([\w,-]+)", DOCKERFILE)).split(",")
     assert set(extras) <= project["optional-dependencies"].keys()
-    named = re.findall(r'EMBEDDER(?:=|" = |:-)([\w-]+)', DOCKERFILE + COMPOSE_FILE)
+    named = re.findall(r'EMBEDDER(?:=|" != |:-)([\w-]+)', DOCKERFILE + COMPOSE_FILE)
     assert set(named) == {DEFAULT_EMBEDDER}

@@ -8,7 +8,8 @@ from tests.support.scripted import MODEL, citing, verbatim
 
 BLOCKED = (
     "langchain mcp fastapi starlette prometheus_client uvicorn langgraph_cli langgraph_api "
-    "av cv2 defusedxml PIL pillow_heif rapidocr tzfpy procrastinate psycopg croniter"
+    "av cv2 defusedxml PIL pillow_heif rapidocr tzfpy procrastinate psycopg croniter "
+    "sentence_transformers transformers torch"
 )
 # One process runs all the commands, since starting one is most of the cost.
 RUNNER = f"""
@@ -48,6 +49,7 @@ def test_the_core_works_and_each_extra_is_asked_for_by_name(tmp_path, server, mo
         "postgres": ["worker"],
         "studio": ["studio", "--no-browser"],
         "media": ["import", "photo.jpg", "--user", "ana"],
+        "sentence-transformers": ["remember", "Hello.", "--path", "new", "--embedder", "e5-small"],
     }
     done = subprocess.run(
         [sys.executable, "-c", RUNNER],

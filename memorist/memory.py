@@ -602,6 +602,19 @@ def _answer_input(
     return _known(filters) | given | {"dry_run": not learn}
 
 
+def runner_of(memory: Memory) -> Runner:
+    """Return a `Memory`'s runner, for the package's own servers, commands and benchmarks.
+
+    It is a function so that it stays out of the public API.
+    """
+    return memory._runner  # noqa: SLF001
+
+
+def services_of(memory: Memory) -> Services:
+    """Return a `Memory`'s store, settings and models. Raises `StoreError` once it is closed."""
+    return memory._services  # noqa: SLF001
+
+
 def _known(filters: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := set(filters) - set(SearchOptions.__annotations__):
         raise InvalidInputError(

@@ -88,7 +88,7 @@ class Services:
 
         It shares this one's store, so it is not to be closed.
         """
-        trial = copy.copy(self)
+        trial: Services = copy.copy(self)
         trial._trial_policy = policy
         return trial
 

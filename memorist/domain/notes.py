@@ -16,6 +16,8 @@ NoteType = Literal[
 Relation = Literal[
     "shared_topic", "complementary", "intent_evolution", "cross_domain", "supersedes"
 ]
+LinkName = tuple[str, Relation, str]
+"""What identifies a link over all its versions: `from_id`, `relation` and `to_id`."""
 
 
 class Quote(BaseModel):

@@ -18,7 +18,7 @@ from memorist.importers.driver import Importer, Progress, read_options, read_pat
 from memorist.importers.media.common import CAPTIONED
 from memorist.runtime.runner import Runner
 from memorist.services import Services
-from memorist.stores.ledger import tables
+from memorist.stores.ledger.sources import session_sources, source_keys
 from memorist.stores.ledger.tombstones import buried_ids
 from memorist.stores.opening import store_folder
 from memorist.workflows.describe import Pictures, build_describe
@@ -75,13 +75,12 @@ def import_files(
 
 def _session(services: Services, owner: Owner, session_id: str) -> list[Source]:
     with services.store.rows(owner) as ledger:
-        rows = ledger.rows_in(tables.sources, "id", "session_id", [session_id])
-        return list(ledger.sources(row.id for row in rows).values())
+        return session_sources(ledger, session_id)
 
 
 def _is_known(services: Services, owner: Owner, id: str) -> bool:
     with services.store.rows(owner) as ledger:
-        stored = ledger.rows_in(tables.sources, "id", "id", [id])
+        stored = source_keys(ledger, [id])
         return bool(stored or buried_ids(ledger, services.store.secret, [id]))
 
 

@@ -8,8 +8,9 @@ from memorist.domain.errors import NotFoundError
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import Pending
 from memorist.domain.sources import Source
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.sources import source_keys, sources_until
 from memorist.stores.store import Store
 from memorist.stores.view import View
 
@@ -33,18 +34,11 @@ def list_notes(view: View, as_of: int, limit: int | None, after: str | None) -> 
 def list_sources(
     ledger: Ledger, session_id: str | None, as_of: int, limit: int | None, after: str | None
 ) -> list[Source]:
-    """In the order they were stored."""
-    column = tables.sources.c
-    conditions = [column.time <= as_of]
-    if session_id is not None:
-        conditions.append(column.session_id == session_id)
-    if after is not None:
-        anchor = ledger.rows_in(tables.sources, "key", "id", [after])
-        if not anchor:
-            raise _unknown_after(after)
-        conditions.append(column.key > anchor[0].key)
-    query = ledger.select(tables.sources, "body", *conditions).limit(limit)
-    return [Source.model_validate_json(body) for body in ledger.connection.scalars(query)]
+    """Return a page of the sources dated up to `as_of`, in the order they were stored."""
+    after_key = None if after is None else source_keys(ledger, [after]).get(after)
+    if after is not None and after_key is None:
+        raise _unknown_after(after)
+    return list(sources_until(ledger, as_of, session_id, after_key=after_key, limit=limit))
 
 
 def list_users(store: Store, limit: int | None, after: str | None) -> list[str]:

@@ -10,14 +10,13 @@ import numpy as np
 
 from memorist.domain.arrays import Ints, Mask
 from memorist.domain.results import Hit
-from memorist.domain.sources import Source
 from memorist.recommender.item_ranker import NO_ITEM
 from memorist.recommender.preferences.match import closeness
 from memorist.recommender.preferences.score import Concern
 from memorist.retrieval.hits import source_hit
-from memorist.stores.ledger import tables
 from memorist.stores.ledger.activity import Activity
 from memorist.stores.ledger.items import Catalogue
+from memorist.stores.ledger.sources import sources_by_key
 from memorist.stores.view import View
 
 _MOST_EVIDENCE, _MOST_RECALLED = 5, 3
@@ -57,11 +56,8 @@ class History:
         places = (self._latest[row] for row in set(rows) if row in self._latest)
         by_key = {int(activity.key[place]): place for place in places}
         return {
-            self._item_of_key[row.key]: Met(
-                source_hit(Source.model_validate_json(row.body)),
-                float(activity.liking[by_key[row.key]]),
-            )
-            for row in self._view.ledger.rows_in(tables.sources, "key body", "key", by_key)
+            self._item_of_key[key]: Met(source_hit(source), float(activity.liking[by_key[key]]))
+            for key, source in sources_by_key(self._view.ledger, by_key).items()
         }
 
     def liked_of_its_kind(self, row: int) -> int:

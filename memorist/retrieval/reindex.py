@@ -8,15 +8,22 @@ import numpy as np
 import sqlalchemy as sa
 
 from memorist.domain.errors import EmbedderError, StoreError
-from memorist.domain.notes import NoteRecord
 from memorist.domain.settings import Settings
-from memorist.domain.sources import Source
 from memorist.retrieval.index import INDEX_FORMAT, item_text, note_passages, source_passages
 from memorist.stores.embedder import Embedder
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import items, tables
-from memorist.stores.ledger.database import batched, get_property, set_property, settle_property
+from memorist.stores.ledger import items
+from memorist.stores.ledger.database import (
+    batched,
+    delete_property,
+    get_property,
+    set_property,
+    settle_property,
+)
 from memorist.stores.ledger.ledger import Ledger, owners
+from memorist.stores.ledger.notes import note_keys
+from memorist.stores.ledger.overview import count_indexed_rows
+from memorist.stores.ledger.sources import source_keys, sources_by_key
 from memorist.stores.opening import is_shared, open_store, release_store
 from memorist.stores.store import Store, lock_all, mark_rewritten
 
@@ -109,8 +116,7 @@ def reindex(
 ) -> int:
     """Index everything again, in one transaction. Returns how many sources, notes and items."""
     with store.database.write() as connection:
-        indexed = (tables.sources, tables.notes, tables.items)
-        total = sum(_count(connection, table) for table in indexed)
+        total = count_indexed_rows(connection)
         steps = chain(
             _redo_users(connection, embedder, languages), _redo_items(connection, embedder)
         )
@@ -121,9 +127,7 @@ def reindex(
         if total:
             set_property(connection, "embedder", _identity(embedder))
         else:
-            connection.execute(
-                sa.delete(tables.properties).where(tables.properties.c.name == "embedder")
-            )
+            delete_property(connection, "embedder")
     store.wipe_index()
     for owner in store.owners():
         store.fill_index(owner)
@@ -135,7 +139,7 @@ def _redo_users(
 ) -> Iterator[int]:
     """Yields the size of each batch that is done."""
     for ledger in lock_all(connection, owners(connection)):
-        ledger.delete(tables.passages, "scope", [ledger.scope.key])
+        ledger.delete_all_passages()
         for count, passages in _passages(ledger, languages):
             ledger.add_passages(passages, embedder.documents(embedded_texts(passages)))
             yield count
@@ -152,20 +156,12 @@ def _redo_items(connection: sa.Connection, embedder: Embedder) -> Iterator[int]:
 
 
 def _passages(ledger: Ledger, languages: Sequence[str]) -> Iterator[tuple[int, list[Passage]]]:
-    def of_source(body: str) -> list[Passage]:
-        return source_passages(Source.model_validate_json(body), languages)
-
-    def of_note(body: str) -> list[Passage]:
-        return note_passages(NoteRecord.model_validate_json(body).note, languages)
-
-    for table, cut in ((tables.sources, of_source), (tables.notes, of_note)):
-        for keys in batched([row.key for row in ledger.rows(table, "key")], _BATCH):
-            rows = sorted(ledger.rows_in(table, "key body", "key", keys))
-            yield len(rows), [passage for row in rows for passage in cut(row.body)]
-
-
-def _count(connection: sa.Connection, table: sa.Table) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(table)) or 0
+    for keys in batched(list(source_keys(ledger).values()), _BATCH):
+        sources = sources_by_key(ledger, keys)
+        yield len(keys), [p for key in keys for p in source_passages(sources[key], languages)]
+    for keys in batched(note_keys(ledger), _BATCH):
+        records = ledger.notes(keys)
+        yield len(keys), [p for key in keys for p in note_passages(records[key].note, languages)]
 
 
 def _indexing(languages: Sequence[str]) -> dict[str, Any]:

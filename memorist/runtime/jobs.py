@@ -3,16 +3,14 @@
 import logging
 import threading
 from collections.abc import Iterable
-from typing import Any, NamedTuple
-
-import sqlalchemy as sa
+from typing import NamedTuple
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.tuning import Round
 from memorist.runtime.pending import Pause, account_for, clock, doable_stages, due_now
 from memorist.runtime.runner import Runner
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import learning, overview, tuning_runs, work
 from memorist.workflows.recall.feedback import logged_questions
 from memorist.workflows.remember.run import distil, reason_for, record_fault
 from memorist.workflows.tune.graph import tune
@@ -56,14 +54,15 @@ class Jobs:
     def to_distil(self, has_job: set[int]) -> list[Target]:
         if clock() < self._pause.until:
             return []
-        queued = work.queued_scopes(doable_stages(self._services))
+        with self._store.database.read() as connection:
+            queued = overview.scopes_with_queued_work(connection, doable_stages(self._services))
         found, not_due = [], {}
-        for scope in self._scopes(tables.scopes.c.key.in_(queued)):
+        for scope in queued:
             revision, next_at = self._not_due.get(scope.key, (None, 0))
             if revision == scope.revision and clock() < next_at:
                 not_due[scope.key] = scope.revision, next_at
             elif scope.key not in has_job:
-                due = due_now(self._services, Owner(scope.user_id, scope.namespace))
+                due = due_now(self._services, scope.owner)
                 if due.window:
                     found.append(scope)
                 elif due.next_at:
@@ -72,14 +71,12 @@ class Jobs:
         return self._targets(found)
 
     def to_consolidate(self) -> list[Target]:
-        has_notes = sa.exists().where(tables.notes.c.scope == tables.scopes.c.key)
-        return self._targets(self._scopes(has_notes))
+        with self._store.database.read() as connection:
+            return self._targets(overview.scopes_with_notes(connection))
 
     def to_tune(self) -> list[Target]:
-        feedback = tables.feedback.c
-        enough = sa.select(feedback.scope).group_by(feedback.scope)
-        enough = enough.having(sa.func.count() >= LEAST_QUESTIONS)
-        return self._targets(self._scopes(tables.scopes.c.key.in_(enough)))
+        with self._store.database.read() as connection:
+            return self._targets(overview.scopes_with_feedback(connection, LEAST_QUESTIONS))
 
     def distil(self, scope: int, *, keeps_crashing: bool = False) -> bool:
         """One window. Returns whether another is due."""
@@ -117,9 +114,9 @@ class Jobs:
         if owner is None:
             return
         with self._store.rows(owner) as ledger:
-            newest = str(max((row.key for row in ledger.rows(tables.feedback, "key")), default=0))
-            marks = ledger.rows_in(tables.tuning_runs, "body", "id", [_TUNED_ON])
-        if any(mark.body == newest for mark in marks):
+            newest = str(learning.newest_feedback_key(ledger))
+            tuned_on = tuning_runs.load(ledger.connection, ledger.scope.key, _TUNED_ON)
+        if tuned_on == newest:
             return
         # With fewer, `tune` would pay a model to write some.
         if len(logged_questions(services, owner)) < LEAST_QUESTIONS:
@@ -131,8 +128,7 @@ class Jobs:
         )
         with self._store.write(owner, create=False) as ledger:
             if ledger.scope.key == scope:
-                ledger.delete(tables.tuning_runs, "id", [_TUNED_ON])
-                ledger.add(tables.tuning_runs, [{"id": _TUNED_ON, "body": newest}])
+                tuning_runs.save(ledger.connection, scope, _TUNED_ON, newest)
         verdict = f"version {report.version} is in force" if report.promoted else "no change"
         log.info("Scope %d: tuned; %s.", scope, verdict)
 
@@ -148,13 +144,8 @@ class Jobs:
         with self._store.database.read() as connection:
             return work.owner_of(connection, scope)
 
-    def _scopes(self, condition: sa.ColumnElement[bool]) -> list[sa.Row[Any]]:
-        query = sa.select(tables.scopes).where(condition).order_by(tables.scopes.c.key)
-        with self._store.database.read() as connection:
-            return list(connection.execute(query))
-
-    def _targets(self, scopes: Iterable[sa.Row[Any]]) -> list[Target]:
-        return [Target(row.key, digest(self._store.secret, row.user_id)) for row in scopes]
+    def _targets(self, scopes: Iterable[overview.ScopeRow]) -> list[Target]:
+        return [Target(row.key, digest(self._store.secret, row.owner.user_id)) for row in scopes]
 
 
 def _report(scope: int, faults: Iterable[ReceiptEntry]) -> None:

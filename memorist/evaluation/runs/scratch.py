@@ -12,7 +12,7 @@ from memorist.domain.results import Receipt
 from memorist.domain.settings import AGENT_NAMES, Settings
 from memorist.evaluation.datasets.common import BenchmarkQuestion, Session
 from memorist.evaluation.runs.vectors import SharedVectors
-from memorist.memory import Memory
+from memorist.memory import Memory, services_of
 from memorist.stores.ledger.database import temporary_schema
 from memorist.stores.opening import ledger_url
 from memorist.workflows.tune.metrics import ranked_sources
@@ -44,7 +44,7 @@ def scratch_memory(
                 try:
                     yield memory
                 finally:
-                    memory._services.store.wipe_index()
+                    services_of(memory).store.wipe_index()
         return
     local = settings.model_copy(update={"database_url": None, "chroma_url": None})
     with (

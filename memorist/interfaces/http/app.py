@@ -14,7 +14,7 @@ from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, re
 from memorist.interfaces.http.lanes import open_lanes
 from memorist.interfaces.http.metrics import Measured, Metrics
 from memorist.interfaces.http.proxy import routes
-from memorist.memory import Memory
+from memorist.memory import Memory, services_of
 
 
 def create_app(
@@ -42,7 +42,7 @@ def create_app(
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.memory, app.state.settings = memory, memory._services.settings
+    app.state.memory, app.state.settings = memory, services_of(memory).settings
     app.state.keyring, app.state.metrics = Keyring(keys or {}), metrics or Metrics()
     app.state.lanes = open_lanes()
     handle_errors(app)

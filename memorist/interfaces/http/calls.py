@@ -11,7 +11,7 @@ from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Access, Caller
 from memorist.interfaces.http.lanes import Lane, in_lane
 from memorist.interfaces.http.metrics import count_fault
-from memorist.memory import Memory
+from memorist.memory import Memory, services_of
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,6 @@ async def users(request: Request, caller: Caller, body: bodies.Page) -> list[str
         if user is None:
             return memory.users(limit=body.limit, after=body.after)
         is_on_page = body.after is None or user > body.after
-        return [user] if is_on_page and memory._services.store.owners(user) else []
+        return [user] if is_on_page and services_of(memory).store.owners(user) else []
 
     return await in_lane(request, "read", listed)

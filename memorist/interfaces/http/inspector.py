@@ -15,6 +15,7 @@ from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.inspector_reads import NoteGraph, SourcePage, note_graph, source_page
 from memorist.interfaces.http.lanes import in_lane
+from memorist.memory import runner_of
 from memorist.services import Services
 from memorist.stores.view import View
 
@@ -99,7 +100,7 @@ async def _read_page(
 
 async def _read(request: Request, read: Callable[[Services], T]) -> T:
     def while_open() -> T:
-        with request.app.state.memory._runner.call() as services:
+        with runner_of(request.app.state.memory).call() as services:
             return read(services)
 
     return await in_lane(request, "read", while_open)

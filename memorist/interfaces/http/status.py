@@ -1,6 +1,7 @@
 """`/health` and `/metrics`."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal, TypeVar
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request, Response
@@ -12,7 +13,10 @@ from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.errors import DOCUMENTED
 from memorist.interfaces.http.lanes import in_lane
 from memorist.interfaces.http.metrics import count_fault
-from memorist.stores.ledger import tables
+from memorist.memory import runner_of
+from memorist.stores.ledger.overview import check_readable, count_work_by_state
+
+T = TypeVar("T")
 
 router = APIRouter(tags=["status"])
 
@@ -25,7 +29,7 @@ class Health(BaseModel):
 async def health(request: Request) -> Health:
     """Whether the ledger can be read. It needs no key, and calls no model."""
     try:
-        await _rows(request, sa.select(tables.scopes.c.key).limit(1))
+        await _query(request, check_readable)
     except StoreError as error:
         # The cause names the server's files, and this caller may have no key.
         raise StoreError("The ledger cannot be read. Run `memorist doctor` on it.") from error
@@ -40,20 +44,19 @@ async def health(request: Request) -> Health:
 async def metrics(request: Request, caller: Caller) -> Response:
     """Prometheus metrics, for a key that is tied to no user."""
     caller.require_everyone("/metrics")
-    state, pending = tables.work.c.state, None
+    pending = None
     try:
-        counts = await _rows(request, sa.select(state, sa.func.count()).group_by(state))
-        pending = {row[0]: row[1] for row in counts}
+        pending = await _query(request, count_work_by_state)
     except StoreError:
         # The other metrics matter most when the store is down.
         count_fault(request, "store")
     return Response(request.app.state.metrics.page(pending), media_type=CONTENT_TYPE_LATEST)
 
 
-async def _rows(request: Request, query: sa.Executable) -> list[Any]:
-    def read() -> list[Any]:
-        runner = request.app.state.memory._runner
+async def _query(request: Request, query: Callable[[sa.Connection], T]) -> T:
+    def read() -> T:
+        runner = runner_of(request.app.state.memory)
         with runner.call() as services, services.store.database.read() as connection:
-            return list(connection.execute(query))
+            return query(connection)
 
     return await in_lane(request, "status", read)

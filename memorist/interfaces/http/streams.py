@@ -19,7 +19,7 @@ from memorist.interfaces.http.calls import arguments
 from memorist.interfaces.http.errors import report
 from memorist.interfaces.http.guards import JSON_LINES
 from memorist.interfaces.http.lanes import in_lane
-from memorist.memory import Memory
+from memorist.memory import Memory, services_of
 from memorist.operations.export.read import read_export
 from memorist.workflows.answer.stream import Event
 
@@ -113,7 +113,7 @@ async def restore(request: Request, caller: Caller) -> Receipt:
             for owner in export.sections:
                 caller.user(owner.user_id)
             # A restore adds the items that the catalogue lacks, and changes no other.
-            if export.items.keys() - memory._services.store.activity().catalogue.rows.keys():
+            if export.items.keys() - services_of(memory).store.activity().catalogue.rows.keys():
                 caller.require_everyone("Restoring items that the catalogue lacks")
         return memory.restore(io.BytesIO(data))
 

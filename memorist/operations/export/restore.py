@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Incoming
-from memorist.domain.notes import LinkRecord, NoteRecord
+from memorist.domain.notes import LinkName, LinkRecord, NoteRecord
 from memorist.domain.results import ALREADY_STORED, Pending, Receipt, ReceiptEntry
 from memorist.domain.sources import Source
-from memorist.domain.times import micros, now
 from memorist.operations.export.format import store_name
 from memorist.operations.export.read import Export, Section, at_line, check_source, read_export
 from memorist.operations.items import restore_items
@@ -19,10 +18,10 @@ from memorist.retrieval.index import note_passages, source_passages
 from memorist.runtime.flush import total
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import tables, tombstones
+from memorist.stores.ledger import tombstones, work
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.notes import link_versions, note_versions
 from memorist.writes.erasure.derived import Taint
-from memorist.writes.erasure.retract import LinkName
 from memorist.writes.notes.queue import queue_distillation, queue_linking
 from memorist.writes.sources.commit import apply_redact, fill_index
 from memorist.writes.sources.duplicates import is_reworded
@@ -121,9 +120,8 @@ def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
     ledger.add_sources(plan.sources)
     ledger.add_notes(plan.notes)
     ledger.add_links(plan.links)
-    ledger.add(tables.tombstones, ({"digest": digest} for digest in plan.tombstones))
-    due_at = micros(now())
-    ledger.add(tables.work, (item.model_dump() | {"due_at": due_at} for item in plan.pending))
+    tombstones.add_digests(ledger, plan.tombstones)
+    work.restore(ledger, plan.pending)
     queued = {item.id for item in plan.pending}
     queued.update(queue_distillation(ledger, plan.distil, services))
     queued.update(queue_linking(ledger, plan.relink, services))
@@ -187,8 +185,9 @@ class Planner:
         for record in self._section.notes.values():
             versions[record.note.id].append(record)
         stored = {
-            (row.id, row.version): NoteRecord.model_validate_json(row.body)
-            for row in self._ledger.rows_in(tables.notes, "id version body", "id", versions)
+            (id, record.note.version): record
+            for id, records in note_versions(self._ledger, versions).items()
+            for record in records
         }
         absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
         gone = tombstones.buried_ids(self._ledger, secret, absent)
@@ -221,9 +220,8 @@ class Planner:
         given = self._section.links
         starts = {record.link.from_id for record in given.values()}
         stored: dict[LinkName, list[LinkRecord]] = defaultdict(list)
-        for row in self._ledger.rows_in(tables.links, "body", "from_id", starts):
-            record = LinkRecord.model_validate_json(row.body)
-            stored[_name(record)].append(record)
+        for name, records in link_versions(self._ledger, starts).items():
+            stored[name] += records.values()
         fresh, dropped = {}, set()
         for line, record in given.items():
             name, ends = _name(record), (record.link.from_id, record.link.to_id)
@@ -260,8 +258,7 @@ class Planner:
     def _take_tombstones(self, secret: str) -> None:
         given, name = self._section.tombstones, store_name(secret)
         own = dict.fromkeys(stone.digest for stone in given.values() if stone.store == name)
-        rows = self._ledger.rows_in(tables.tombstones, "digest", "digest", own)
-        present = {row.digest for row in rows}
+        present = tombstones.stored_digests(self._ledger, own)
         self._plan.tombstones = [digest for digest in own if digest not in present]
         for line, stone in given.items():
             if stone.store != name:

@@ -13,20 +13,17 @@ import sqlalchemy as sa
 
 from memorist.domain.checks import Owner, read_optional_id
 from memorist.domain.errors import InvalidInputError, StoreError
+from memorist.domain.notes import LinkRecord, NoteRecord
+from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.operations.export import format as form
 from memorist.services import Services
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import tombstones, work
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import item_ids, stored_items
 from memorist.stores.ledger.ledger import Ledger, find_scope, owners
+from memorist.stores.ledger.sources import interacted_item_ids
 from memorist.stores.store import Store
-
-_BODIES: dict[form.RowType, sa.Table] = {
-    "source": tables.sources,
-    "note": tables.notes,
-    "link": tables.links,
-}
 
 
 def export(services: Services, file: object, user_id: object) -> int:
@@ -82,9 +79,7 @@ def _write(store: Store, stream: Any, user_id: str | None) -> int:
 
 
 def _items_had(ledgers: Iterable[Ledger]) -> list[str]:
-    named = tables.sources.c.item_id.is_not(None)
-    rows = (row for ledger in ledgers for row in ledger.rows(tables.sources, "item_id", named))
-    return list(dict.fromkeys(row.item_id for row in rows))
+    return list(dict.fromkeys(id for ledger in ledgers for id in interacted_item_ids(ledger)))
 
 
 def _item_rows(connection: sa.Connection, ids: list[str]) -> Iterator[dict[str, Any]]:
@@ -96,15 +91,13 @@ def _item_rows(connection: sa.Connection, ids: list[str]) -> Iterator[dict[str, 
 
 def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, Any]]:
     """In the ledger's order, which decides neighbouring turns and which version wins a tie."""
-    for kind, table in _BODIES.items():
-        query = ledger.select(table, "body").execution_options(yield_per=1_000)
-        with ledger.connection.execute(query) as rows:
-            for row in rows:
-                yield form.row_of(kind, owner, form.MODELS[kind].model_validate_json(row.body))
+    yield from (form.row_of("source", owner, source) for source in ledger.stream(Source))
+    yield from (form.row_of("note", owner, record) for record in ledger.stream(NoteRecord))
+    yield from (form.row_of("link", owner, record) for record in ledger.stream(LinkRecord))
     for item in work.pending(ledger):
         yield form.row_of("pending", owner, item)
-    for row in ledger.rows(tables.tombstones, "digest"):
-        yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=row.digest))
+    for digest in tombstones.all_digests(ledger):
+        yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=digest))
 
 
 def _target(file: str | os.PathLike[str], store: Store) -> Path:

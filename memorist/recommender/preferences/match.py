@@ -58,7 +58,7 @@ class Lexicon:
     """The items that each word of a tag or a title leads to."""
 
     def __init__(self, catalogue: Catalogue, languages: Sequence[str]) -> None:
-        self._languages = tuple(languages)
+        self.languages = tuple(languages)
         self._titles = catalogue.titles
         labelled = defaultdict(list)
         for row, tags in enumerate(catalogue.tags):
@@ -75,7 +75,7 @@ class Lexicon:
         self._all_tagged = not self.untagged.any()
         self._synonyms = [
             (spoken, label)
-            for spoken, label in _synonyms(self._languages)
+            for spoken, label in _synonyms(self.languages)
             if label <= self._tagged.keys() and not spoken <= self._tagged.keys()
         ]
         self.commonest_tags = sorted(self._tagged, key=lambda term: -len(self._tagged[term]))[:64]
@@ -83,7 +83,7 @@ class Lexicon:
     @classmethod
     def of(cls, catalogue: Catalogue, languages: Sequence[str]) -> "Lexicon":
         known = _lexicons.get(catalogue)
-        if known is None or known._languages != tuple(languages):
+        if known is None or known.languages != tuple(languages):
             known = _lexicons[catalogue] = cls(catalogue, languages)
         return known
 
@@ -91,7 +91,7 @@ class Lexicon:
     def _titled(self) -> dict[str, Ints]:
         titled = defaultdict(list)
         for row, title in enumerate(self._titles):
-            for term in _title_terms(title, self._languages)[0]:
+            for term in _title_terms(title, self.languages)[0]:
                 titled[term].append(row)
         return {term: np.array(rows) for term, rows in titled.items()}
 
@@ -99,7 +99,7 @@ class Lexicon:
     def _named(self) -> dict[Terms, list[int]]:
         named = defaultdict(list)
         for row, title in enumerate(self._titles):
-            named[_title_terms(title, self._languages)[1]].append(row)
+            named[_title_terms(title, self.languages)[1]].append(row)
         return named
 
     def labelled(self, words: Terms) -> Terms:

@@ -216,7 +216,7 @@ def _served(url: str, settings: Any) -> Any:
     # The host app's own would be refused as conflicting.
     settings.chroma_server_host = settings.chroma_server_http_port = None
     client: Any = HttpClient(host, port, secure, settings=settings)
-    client._server._session.timeout = httpx.Timeout(TIMEOUT)
+    client._server._session.timeout = httpx.Timeout(TIMEOUT)  # noqa: SLF001
     return client
 
 

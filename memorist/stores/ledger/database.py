@@ -170,6 +170,10 @@ def set_property(connection: sa.Connection, name: str, value: object) -> None:
     )
 
 
+def delete_property(connection: sa.Connection, name: str) -> None:
+    connection.execute(sa.delete(tables.properties).where(tables.properties.c.name == name))
+
+
 def settle_property(connection: sa.Connection, name: str, value: object) -> Any:
     """Set it unless another process has, and return the value that stands."""
     statement = insert(connection, tables.properties).values(name=name, body=json.dumps(value))

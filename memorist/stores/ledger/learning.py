@@ -63,6 +63,11 @@ def logged(ledger: Ledger) -> list[Feedback]:
     return [Feedback.model_validate_json(row.body) for row in ledger.rows(tables.feedback, "body")]
 
 
+def newest_feedback_key(ledger: Ledger) -> int:
+    """Return the key of the latest feedback in the log, or 0 if it is empty."""
+    return max((row.key for row in ledger.rows(tables.feedback, "key")), default=0)
+
+
 def purge(ledger: Ledger) -> None:
     """The whole log and the reranker: any query may quote what is forgotten, and the adapters
     are sums of the vectors of queries and memories."""

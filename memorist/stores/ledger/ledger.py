@@ -1,10 +1,10 @@
 """One user's rows in the ledger, inside one transaction. Every query is bound to the scope."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -20,6 +20,13 @@ from memorist.stores.ledger.database import batched, insert, set_property
 
 # Properties that change whenever anyone gains an interaction, and whenever rows are rewritten.
 ACTIVITY_MARK, REWRITE_MARK = "activity", "scrub_asked"
+
+Record = TypeVar("Record", bound=Source | NoteRecord | LinkRecord)
+_TABLE_OF: dict[type, sa.Table] = {
+    Source: tables.sources,
+    NoteRecord: tables.notes,
+    LinkRecord: tables.links,
+}
 
 
 class UserRevision(NamedTuple):
@@ -128,6 +135,15 @@ class Ledger:
         for row in self._announced(sources):
             self.update(tables.sources, [row["id"]], **row)
 
+    def shorten_sources(self, sources: Iterable[Source]) -> None:
+        """Store what is left of sources after an erasure. The caller calls `mark_rewritten`."""
+        for source in sources:
+            self.update(tables.sources, [source.id], **source_row(source))
+
+    def delete_sources(self, ids: Iterable[str]) -> None:
+        """Delete those sources, but not their passages. The caller calls `mark_rewritten`."""
+        self.delete(tables.sources, "id", ids)
+
     def _announced(self, sources: Iterable[Source]) -> list[dict[str, Any]]:
         """The mark's lock is taken first, so interactions commit in the order of their keys."""
         rows = list(map(source_row, sources))
@@ -166,6 +182,21 @@ class Ledger:
         """`vectors` has a row for each of their `embedded_texts`."""
         rows = iter(vectors)
         self.add(tables.passages, [p.row(next(rows) if p.embedded else None) for p in passages])
+
+    def delete_passages(self, ids: Iterable[str]) -> None:
+        """Delete the passages of those sources or notes."""
+        self.delete(tables.passages, "id", ids)
+
+    def delete_all_passages(self) -> None:
+        """Delete every passage of this scope."""
+        self.delete(tables.passages, "scope", [self.scope.key])
+
+    def stream(self, model: type[Record]) -> Iterator[Record]:
+        """Yield every source, note version or link version in order, a batch in memory at once."""
+        query = self.select(_TABLE_OF[model], "body").execution_options(yield_per=1_000)
+        with self.connection.execute(query) as rows:
+            for row in rows:
+                yield cast(Record, model.model_validate_json(row.body))
 
 
 def drop_scope(ledger: Ledger) -> None:

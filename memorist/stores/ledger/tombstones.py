@@ -40,12 +40,12 @@ def bury_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
 
 def buried_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
     named = {keyed(secret, "id", id): id for id in ids}
-    return {named[digest] for digest in _present(ledger, set(named))}
+    return {named[digest] for digest in stored_digests(ledger, set(named))}
 
 
 def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
     digests = [_digest(secret, source) for source in sources]
-    present = _present(ledger, set(digests))
+    present = stored_digests(ledger, set(digests))
     return [digest in present for digest in digests]
 
 
@@ -60,17 +60,27 @@ def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[i
     return dict(places)
 
 
+def all_digests(ledger: Ledger) -> list[str]:
+    """Return every tombstone's digest, in the order they were written."""
+    return [row.digest for row in ledger.rows(tables.tombstones, "digest")]
+
+
+def stored_digests(ledger: Ledger, digests: Iterable[str]) -> set[str]:
+    """Return those of the digests that are stored."""
+    return {row.digest for row in ledger.rows_in(tables.tombstones, "digest", "digest", digests)}
+
+
+def add_digests(ledger: Ledger, digests: Iterable[str]) -> None:
+    """Store digests, none of which may be stored already."""
+    ledger.add(tables.tombstones, ({"digest": digest} for digest in digests))
+
+
 def keyed(secret: str, *parts: str | None) -> str:
     return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
 
 
 def _add(ledger: Ledger, digests: set[str]) -> None:
-    fresh = digests - _present(ledger, digests)
-    ledger.add(tables.tombstones, ({"digest": digest} for digest in sorted(fresh)))
-
-
-def _present(ledger: Ledger, digests: set[str]) -> set[str]:
-    return {row.digest for row in ledger.rows_in(tables.tombstones, "digest", "digest", digests)}
+    add_digests(ledger, sorted(digests - stored_digests(ledger, digests)))
 
 
 def _digest(secret: str, source: Source) -> str:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from memorist.domain.checks import Owner
 from memorist.domain.results import Pending, Stage, WorkState
+from memorist.domain.sources import INTERACTION
 from memorist.domain.times import micros, now
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger, in_scope
@@ -29,6 +30,15 @@ class Queued(NamedTuple):
     session_id: str | None
 
 
+class InteractionWork(NamedTuple):
+    """The pending work on one interaction with an item."""
+
+    id: str
+    state: WorkState
+    attempts: int
+    due_at: int
+
+
 def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) -> None:
     ids = list(ids)
     finish(ledger, ids)
@@ -37,6 +47,17 @@ def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) 
     ledger.add(tables.work, ({**row, "id": id, "due_at": due_at} for id in ids))
     if ids and state == "queued":
         _touch(ledger)
+
+
+def restore(ledger: Ledger, items: Iterable[Pending]) -> None:
+    """Add exported work with its state and attempts, due now."""
+    due_at = micros(now())
+    ledger.add(tables.work, (item.model_dump() | {"due_at": due_at} for item in items))
+
+
+def set_reason(ledger: Ledger, ids: Iterable[str], reason: str) -> None:
+    """Replace the reason that `pending` gives for that work."""
+    ledger.update(tables.work, ids, reason=reason)
 
 
 def reserve(ledger: Ledger, ids: Iterable[str]) -> None:
@@ -69,6 +90,15 @@ def pending(ledger: Ledger, ids: Iterable[str] | None = None) -> list[Pending]:
     else:
         rows = sorted(ledger.rows_in(tables.work, columns, "id", ids))
     return [Pending(**row._asdict()) for row in rows]
+
+
+def work_on_interactions(ledger: Ledger) -> list[InteractionWork]:
+    """Return the pending work on interactions with items, in the order that it arrived."""
+    row, source = tables.work.c, tables.sources.c
+    columns = " ".join(InteractionWork._fields)
+    query = ledger.select(tables.work, columns, source.kind == INTERACTION)
+    query = query.join(tables.sources, (source.scope == row.scope) & (source.id == row.id))
+    return list(map(InteractionWork._make, ledger.connection.execute(query)))
 
 
 def unpark(ledger: Ledger, ids: Iterable[str]) -> None:

@@ -1,21 +1,13 @@
 """Which interactions are distilled, and when: a user's latest, once someone asks for them."""
 
-from typing import Any
-
-import sqlalchemy as sa
-
 from memorist.domain.checks import Owner
 from memorist.domain.results import Receipt
 from memorist.domain.times import micros, now
 from memorist.services import Services
+from memorist.stores.ledger.work import InteractionWork, work_on_interactions
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.remember.run import distil, finish_receipt
-from memorist.writes.notes.queue import (
-    latest_interactions,
-    never_distilled,
-    queue_latest,
-    work_on_interactions,
-)
+from memorist.writes.notes.queue import latest_interactions, never_distilled, queue_latest
 
 
 def distil_latest(services: Services, graph: Graph, owner: Owner, as_of: int) -> Receipt:
@@ -38,6 +30,6 @@ def _is_due(services: Services, owner: Owner, as_of: int) -> bool:
     return any(map(_is_ready, rows)) or not set(undone) <= {row.id for row in rows}
 
 
-def _is_ready(row: sa.Row[Any]) -> bool:
+def _is_ready(row: InteractionWork) -> bool:
     """What has failed waits out its pause, so that a bad model does not slow every call."""
     return row.state != "parked" and (not row.attempts or row.due_at <= micros(now()))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from memorist.agents.extractor import Shown, Window
 from memorist.domain.sources import INTERACTION, MESSAGE, Source
 from memorist.domain.times import CONVERSATION_GAP, micros
-from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.sources import turns_before
 from memorist.text.dates.annotate import with_dates
 from memorist.text.split import sentences
 
@@ -75,11 +75,7 @@ def earlier_turns(ledger: Ledger, first: Source, count: int) -> list[Source]:
     """The turns just before a window, which tell what its first words refer to."""
     if first.position is None or not count:
         return []
-    column = tables.sources.c
-    before = (column.session_id == first.session_id, column.position < first.position)
-    query = ledger.select(tables.sources, "body", *before).order_by(None)
-    bodies = ledger.connection.scalars(query.order_by(column.position.desc()).limit(count))
-    turns = [Source.model_validate_json(body) for body in bodies][::-1]
+    turns = turns_before(ledger, first.session_id, first.position, count)
     return [turn for turn in turns if turn.time <= first.time and _continues(turn, first)]
 
 

@@ -12,13 +12,14 @@ from memorist.domain.errors import ModelError
 from memorist.domain.notes import NoteRecord
 from memorist.domain.policy import SIGNALS, Policy
 from memorist.domain.results import Hit
-from memorist.domain.sources import MESSAGE
 from memorist.domain.times import now
 from memorist.domain.tuning import Failure
 from memorist.guards.differences import names
 from memorist.retrieval.query.types import predict
 from memorist.services import Services
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import work
+from memorist.stores.ledger.notes import has_any_note
+from memorist.stores.ledger.sources import message_roles
 from memorist.text.dates import find_periods
 from memorist.workflows.remember.run import distil
 from memorist.workflows.tune.numeric_search import K
@@ -120,20 +121,17 @@ def _example(bench: PolicyScorer, miss: Miss) -> str:
 
 def uncovered(services: Services, owner: Owner) -> list[str]:
     """People's messages that were distilled and gave no note. Pending ones are for `flush`."""
-    column = tables.sources.c
     with services.store.rows(owner) as ledger:
-        records = (
-            NoteRecord.model_validate_json(r.body) for r in ledger.rows(tables.notes, "body")
-        )
+        records = ledger.stream(NoteRecord)
         cited = {id for one in records for id in (*one.note.source_ids, *one.replaced_sources)}
         cited |= {item.id for item in work.pending(ledger)}
-        rows = ledger.rows(tables.sources, "id role", column.kind == MESSAGE)
-    return [row.id for row in rows if row.id not in cited and row.role != "assistant"]
+        roles = message_roles(ledger)
+    return [id for id, role in roles.items() if id not in cited and role != "assistant"]
 
 
 def has_notes(services: Services, owner: Owner) -> bool:
     with services.store.rows(owner) as ledger:
-        return ledger.connection.scalar(ledger.select(tables.notes, "key").limit(1)) is not None
+        return has_any_note(ledger)
 
 
 def re_extract(bench: PolicyScorer, owner: Owner) -> int:

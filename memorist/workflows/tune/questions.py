@@ -15,7 +15,7 @@ from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
 from memorist.domain.tuning import DEFAULT_ROUNDS
 from memorist.services import Services
-from memorist.stores.ledger import tables
+from memorist.stores.ledger.sources import source_ids, source_keys
 from memorist.text.terms import tokens
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
@@ -167,7 +167,7 @@ def _check_evidence(questions: Sequence[TuningQuestion], services: Services) -> 
     for owner in sorted({question.owner for question in questions}):
         ids = dict.fromkeys(id for q in questions if q.owner == owner for id in q.evidence)
         with services.store.rows(owner) as ledger:
-            known = {row.id for row in ledger.rows_in(tables.sources, "id", "id", ids)}
+            known = source_keys(ledger, ids)
         if missing := [id for id in ids if id not in known]:
             more = f" and {len(missing) - _IDS_NAMED} more" if len(missing) > _IDS_NAMED else ""
             raise InvalidInputError(
@@ -189,7 +189,7 @@ def _unread(
     turns = []
     for owner in owners:
         with services.store.rows(owner) as ledger:
-            ids = sorted((row.id for row in ledger.rows(tables.sources, "id")), key=checks.digest)
+            ids = sorted(source_ids(ledger), key=checks.digest)
         done = {id for question in written if question.owner == owner for id in question.evidence}
         starts = range(0, len(ids), _SOURCES_FOR_A_CALL)[:_MOST_TASKS]
         batches = (ids[start : start + _SOURCES_FOR_A_CALL] for start in starts)

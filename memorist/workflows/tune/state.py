@@ -13,7 +13,7 @@ from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
 from memorist.domain.tuning import Round
 from memorist.services import Services
-from memorist.stores.ledger import tables
+from memorist.stores.ledger import tuning_runs
 from memorist.stores.ledger.ledger import find_scope, lock_scope
 from memorist.workflows.common.agent_node import AgentState
 from memorist.workflows.common.state import Json
@@ -21,7 +21,6 @@ from memorist.workflows.common.state import Json
 # An agent may be asked twice, so it is asked only while both calls fit the budget.
 _CALLS_FOR_A_TASK = 2
 RUN, WRITTEN_QUESTIONS = "run", "written questions"
-_rows = tables.tuning_runs
 
 
 class TuneInput(TypedDict, total=False):
@@ -132,8 +131,7 @@ def load(state: TuneState, services: Services, owner: Owner | None, id: str) -> 
         return None
     with services.store.database.read() as connection:
         scope = None if owner is None else find_scope(connection, owner).key
-        body: str | None = connection.scalar(sa.select(_rows.c.body).where(*_row(scope, id)))
-    return body
+        return tuning_runs.load(connection, scope, id)
 
 
 def save(
@@ -145,13 +143,7 @@ def save(
     with services.store.database.write() as connection:
         scope = None if owner is None else lock_scope(connection, owner, create=False).key
         check_nothing_forgotten(state, connection)
-        connection.execute(sa.delete(_rows).where(*_row(scope, id)))
-        if body is not None and scope != 0:
-            connection.execute(sa.insert(_rows).values(scope=scope, id=id, body=body))
-
-
-def _row(scope: int | None, id: str) -> tuple[Any, ...]:
-    return _rows.c.scope == scope, _rows.c.id == id
+        tuning_runs.save(connection, scope, id, body)
 
 
 def _mark(connection: sa.Connection, owner: Owner) -> list[Any]:

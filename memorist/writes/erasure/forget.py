@@ -10,8 +10,10 @@ from memorist.domain.errors import EmbedderError
 from memorist.retrieval.index import source_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
-from memorist.stores.ledger import learning, policies, tables, work
-from memorist.stores.ledger.ledger import Ledger, drop_scope, owners, source_row
+from memorist.stores.ledger import learning, policies, tuning_runs, work
+from memorist.stores.ledger.ledger import Ledger, drop_scope, owners
+from memorist.stores.ledger.notes import link_names, note_ids
+from memorist.stores.ledger.sources import source_ids
 from memorist.stores.ledger.tombstones import bury, bury_ids
 from memorist.stores.store import lock_all, mark_rewritten
 from memorist.writes.erasure.retract import Retraction, retract
@@ -54,11 +56,8 @@ def forget_user(services: Services, user_id: object) -> Erasure:
     with services.store.database.write() as connection:
         found = owners(connection, user)
         for ledger in lock_all(connection, found):
-            links = ledger.rows(tables.links, "from_id relation to_id")
             erasure += Erasure(
-                sources=[row.id for row in ledger.rows(tables.sources, "id")],
-                notes=list({row.id: None for row in ledger.rows(tables.notes, "id")}),
-                links=list(dict.fromkeys(map(tuple, links))),
+                sources=source_ids(ledger), notes=note_ids(ledger), links=link_names(ledger)
             )
             _purge_learning(ledger, erasure)
             mark_rewritten(ledger)
@@ -85,10 +84,9 @@ def _erase(
 
     bury(ledger, services.store.secret, originals.values())
     bury_ids(ledger, services.store.secret, [*originals, *chosen.notes])
-    ledger.delete(tables.passages, "id", originals)
-    ledger.delete(tables.sources, "id", erased)
-    for id, rest in shortened.items():
-        ledger.update(tables.sources, [id], **source_row(rest))
+    ledger.delete_passages(originals)
+    ledger.delete_sources(erased)
+    ledger.shorten_sources(shortened.values())
     retraction = retract(
         ledger, services, owner, erased=erased, cut=shortened, note_ids=chosen.notes
     )
@@ -109,7 +107,7 @@ def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
     work.finish(ledger, erasure.sources)
     learning.purge(ledger)
     policies.purge_words(ledger)
-    ledger.delete(tables.tuning_runs, "scope", [ledger.scope.key])
+    tuning_runs.purge(ledger)
 
 
 def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> None:

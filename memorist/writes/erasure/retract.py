@@ -1,24 +1,27 @@
 """Erasing every note version and link whose author was shown a given source or note."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from memorist.domain.checks import Owner
 from memorist.domain.erasure import Erasure
-from memorist.domain.notes import Link, LinkRecord, NoteRecord, Relation
+from memorist.domain.notes import Link, LinkName, NoteRecord
 from memorist.retrieval.index import note_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.notes import (
+    LinkVersions,
+    delete_links,
+    delete_note_versions,
+    link_versions,
+    note_versions,
+)
 from memorist.stores.store import mark_rewritten
 from memorist.writes.erasure.derived import Taint, Versions
 from memorist.writes.erasure.rebuild import Pair, Salvage, restitched, rewritten
 from memorist.writes.notes.queue import interaction_ids, queue_distillation, queue_linking
-
-LinkName = tuple[str, Relation, str]
-_LinkRows = dict[LinkName, dict[int, LinkRecord]]
 
 
 @dataclass
@@ -41,7 +44,7 @@ def retract(
     note_ids: Collection[str] = (),
 ) -> Retraction:
     """Follow up on sources that the caller has erased, cut or edited, and queue what was lost."""
-    versions, links = note_versions(ledger), _link_rows(ledger)
+    versions, links = note_versions(ledger), link_versions(ledger)
     taint = Taint(versions, {*erased, *cut, *edited}, note_ids)
     cited = {id for note in taint.first for r in taint.tainted(note) for id in r.note.source_ids}
     replaced = {id for note in taint.first for id in versions[note][-1].replaced_sources}
@@ -59,7 +62,7 @@ def retract(
         lost = _cited(gone) - _cited(held)
         retraction.homes |= dict.fromkeys(sorted(lost), id)
     left = {id: records for id, records in left.items() if records}
-    _delete_versions(ledger, taint)
+    delete_note_versions(ledger, taint.first)
     ledger.add_notes(salvaged)
     retraction.passages = [p for r in salvaged for p in note_passages(r.note, services.languages)]
 
@@ -84,34 +87,12 @@ def retract(
     return retraction
 
 
-def note_versions(ledger: Ledger) -> dict[str, list[NoteRecord]]:
-    versions = defaultdict(list)
-    for row in ledger.rows(tables.notes, "id body"):
-        versions[row.id].append(NoteRecord.model_validate_json(row.body))
-    return dict(versions)
-
-
 def _cited(records: Iterable[NoteRecord]) -> set[str]:
     return {id for record in records for id in record.note.source_ids}
 
 
-def _link_rows(ledger: Ledger) -> _LinkRows:
-    rows: _LinkRows = defaultdict(dict)
-    for row in ledger.rows(tables.links, "key from_id relation to_id body"):
-        rows[row.from_id, row.relation, row.to_id][row.key] = LinkRecord.model_validate_json(
-            row.body
-        )
-    return rows
-
-
-def _delete_versions(ledger: Ledger, taint: Taint) -> None:
-    for table in (tables.notes, tables.passages):
-        rows = ledger.rows_in(table, "key id version", "id", taint.first)
-        ledger.delete(table, "key", (row.key for row in rows if row.version >= taint.first[row.id]))
-
-
 def _retract_links(
-    ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions
+    ledger: Ledger, links: LinkVersions, taint: Taint, left: Versions
 ) -> list[LinkName]:
     """A link goes with either of its notes, or from its first version that saw the target."""
     names, keys = [], []
@@ -122,11 +103,11 @@ def _retract_links(
             found += [key] if going else []
         keys += found
         names += [(from_id, relation, to_id)] if found else []
-    ledger.delete(tables.links, "key", keys)
+    delete_links(ledger, keys)
     return names
 
 
-def _retract_chains(ledger: Ledger, links: _LinkRows, taint: Taint, left: Versions) -> None:
+def _retract_chains(ledger: Ledger, links: LinkVersions, taint: Taint, left: Versions) -> None:
     rows = {(new, old): found for (new, kind, old), found in links.items() if kind == "supersedes"}
     chains: dict[Pair, list[Link]] = {
         pair: [record.link for record in found.values()] for pair, found in rows.items()
@@ -139,11 +120,11 @@ def _retract_chains(ledger: Ledger, links: _LinkRows, taint: Taint, left: Versio
         if touched or any(taint.saw(record.trail) for record in stored.values()):
             keys += stored
             fresh += [rewritten(link, left[new], left[old]) for link in versions]
-    ledger.delete(tables.links, "key", keys)
+    delete_links(ledger, keys)
     ledger.add_links(fresh)
 
 
 def _clear_reasons(ledger: Ledger) -> None:
     """Why work failed may quote a model's reply, and has no trail."""
     failed = [item.id for item in work.pending(ledger) if item.attempts]
-    ledger.update(tables.work, failed, reason="it failed before; the details were erased")
+    work.set_reason(ledger, failed, "it failed before; the details were erased")

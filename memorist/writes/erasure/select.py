@@ -10,9 +10,9 @@ from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, micros, read_time
 from memorist.retrieval.facets import metadata_facet
-from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
-from memorist.writes.erasure.retract import note_versions
+from memorist.stores.ledger.notes import note_versions
+from memorist.stores.ledger.sources import sources_until
 
 
 @dataclass
@@ -70,10 +70,7 @@ def read_selector(
 def select(ledger: Ledger, selector: Selector) -> Selection:
     """A note is chosen by its id alone, and passes the rest if one of its sources does."""
     if selector.ids is None:
-        column = tables.sources.c
-        session = [column.session_id == selector.session_id] if selector.session_id else []
-        rows = ledger.rows(tables.sources, "body", column.time <= selector.latest, *session)
-        sources = (Source.model_validate_json(row.body) for row in rows)
+        sources = sources_until(ledger, selector.latest, selector.session_id)
         return Selection({s.id: s for s in sources if selector.passes(s)}, {}, [])
     found = ledger.sources(selector.ids)
     names_notes = any(id.startswith(NOTE_PREFIX) for id in selector.ids)

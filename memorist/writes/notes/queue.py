@@ -1,17 +1,16 @@
 """Queueing sources for distillation, and notes for linking."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
-
-import sqlalchemy as sa
 
 from memorist.domain.checks import digest
-from memorist.domain.notes import NOTE_PREFIX, NoteRecord
+from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import WorkState
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.services import Services
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.notes import note_versions
+from memorist.stores.ledger.sources import last_interactions
 
 _LAZY = "distilled by the next recommend() or flush() that has a model"
 
@@ -45,34 +44,23 @@ def queue_latest(ledger: Ledger, services: Services, again: Collection[str] = ()
     The work only waits, so the background thread leaves it alone. Returns the ids that it added.
     """
     latest = latest_interactions(ledger, services)
-    waiting = {row.id for row in work_on_interactions(ledger)}
+    waiting = {row.id for row in work.work_on_interactions(ledger)}
     work.finish(ledger, waiting - {source.id for source in latest})
     undone = set(never_distilled(ledger, latest)) - waiting
     ids = [source.id for source in latest if source.id in undone or source.id in again]
     work.enqueue(ledger, ids, "extract", "waiting")
-    ledger.update(tables.work, ids, reason=_LAZY)
+    work.set_reason(ledger, ids, _LAZY)
     return ids
 
 
 def latest_interactions(ledger: Ledger, services: Services) -> list[Source]:
-    """Oldest first."""
-    column = tables.sources.c
-    query = ledger.select(tables.sources, "body", column.kind == INTERACTION).order_by(None)
-    query = query.order_by(column.time.desc(), column.key.desc())
-    bodies = ledger.connection.scalars(query.limit(services.settings.distilled_interactions))
-    return [Source.model_validate_json(body) for body in bodies][::-1]
-
-
-def work_on_interactions(ledger: Ledger) -> Sequence[sa.Row[Any]]:
-    row, source = tables.work.c, tables.sources.c
-    query = ledger.select(tables.work, "id state attempts due_at", source.kind == INTERACTION)
-    same = (source.scope == row.scope) & (source.id == row.id)
-    return ledger.connection.execute(query.join(tables.sources, same)).all()
+    """Return as many recent interactions as are worth distilling, oldest first."""
+    return last_interactions(ledger, services.settings.distilled_interactions)
 
 
 def never_distilled(ledger: Ledger, sources: Sequence[Source]) -> list[str]:
-    rows = ledger.rows_in(tables.notes, "body", "id", set(map(item_note_id, sources)))
-    cited = {id for row in rows for id in NoteRecord.model_validate_json(row.body).note.source_ids}
+    versions = note_versions(ledger, set(map(item_note_id, sources))).values()
+    cited = {id for records in versions for record in records for id in record.note.source_ids}
     # One whose title was cut out with a forgotten note gets no note on its item again.
     return [source.id for source in sources if source.title and source.id not in cited]
 

@@ -10,7 +10,7 @@ from memorist.domain.sources import Source
 from memorist.retrieval.index import source_passages
 from memorist.services import Redact, Services
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.places import place_name
 from memorist.writes.erasure.retract import Retraction, retract
@@ -120,6 +120,6 @@ def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]
         return Retraction()
     before = ledger.sources(source.id for source in edited)
     ledger.edit_sources(edited)
-    ledger.delete(tables.passages, "id", before)
+    ledger.delete_passages(before)
     reworded = {source.id for source in edited if is_reworded(before[source.id], source)}
     return retract(ledger, services, owner, edited=reworded)

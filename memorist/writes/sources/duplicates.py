@@ -3,10 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, NamedTuple
-
-import sqlalchemy as sa
+from typing import NamedTuple
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.errors import InvalidInputError
@@ -15,11 +12,14 @@ from memorist.domain.messages import Incoming
 from memorist.domain.results import ALREADY_STORED, ReceiptEntry
 from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.domain.times import micros
-from memorist.stores.ledger import tables
-from memorist.stores.ledger.ledger import Ledger, in_scope
+from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.sources import (
+    find_fingerprints,
+    last_position,
+    session_tail,
+    source_keys,
+)
 from memorist.stores.ledger.tombstones import buried, buried_places, keyed
-
-_sources = tables.sources.c
 
 
 @dataclass
@@ -126,14 +126,16 @@ def _resent(
     gone = {index for index in turns if forgotten[index]}
     start = 0
     if not places and not gone:
-        first = [sent[turns[0]]]
-        openings = ledger.rows_in(tables.sources, "session_id position", "fingerprint", first)
-        starts = [row.position for row in openings if row.session_id == session_id]
+        openings = find_fingerprints(ledger, [sent[turns[0]]])
+        starts = [
+            row.position
+            for row in openings
+            if row.session_id == session_id and row.position is not None
+        ]
         if not starts:
             return {}
         start = min(starts)
-    rows = ledger.run(_tail(session_id is not None), session=session_id, start=start)
-    stored = [_Turn(row.position, row.id, row.fingerprint) for row in sorted(rows)]
+    stored = list(map(_Turn._make, session_tail(ledger, session_id, start)))
     if places:
         stored, sent = _with_forgotten(stored, sent, places, secret)
     found = _aligned(sent, stored)
@@ -173,9 +175,7 @@ def _same_time(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
         if item.timed and not item.source.id
     }
     stored: dict[tuple[object, ...], list[str]] = defaultdict(list)
-    fingerprints = {key[0] for key in timed.values()}
-    columns = "key id fingerprint session_id time"
-    for row in sorted(ledger.rows_in(tables.sources, columns, "fingerprint", fingerprints)):
+    for row in find_fingerprints(ledger, {key[0] for key in timed.values()}):
         stored[row.fingerprint, row.session_id, row.time].append(row.id)
     return {index: stored[key].pop(0) for index, key in timed.items() if stored[key]}
 
@@ -187,7 +187,7 @@ def _placed(
     if source.position is not None or (source.kind != MESSAGE and session_id is None):
         return source.model_copy()
     if session_id not in positions:
-        last = ledger.run(_last_position(session_id is not None), session=session_id).scalar()
+        last = last_position(ledger, session_id)
         taken = [-1 if last is None else last, *buried_places(ledger, secret, session_id)]
         positions[session_id] = max(taken)
     positions[session_id] += 1
@@ -205,29 +205,8 @@ def _name(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
             while source.id in taken:
                 source.id = "src_" + digest(*parts, source.id, size=8)
             taken.add(source.id)
-        stored = ledger.rows_in(tables.sources, "id", "id", [source.id for source in unnamed])
-        clashes = {row.id for row in stored}
+        clashes = source_keys(ledger, [source.id for source in unnamed])
         unnamed = [source for source in unnamed if source.id in clashes]
-
-
-@cache
-def _last_position(named: bool) -> sa.Select[Any]:
-    return sa.select(sa.func.max(_sources.position)).where(_in_session(named))
-
-
-@cache
-def _tail(named: bool) -> sa.Select[Any]:
-    """Unsorted: to order by key, the database would walk all of the user's sources."""
-    return sa.select(_sources.key, _sources.position, _sources.id, _sources.fingerprint).where(
-        _in_session(named),
-        _sources.position >= sa.bindparam("start"),
-        _sources.fingerprint.is_not(None),
-    )
-
-
-def _in_session(named: bool) -> sa.ColumnElement[bool]:
-    session = sa.bindparam("session", type_=_sources.session_id.type) if named else None
-    return in_scope(tables.sources) & (_sources.session_id == session)
 
 
 def resent_places(sent: Sequence[str], stored: Sequence[str | None]) -> list[int]:

@@ -62,8 +62,10 @@ def _check_server(setup: Setup) -> str:
 
 
 def _check_store(setup: Setup) -> str:
+    from memorist.memory import services_of
+
     with open_memory(setup) as memory:
-        store = memory._services.store
+        store = services_of(memory).store
         with store.database.write() as connection:
             if store.database.is_sqlite:
                 verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()

@@ -36,6 +36,7 @@ def worker(
         raise MissingExtraError("memorist worker", "postgres")
     import asyncio
 
+    from memorist.memory import runner_of
     from memorist.runtime.worker import Worker, check_settings
 
     options = {
@@ -47,7 +48,7 @@ def worker(
     check_settings(settings := setup.settings(**given))
     _log_to_standard_error()
     with open_memory(setup, **given) as memory:  # type: ignore[arg-type]
-        running = Worker(memory._runner)
+        running = Worker(runner_of(memory))
         if setup.lacks_model():
             print_hint("No model is named (--model), so this worker will not distil messages.")
         asyncio.run(_run(running, counted(settings.worker_concurrency, "job")))

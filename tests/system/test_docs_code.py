@@ -5,16 +5,21 @@ import re
 import runpy
 import sys
 from contextlib import ExitStack
+from functools import cache, partial
+from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
 import memorist
+from tests.support.docs import PAGES, blocks_of, is_python
 from tests.support.hosts import FACT, HOST, QUESTION, shown
 from tests.support.paths import CHECKOUT
 from tests.support.scripted import MODEL, verbatim
+from tests.support.serving import running_studio, serving
 
 EXAMPLES = ["create_agent_app.py", "langgraph_chatbot.py"]
-_BLOCK = re.compile(r"^( *)```(?:python|py)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+_ADDRESS = re.compile(r"https?://[\w.:-]+")
 
 
 @pytest.fixture(autouse=True)
@@ -36,25 +41,97 @@ def _sandbox(server, tmp_path, monkeypatch):
         yield
 
 
-def run_page(page):
-    """A page's blocks run in order and share their names. Errors give the page's own lines."""
-    text, names = (CHECKOUT / page).read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for block in _BLOCK.finditer(text):
-        code = re.sub(f"(?m)^{block[1]}", "", block[2])
-        above = "\n" * text.count("\n", 0, block.start(2))
-        exec(compile(above + code, str(CHECKOUT / page), "exec"), names)
+@pytest.fixture
+def run_page(server, tmp_path_factory, capsys):
+    """`run_page(page, **names)` runs a page's Python blocks in order, and gives what they print.
+
+    They share their names, and errors give the page's own lines. An address in a block becomes
+    that of a server started for it. A `text` block after one is what it must print.
+    """
+
+    def start(address):
+        folder = tmp_path_factory.mktemp("served")
+        if address == "http://127.0.0.1:2024":
+            return running.enter_context(running_studio(folder, server.url))
+        assert address == "http://127.0.0.1:8765", f"Start a server for {address} here."
+        memory = running.enter_context(memorist.Memory(folder))
+        return running.enter_context(serving(memory))
+
+    def run(page, **names):
+        names["__name__"], printed = "__main__", ""
+        for block, following in pairwise([*blocks_of(page), None]):
+            if not is_python(block):
+                continue
+            code = _ADDRESS.sub(lambda found: url_for(found[0]), block.content)
+            above = "\n" * (block.map[0] + 1)
+            exec(compile(above + code, str(CHECKOUT / page), "exec"), names)
+            output = capsys.readouterr().out
+            if following and following.info == "text":
+                assert output == following.content
+            printed += output
+        return printed
+
+    url_for = cache(start)
+    with ExitStack() as running:
+        yield run
 
 
-def test_the_readme_runs(capsys):
-    run_page("README.md")
-    assert "Porto" in capsys.readouterr().out
+def check_readme(run, server):
+    assert run().startswith("<memorist-context>")
 
 
-def test_the_langchain_page_runs(server, capsys):
-    run_page("docs/langchain.md")
+def check_quickstart(run, server):
+    assert run().endswith("Noted.\n")
+    assert "allergic to peanuts" in shown(server)
+    assert server.calls("extractor") >= 1
+
+
+def check_langchain(run, server):
+    assert FACT in run()
     assert QUESTION in shown(server)
     assert "Porto" in shown(server)
-    assert FACT in capsys.readouterr().out
+
+
+def check_proxy(run, server):
+    run()
+    assert "What am I allergic to?" in shown(server)
+
+
+def check_studio(run, server):
+    server.always("extractor", verbatim)
+    printed = run()
+    assert "next: extractor" in printed
+    assert "I moved to Porto." in printed
+    assert "List each fact about the user" in server.requests_of("extractor")[-1].text
+
+
+def check_mem0(run, server):
+    """mem0 is no dependency, so the reader's own client is a stand-in."""
+    saved = {"results": [{"id": "1", "memory": "Keeps bees", "hash": "h", "user_id": "ana"}]}
+    run(old_memory=SimpleNamespace(get_all=lambda filters, top_k: saved))
+    with memorist.Memory("./memory") as memory:
+        memory.import_files("mem0.json")
+        assert [note.text for note in memory.notes(user_id="ana")] == ["Keeps bees"]
+
+
+# What these pages promise, beyond running with no error.
+CHECKS = {
+    "README.md": check_readme,
+    "docs/quickstart.md": check_quickstart,
+    "docs/langchain.md": check_langchain,
+    "docs/proxy.md": check_proxy,
+    "docs/studio.md": check_studio,
+    "docs/mem0.md": check_mem0,
+}
+WITH_PYTHON = {page for page in PAGES if any(map(is_python, blocks_of(page)))}
+
+
+@pytest.mark.parametrize("page", sorted(WITH_PYTHON | CHECKS.keys()))
+def test_a_page_runs_as_written(page, run_page, server):
+    if page in CHECKS:
+        CHECKS[page](partial(run_page, page), server)
+    else:
+        run_page(page)
 
 
 @pytest.mark.parametrize("example", EXAMPLES)

@@ -1,15 +1,11 @@
 """`memorist studio` starts a real development server, which the SDK then drives."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 from types import SimpleNamespace
 
-import httpx
 import pytest
 from langgraph_sdk import get_sync_client
 from typer.testing import CliRunner
@@ -19,45 +15,10 @@ from memorist.interfaces.cli import app
 from memorist.interfaces.cli.develop import studio
 from memorist.workflows import GRAPH_NAMES
 from tests.support.paths import CHECKOUT
-from tests.support.scripted import MODEL, ScriptedServer, citing, verbatim
+from tests.support.scripted import ScriptedServer, citing, verbatim
+from tests.support.serving import running_studio
 
 EDIT = "Write every fact as a lighthouse keeper would."
-
-
-@contextmanager
-def running_studio(root, model_url):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    for name in ("work", "data", "temp"):
-        (root / name).mkdir()
-    command = [sys.executable, "-m", "memorist", "studio", "--no-browser", "--port", str(port)]
-    command += ["--model", MODEL, "--base-url", model_url]
-    environment = os.environ | {"XDG_DATA_HOME": str(root / "data"), "TMPDIR": str(root / "temp")}
-    url, log = f"http://127.0.0.1:{port}", root / "log"
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            command, cwd=root / "work", env=environment, stdout=output, stderr=output
-        )
-    try:
-        deadline = time.monotonic() + 180
-        while not is_up(url):
-            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-        yield url
-    finally:
-        process.terminate()
-        process.wait(60)
-    assert process.returncode == 0, log.read_text()
-    assert not is_up(url)
-    assert not list((root / "work").iterdir())
-    assert not list((root / "temp").glob("memorist-studio-*"))
-
-
-def is_up(url):
-    try:
-        return httpx.get(f"{url}/ok", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,7 @@ UNREADABLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", READABLE)
 def test_an_unambiguous_wrapper_is_read(modelled, server, form):
     server.queue("extractor", READABLE[form])
@@ -46,6 +47,7 @@ def test_an_unambiguous_wrapper_is_read(modelled, server, form):
     assert server.calls("extractor") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", UNREADABLE)
 def test_any_other_reply_is_retried_once_then_left_pending(modelled, server, form):
     modelled.add_facts(["The user keeps bees."], user_id="ana")

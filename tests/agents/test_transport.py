@@ -16,6 +16,8 @@ from memorist.domain.times import now
 from tests.support.reading import ids, texts
 from tests.support.scripted import INPUT_TOKENS, MODEL, Fault, Hangup, Raw, Reply, fact, facts
 
+pytestmark = pytest.mark.slow
+
 SAID, NOTED = "I live in Porto.", "The user lives in Porto."
 GOOD = facts(fact(NOTED))
 

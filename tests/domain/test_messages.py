@@ -79,6 +79,7 @@ def test_skipped_messages_are_listed_and_an_empty_call_is_harmless(memory):
     assert send(memory, []).stored == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("session_id", ["s", None])
 @pytest.mark.parametrize("kept", [3, 4, 99], ids=["last 3", "last 4", "whole"])
 @pytest.mark.parametrize("step", [1, 2])

@@ -28,6 +28,8 @@ from memorist.evaluation.datasets.locomo import read_locomo
 from memorist.interfaces.cli import app
 from tests.support.paths import CASES
 
+pytestmark = pytest.mark.slow
+
 LOCOMO = CASES / "locomo_shaped.json"
 EMBEDDER = "all-MiniLM-L6-v2"
 

@@ -12,6 +12,8 @@ from memorist.stores.minilm import MiniLM
 from tests.evaluation.test_eval_commands import report_of, run
 from tests.support.scripted import MODEL
 
+pytestmark = pytest.mark.slow
+
 IMAGES = [
     {
         "image_path": "data/raw_memory/image/20230514_101500.jpg",

@@ -7,6 +7,8 @@ from memorist.interfaces.cli import app
 from tests.support.paths import CASES
 from tests.support.scripted import INPUT_TOKENS, MODEL, Fault, citing, fact, facts, verdicts
 
+pytestmark = pytest.mark.slow
+
 LOCOMO = CASES / "locomo_shaped.json"
 LONGMEMEVAL = LOCOMO.with_name("longmemeval_shaped.json")
 

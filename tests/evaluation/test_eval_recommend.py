@@ -13,6 +13,8 @@ from tests.evaluation.test_eval_commands import report_of, run
 from tests.support.data.rated import write_amazon, write_movielens
 from tests.support.scripted import MODEL, Fault
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def films(tmp_path):

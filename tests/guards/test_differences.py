@@ -154,6 +154,7 @@ def test_names():
     assert names("The user likes hiking.") == names("Hiking is fun.") == []
 
 
+@pytest.mark.slow
 @settings(deadline=None)
 @given(st.text(), st.text())
 def test_any_text_can_be_compared(a, b):

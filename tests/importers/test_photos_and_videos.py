@@ -16,6 +16,8 @@ from memorist.importers.media import ocr
 from tests.support.data.media import LIMA, PORTO, photo, read, sidecar, sign, tags, video
 from tests.support.paths import SHARED_DATA
 
+pytestmark = pytest.mark.slow
+
 TOKYO = ZoneInfo("Asia/Tokyo")
 NOON, DAY = "2023:07:01 12:00:00", "2023:07:01"
 APPLE = "com.apple.quicktime."

@@ -14,6 +14,8 @@ from memorist.interfaces.cli.data.turns import asks
 from tests.support.data.exports import FIXTURE
 from tests.support.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "Zebra [bold red]x[/] [/oops] :smile: \x1b[2J\x1b]0;title\x07 \x9b31m \u202eend\rover"
 
 

@@ -17,6 +17,8 @@ from memorist.interfaces.http.app import create_app
 from memorist.interfaces.http.guards import JSON_LINES
 from tests.support.scripted import MODEL, Raw, ScriptedServer
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 3))
 SEED = int(os.environ.get("FUZZ_SEED", 1))
 CHECKS = [not_a_server_error, status_code_conformance]

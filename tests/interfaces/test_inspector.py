@@ -14,6 +14,8 @@ from tests.support.data.inspector_story import IN_LYON, IN_PORTO, MOVE, USER, ch
 from tests.support.scripted import MODEL, Fault, ScriptedServer, fact, facts, verbatim
 from tests.support.serving import serve_command, serving
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<img src="/pixel" onerror="document.title=1"><script>document.title=1</script><b>hi</b>'
 PATIENCE_MS = 30_000
 

@@ -6,6 +6,8 @@ from fastapi.testclient import TestClient
 from memorist.interfaces.http.app import create_app
 from tests.support.data.inspector_story import IN_LYON, USER, tell_story
 
+pytestmark = pytest.mark.slow
+
 ROUTES = ("namespaces", "graph", "latest_sources")
 KEY = "a-key-for-ana-0123456789"
 

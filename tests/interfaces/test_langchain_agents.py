@@ -30,6 +30,8 @@ from tests.support.hosts import (
 )
 from tests.support.scripted import Fault, fact, facts
 
+pytestmark = pytest.mark.slow
+
 
 def weather() -> str:
     """Today's weather."""

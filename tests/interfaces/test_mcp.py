@@ -24,6 +24,8 @@ from memorist.interfaces.mcp.tools import Access
 from tests.support.scripted import MODEL, Hangup, verbatim
 from tests.support.serving import serving
 
+pytestmark = pytest.mark.slow
+
 MCP = [sys.executable, "-m", "memorist", "mcp"]
 TOLD = "My cat is called Miso."
 TELLING = {"messages": [{"content": TOLD}]}

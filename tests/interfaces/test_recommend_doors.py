@@ -13,6 +13,8 @@ from tests.interfaces.test_remote import run
 from tests.support.paths import CHECKOUT
 from tests.support.serving import serving
 
+pytestmark = pytest.mark.slow
+
 FILMS = """movieId,title,genres
 1,Alien (1979),Horror|Sci-Fi
 2,"Shining, The (1980)",Horror

@@ -22,6 +22,8 @@ from memorist.interfaces.remote_wire import ServerError
 from tests.support.scripted import citing
 from tests.support.serving import serving
 
+pytestmark = pytest.mark.slow
+
 KEY, BENS_KEY = "a-key-for-every-user", "a-key-for-ben-alone"
 
 

@@ -17,6 +17,8 @@ from memorist.interfaces.http.keys import VARIABLE, load_keys
 from tests.support.scripted import MODEL, verbatim
 from tests.support.serving import serve_command
 
+pytestmark = pytest.mark.slow
+
 A, B, C = ("a" * 16, "b" * 15 + "_", "c" * 16 + "==")
 
 

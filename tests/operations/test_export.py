@@ -22,6 +22,8 @@ from tests.support.data.exports import (
     rows_of,
 )
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"background": False}
 
 

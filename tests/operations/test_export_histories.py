@@ -9,6 +9,8 @@ import pytest
 from tests.support.data.exports import exported, rows_of
 from tests.support.moods import MOODS, SLOTS
 
+pytestmark = pytest.mark.slow
+
 ANA = {"user_id": "ana"}
 
 

@@ -9,6 +9,8 @@ import pytest
 from memorist import InvalidInputError
 from tests.support.reading import ids, texts
 
+pytestmark = pytest.mark.slow
+
 ANA = {"user_id": "ana"}
 
 

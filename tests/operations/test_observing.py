@@ -9,6 +9,8 @@ from memorist.domain.items import liking
 from tests.support.data.stock import FILMS, counted, had, reasons
 from tests.support.reading import ids, stored_bytes, user
 
+pytestmark = pytest.mark.slow
+
 ANA = {"user_id": "ana"}
 
 

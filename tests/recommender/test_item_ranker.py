@@ -20,6 +20,8 @@ from memorist.stores.embedder import Embedder
 from memorist.stores.ledger.activity import Activity
 from memorist.stores.ledger.items import Catalogue
 
+pytestmark = pytest.mark.slow
+
 ME = 1
 FILMS = {
     "The Haunting of Blackwood Manor": "horror",

@@ -8,6 +8,8 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from memorist.domain.items import is_verdict, liking
 from tests.support.data.stock import FILMS, counted, had
 
+pytestmark = pytest.mark.slow
+
 MEANINGS = {
     (1, True): "like,Thumbs Up,thumbsUp,upVote",
     (0.5, False): "watched,subscribe,add_to_cart,unlock,unboxed,view_report,notify,看,",

@@ -141,6 +141,7 @@ def test_asking_about_tonight_does_not_favour_all_that_was_said_today(shelf):
     assert shelf.ids("What should I cook tonight?", as_of=day(50))[0] == wanted
 
 
+@pytest.mark.slow
 def test_the_structured_view_nominates_what_the_others_miss(open_shelf):
     shelf = open_shelf(policy={"keyword_depth": 0, "dense_depth": 0})
     small_talk(shelf)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.shelf import day, small_talk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "filters",

@@ -7,6 +7,8 @@ import pytest
 from memorist.retrieval.index import note_passages
 from tests.support.shelf import day, small_talk
 
+pytestmark = pytest.mark.slow
+
 QUERY = "What present should I buy for my sister?"
 CHAIN = [
     "The user's sister is called Rita",

@@ -67,6 +67,7 @@ def held(server):
     extractor.released.set()
 
 
+@pytest.mark.slow
 def test_turns_are_accepted_and_searchable_while_the_model_is_busy(open_modelled, server, held):
     memory = open_modelled(settings=NEVER_IDLE | {"coverage_check": False})
     said = [f"Crate {number} went to the north depot." for number in range(100)]

@@ -22,6 +22,7 @@ TEXTS = [
 ]
 
 
+@pytest.mark.slow
 def test_the_default_gives_the_vectors_of_sentence_transformers(tmp_path):
     from sentence_transformers import SentenceTransformer
 
@@ -50,6 +51,7 @@ def test_bulk_gives_the_same_vectors_and_only_bulk_loads_a_second_session(monkey
     assert encoder._on_one_core is not None
 
 
+@pytest.mark.slow
 def test_bulk_is_embedded_while_the_interpreter_exits():
     program = """
 import atexit, os

@@ -12,7 +12,10 @@ from memorist.evaluation.bench.processes import run_apart
 from memorist.evaluation.bench.systems import MEMORIST, Subject
 from memorist.stores.indexes.search_cache import SearchCache
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it counts the files in /dev/fd")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform == "win32", reason="it counts the files in /dev/fd"),
+]
 
 KEPT = 3
 FILES_OF_A_COLLECTION = 4

@@ -17,6 +17,8 @@ from memorist.stores.indexes.columns import Columns
 from memorist.stores.indexes.keywords import KeywordIndex, term_key
 from tests.support.shelf import day
 
+pytestmark = pytest.mark.slow
+
 ANA = Owner("ana")
 WORDS = ["lamp", "boat", "garden", "violin", "ticket", "soup", "ladder", "kite", "oven", "map"]
 FILTERS = [{}, {"as_of": day(12).isoformat()}, {"exclude_session": "s1"}, {"session_id": "s2"}]

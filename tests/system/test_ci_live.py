@@ -8,7 +8,10 @@ import pytest
 
 from tests.support.paths import CHECKOUT
 
-pytestmark = pytest.mark.skipif(not shutil.which("setsid"), reason="CI's scripts need Linux")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not shutil.which("setsid"), reason="CI's scripts need Linux"),
+]
 
 LIVE = CHECKOUT / ".ci" / "live"
 READY = "echo ready; sleep 60"

@@ -17,6 +17,8 @@ from memorist.stores.indexes.chroma import ChromaIndex
 from tests.support.reading import texts, user
 from tests.support.scripted import MODEL, fact, facts
 
+pytestmark = pytest.mark.slow
+
 CHROMA = {"index_batch": 1, "exact_search_limit": 0}
 SAID = ["I live in Porto.", "I keep bees.", "My violin needs new strings."]
 # It shares no word with its answer, so only vectors can find that.

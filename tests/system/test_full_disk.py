@@ -12,6 +12,8 @@ from tests.support.crashing import CHROMA, EMBEDDER, said
 from tests.support.reading import stored_bytes, texts
 from tests.system.test_kills import stored_and_sound
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource")
 REMEDY = "(?i)free (some )?disk space"
 KEPT = [said("a1"), said("a2")]

@@ -16,6 +16,8 @@ import pytest
 from tests.support.paths import CHECKOUT
 from tests.support.scripted import MODEL, citing
 
+pytestmark = pytest.mark.slow
+
 
 def run(*command, cwd):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -21,6 +22,8 @@ from memorist import Memory
 from tests.support.moods import INVENTED, MARKER, MOODS, SLOTS
 from tests.support.reading import stored_bytes, user
 from tests.support.scripted import MODEL, ScriptedServer
+
+pytestmark = pytest.mark.slow
 
 USERS = ("a-b", "a_b")
 START = datetime(2024, 1, 1, tzinfo=UTC)

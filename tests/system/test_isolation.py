@@ -10,6 +10,8 @@ from memorist.domain.errors import NotFoundError
 from tests.support.reading import ids, texts, user
 from tests.support.scripted import fact, facts, verbatim
 
+pytestmark = pytest.mark.slow
+
 USERS = ["a-b", "a_b", "A-B", "a-b ", "u1", "u10", "*", "%", "../x", "é", "e\u0301", "' OR 1=1 --"]
 CHROMA = {"index_batch": 1, "exact_search_limit": 0}
 

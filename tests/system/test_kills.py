@@ -17,6 +17,8 @@ from tests.support.crashing import CHROMA, EMBEDDER
 from tests.support.paths import CHECKOUT
 from tests.support.scripted import verbatim
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("KILLS", "5"))
 KILLS_FOR_A_FOLDER = 10
 

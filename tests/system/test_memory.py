@@ -45,6 +45,7 @@ def test_variables_configure_it_and_arguments_win(monkeypatch, server, folder):
     assert (folder / "ledger.sqlite3").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [60, 200, 1500])
 def test_context_is_dated_and_keeps_to_its_budget(memory, budget):
     said = [f"Crate {number} went to the north depot." for number in range(200)]

@@ -9,6 +9,8 @@ import pytest
 
 import memorist
 
+pytestmark = pytest.mark.slow
+
 TURN = """
 import json, sys
 from memorist import Memory

@@ -4,7 +4,11 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.scripted import MODEL, citing, verbatim
+
+pytestmark = pytest.mark.slow
 
 BLOCKED = (
     "langchain mcp fastapi starlette prometheus_client uvicorn langgraph_cli langgraph_api "

@@ -11,6 +11,8 @@ from tests.support.data.media import PORTO, photo, tags, video
 from tests.support.paths import SHARED_DATA
 from tests.support.scripted import Fault
 
+pytestmark = pytest.mark.slow
+
 ANA = {"user_id": "ana"}
 HERON = {"caption": "A heron on a jetty.", "entities": ["Douro"], "tags": ["bird", " bird", ""]}
 PICTURE = "data:image/png;base64,AAAA"

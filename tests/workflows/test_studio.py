@@ -18,6 +18,8 @@ from tests.support.paths import CHECKOUT
 from tests.support.scripted import ScriptedServer, citing, verbatim
 from tests.support.serving import running_studio
 
+pytestmark = pytest.mark.slow
+
 EDIT = "Write every fact as a lighthouse keeper would."
 
 

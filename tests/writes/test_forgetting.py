@@ -39,6 +39,7 @@ def filled(memory):
     return memory
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("selector", "gone"),
     [
@@ -88,6 +89,7 @@ def test_other_users_are_untouched(memory):
     assert "nobody" not in memory.users()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("finish", ["flush", "close"])
 @pytest.mark.parametrize("target", ["source", "note", "user"])
 def test_no_file_holds_the_word_its_hash_or_its_vector(open_memory, folder, finish, target):
@@ -110,6 +112,7 @@ def test_no_file_holds_the_word_its_hash_or_its_vector(open_memory, folder, fini
     assert "bees" in open_memory().recall("bees", user_id="ben")[0].text
 
 
+@pytest.mark.slow
 def test_a_crash_before_the_flush_leaves_the_scrub_to_the_next_process(open_memory, folder):
     memory = open_memory(settings=INDEXED)
     memory.remember([user(SECRET, id="m1"), user("I keep bees.")], **ANA)

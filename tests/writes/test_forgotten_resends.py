@@ -6,6 +6,8 @@ from tests.support.erasing import ANA, SECRET, note_with, said
 from tests.support.reading import user
 from tests.support.scripted import fact, facts
 
+pytestmark = pytest.mark.slow
+
 CHAT = ["Good morning to you.", "yes", "I keep bees on the roof.", "They make honey.", "Thanks."]
 
 

@@ -16,6 +16,8 @@ from memorist.writes.notes.novelty_score import (
 from tests.guards.test_differences import EN, pairs
 from tests.support.paths import SHARED_DATA
 
+pytestmark = pytest.mark.slow
+
 EMBED = Embedder(DEFAULT_EMBEDDER).documents
 LOCOMO = SHARED_DATA / "locomo/locomo10.json"
 # Changes worded too differently for the gate. Both facts are kept.

@@ -6,6 +6,8 @@ from tests.support.erasing import ANA, MARKER, SECRET, current, every_read, note
 from tests.support.reading import ids, texts, user
 from tests.support.scripted import fact, facts, linking, verbatim, verdicts
 
+pytestmark = pytest.mark.slow
+
 JOBS = ["I work at Acme.", "I work at Birch.", "I work at Cedar."]
 REPLACE = verdicts("replace", stored_about="user: employer", new_about="user: employer")
 

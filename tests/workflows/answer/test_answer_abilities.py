@@ -9,6 +9,8 @@ from memorist.text.answer_type import read_wants
 from tests.support.data.archive import PORTO, RECORDS, record
 from tests.support.scripted import MODEL, citing, fact, facts
 
+pytestmark = pytest.mark.slow
+
 COST = "What did the hotel in Porto finally cost?"
 
 

@@ -11,6 +11,8 @@ from tests.support.scripted import Fault, citing
 from tests.workflows.answer.test_second_search import ASK, FULL, PARTIAL, PLAN, calls
 from tests.workflows.answer.test_streaming import shown
 
+pytestmark = pytest.mark.slow
+
 RECORDS = [
     record("piano", "email", "2024-01-10", "The piano cost 900 euros.", session_id="a"),
     record("van", "document", "2024-02-10", "The removal firm Norvan sent a van."),

@@ -92,6 +92,7 @@ def test_filters_bound_what_the_model_sees(told, server, filters):
     assert not any("Porto" in request.text for request in server.requests_of("responder"))
 
 
+@pytest.mark.slow
 def test_a_follow_up_is_resolved_from_history(told, open_memory, server):
     for number in range(40):
         place = f"The shop is on Street {number}, and that is where I go."

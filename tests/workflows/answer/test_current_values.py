@@ -5,6 +5,8 @@ import pytest
 from tests.support.reading import texts
 from tests.support.scripted import fact, facts, verdicts
 
+pytestmark = pytest.mark.slow
+
 OLD, NEW = "The user works at Acme.", "The user works at Birch."
 PET = "The user keeps a tortoise called Mabel."
 SENTENCES = "I work at Acme. I keep a tortoise called Mabel. My bicycle is green."

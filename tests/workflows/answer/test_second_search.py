@@ -7,6 +7,8 @@ from tests.support.data.archive import record
 from tests.support.scripted import Fault, citing
 from tests.workflows.answer.test_streaming import shown
 
+pytestmark = pytest.mark.slow
+
 ASK = {"question": "What did the piano cost, and who delivered it?", "user_id": "ana", "k": 1}
 PARTIAL = {"answer": "The piano cost 900 euros.", "citations": [1], "missing": "who delivered it"}
 FULL = citing("Norvan", "Norvan brought it, for 900 euros.")

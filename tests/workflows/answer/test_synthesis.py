@@ -9,6 +9,8 @@ from tests.support.reading import texts
 from tests.support.scripted import Fault, citing
 from tests.support.shelf import day
 
+pytestmark = pytest.mark.slow
+
 NOTES = [
     "The user's sister is Rita.",
     "Rita lives in Tromsø.",

@@ -144,6 +144,7 @@ def test_a_reason_about_another_candidate_is_replaced(films, server):
     assert told == ["arrival"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "bad",
     [

@@ -5,6 +5,8 @@ import pytest
 from memorist.recommender.explain import NO_HISTORY, ordered
 from memorist.retrieval.hits import source_hit
 
+pytestmark = pytest.mark.slow
+
 FILMS = {
     "crypt": ("The Crypt", "Horror"),
     "cellar": ("Cellar Door", "Horror"),

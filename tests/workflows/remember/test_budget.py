@@ -14,7 +14,10 @@ from tests.support.scripted import MODEL, ScriptedServer, fact, facts, unscripte
 
 SHARED = SHARED_DATA / "locomo/locomo10.json"
 LOCOMO = Path(os.environ.get("LOCOMO_FILE", SHARED))
-pytestmark = pytest.mark.skipif(not LOCOMO.exists(), reason="set LOCOMO_FILE to locomo10.json")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not LOCOMO.exists(), reason="set LOCOMO_FILE to locomo10.json"),
+]
 
 
 def observations(conversation):

@@ -8,6 +8,8 @@ from tests.support.reading import ids, texts
 from tests.support.scripted import Fault, fact, facts, linking, replacing, revising, verdicts
 from tests.workflows.remember.test_updates import PAIRS, state
 
+pytestmark = pytest.mark.slow
+
 ANA = {"user_id": "ana"}
 TENT, HIKE = "The user bought a tent.", "The user plans a camping trip in Norway."
 JOBS = {"2024-01-10": "Acme", "2024-04-10": "Birch", "2024-07-10": "Cedar"}

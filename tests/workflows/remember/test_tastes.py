@@ -7,6 +7,8 @@ from memorist.prompts import parse_prompt
 from memorist.workflows.recommend.tastes import distil_latest
 from tests.support.scripted import Fault, fact, facts, linking, replacing, revising, verbatim
 
+pytestmark = pytest.mark.slow
+
 ITEMS = [
     {"id": "heat", "title": "Heat (1995)", "tags": ["Action", "Crime"]},
     {"id": "fargo", "title": "Fargo (1996)", "tags": ["Comedy", "Crime"]},

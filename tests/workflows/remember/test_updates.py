@@ -8,6 +8,8 @@ from tests.support.paths import CASES
 from tests.support.reading import ids, texts
 from tests.support.scripted import Fault, fact, facts, verdicts
 
+pytestmark = pytest.mark.slow
+
 PAIRS_FILE = CASES / "fact-pairs.jsonl"
 PAIRS = [json.loads(line) for line in PAIRS_FILE.read_text(encoding="utf-8").splitlines()]
 REPEATS = [pair for pair in PAIRS if pair["label"] == "repeat"]

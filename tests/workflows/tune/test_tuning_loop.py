@@ -11,6 +11,8 @@ from memorist.stores.ledger import tables
 from tests.support.data.tuning import FAULTY, MEND, THINGS, change, fill, halves, rule, ruling
 from tests.support.scripted import MODEL, Fault, citing, fact, facts
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def open_tuner(open_memory, server, monkeypatch):

@@ -10,7 +10,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 from memorist.domain.errors import EmbedderError
 from memorist.domain.settings import DEFAULT_EMBEDDER
 from memorist.stores.embedder import Embedder
-from memorist.stores.minilm import MiniLM, batches
+from memorist.stores.minilm import MiniLM
 
 TEXTS = [
     "I moved to Porto last week.",
@@ -62,19 +62,6 @@ atexit.register(lambda: print(encoder.encode(["word " * 200] * 8).shape))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "(8, 384)\n", done.stderr
-
-
-@pytest.mark.parametrize(
-    ("lengths", "expected"),
-    [
-        ([], []),
-        ([10, 12, 11], [[1, 2, 0]]),
-        ([10, 90, 12, 88], [[1, 3], [2, 0]]),
-        ([256] * 5, [[0, 1], [2, 3], [4]]),
-    ],
-)
-def test_texts_share_a_batch_only_where_that_wastes_little(lengths, expected):
-    assert list(batches(lengths)) == expected
 
 
 def test_vectors_are_unit_length_and_in_order_past_the_cache():

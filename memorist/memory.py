@@ -43,7 +43,7 @@ from memorist.services import Redact, Services
 from memorist.stores.ledger import policies
 from memorist.workflows.answer.stream import Event, in_a_thread, stream_events
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.recall.conversation import gather_context
+from memorist.workflows.recall.conversation import gather_context, recall_hits
 
 PathLike = str | os.PathLike[str]
 ItemId = str | int
@@ -194,7 +194,7 @@ class Memory:
         """The best sources and notes for a query. It never calls a model."""
         with self._runner.call():
             given = _known(filters) | {"query": query, "user_id": user_id, "k": k}
-            return list(map(Hit.model_validate, self.graphs.recall.invoke(given)["hits"]))
+            return recall_hits(self.graphs.recall, given)
 
     def context(
         self,
@@ -418,7 +418,7 @@ class Memory:
 
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
-            learning.feedback(services, owner, query, useful, useless)
+            learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that this user's reranker has learnt."""

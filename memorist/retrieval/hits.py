@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 
+from memorist.domain.arrays import Ints
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
 from memorist.domain.sources import Source
+from memorist.stores.view import View
 
 
 def source_hit(
@@ -51,3 +53,14 @@ def note_hit(
         superseded=superseded or note.superseded,
         why=dict(why or {}),
     )
+
+
+def texts_of(view: View, units: Ints) -> list[str]:
+    """Read the text that a hit on each of those units would have."""
+    ids, is_note = view.cache.ids, view.cache.units["is_note"][units]
+    sources = view.ledger.sources(ids[unit] for unit in units[~is_note].tolist())
+    notes = iter(view.records(units[is_note].tolist()))
+    return [
+        source_hit(sources[ids[unit]]).text if ids[unit] in sources else next(notes).note.text
+        for unit in units.tolist()
+    ]

@@ -16,8 +16,10 @@ from memorist.stores.indexes.search_cache import NONE, SearchCache
 from memorist.stores.view import View
 
 
-@dataclass
+@dataclass(eq=False)
 class Search:
+    """A parsed query, its filters and its policy, with what has been worked out for them."""
+
     view: View
     question: ParsedQuery
     filters: Filters

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
 from memorist.domain.results import ReceiptEntry
+from memorist.domain.settings import AGENT_NAMES
 from memorist.runtime.pending import (
     FIRST_PAUSE,
     SECOND,
@@ -227,7 +228,12 @@ class Background:
         return due_now(self._services, owner, lambda: owner in self._group.attended)
 
     def _work(self, owner: Owner, window: list[work.Queued]) -> None:
-        outcome = distil(self._graphs.remember, owner, [row.id for row in window], self._step)
+        outcome = distil(
+            self._graphs.remember,
+            owner,
+            [row.id for row in window],
+            lambda node: self._step(waits=node in AGENT_NAMES),
+        )
         self._step(waits=False)
         self.learn(outcome)
         for fault in account_for(self._services, owner, window, outcome):

@@ -8,13 +8,13 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
 from memorist.domain.results import Pending, ReceiptEntry, Stage
 from memorist.domain.settings import Settings
-from memorist.domain.sources import Source
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import micros, now
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.ledger.work import Queued
 from memorist.workflows.remember.run import DistillationResult, reason_for, record_fault
-from memorist.workflows.remember.windows import WindowLimit, cut_window, queue_of
+from memorist.workflows.remember.windows import WindowLimit, cut_window, halved, limit_for, queue_of
 
 SECOND = 1_000_000
 LoadSources = Callable[[list[str]], Mapping[str, Source]]
@@ -50,17 +50,17 @@ def _first_window(
     run: list[Queued], load: LoadSources, settings: Settings
 ) -> tuple[list[Queued], bool]:
     """The window as the remember graph will cut it, and whether nothing more could join it."""
-    room = WindowLimit(settings.window_size, settings.window_chars).halved(run[0].attempts)
-    if run[0].stage == "route":
-        room = room.for_facts()
-    head = run[: room.pieces]
+    limit = WindowLimit(sources=settings.window_size, chars=settings.window_chars)
+    limit = halved(limit, run[0].attempts)
+    most = limit_for(STATED_FACT if run[0].stage == "route" else MESSAGE, limit)["sources"]
+    head = run[:most]
     sources = load([row.id for row in head])
     count, overflows = len(head), False
     # Work on links names notes, which have no source to measure.
     if len(sources) == len(head):
-        window, rest = cut_window(queue_of([sources[row.id] for row in head]), sources, room)
+        window, rest = cut_window(queue_of([sources[row.id] for row in head]), sources, limit)
         count, overflows = len(window), bool(rest)
-    return head[:count], overflows or count == room.pieces
+    return head[:count], overflows or count == most
 
 
 def clock() -> int:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -18,7 +18,7 @@ from memorist.runtime.background import Background
 from memorist.runtime.flush import flush, total
 from memorist.services import Services
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.remember.run import DistillationResult, distil, finish_receipt
+from memorist.workflows.remember.run import finish_receipt, run_remember
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -71,28 +71,34 @@ class Runner:
                 self._changed.notify_all()
 
     def write(self, given: dict[str, Any], *, wait: bool) -> Receipt:
-        """Sources are committed first, so that they never wait for another call's model."""
+        """Run the remember graph on a caller's messages, facts or records."""
         with self.call() as services:
             if not checks.read_flag(wait, "wait"):
-                return self._accept(given)
+                return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
             owner = services.owner(given)
             with self._background.leaving(owner):
-                accepted = self._accept(given)
-                ids, accepted.pending = [entry.id for entry in accepted.pending], []
-                return accepted + self.distil(owner, ids) if ids else accepted
+                return self._remember(owner, given)
 
     def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
+        """Run the remember graph on sources that are already stored."""
+        return self._remember(owner, {**owner._asdict(), "resume": list(ids)})
+
+    def _remember(self, owner: Owner, given: dict[str, Any]) -> Receipt:
         services = self.services()
-        try:
-            with services.store.user_lock(owner):
-                outcome = distil(self.graphs.remember, owner, ids)
-        except StoreError as error:
-            outcome = DistillationResult(error=error, window=list(ids))
+        with ExitStack() as held:
+
+            def lock_after_commit(node: str) -> None:
+                # Not sooner, so that sources never wait for another call's model.
+                if node == "load_pending":
+                    held.enter_context(services.store.user_lock(owner))
+
+            result = run_remember(self.graphs.remember, given, lock_after_commit)
         # Raising for a failed part would invite a resend of sources that are already stored.
-        if outcome.error and not isinstance(outcome.error, EmbedderError | StoreError):
-            raise outcome.error
-        self._background.learn(outcome)
-        return finish_receipt(services, owner, ids, outcome)
+        resumable = result.pending_ids and isinstance(result.error, EmbedderError | StoreError)
+        if result.error and not resumable:
+            raise result.error
+        self._background.learn(result)
+        return finish_receipt(services, owner, result.pending_ids, result)
 
     def flush(self, parked: bool = False) -> Receipt:
         with self.call() as services:
@@ -120,9 +126,6 @@ class Runner:
                     given = {**owner._asdict(), "at": moment.isoformat()}
                     receipts.append(Receipt(**self.graphs.consolidate.invoke(given)["receipt"]))
             return total(receipts)
-
-    def _accept(self, given: dict[str, Any]) -> Receipt:
-        return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
 
     def close(self) -> None:
         self._background.stop()

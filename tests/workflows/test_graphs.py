@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 from langchain_core.messages import HumanMessage
+from langchain_core.tracers.context import collect_runs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -71,6 +72,15 @@ def test_a_graph_declares_and_checks_its_input(memory, name, field):
 def test_retry_once_then_keep_state_is_drawn_in_the_graph(memory, name, agent):
     edges = {(edge.source, edge.target) for edge in getattr(memory.graphs, name).get_graph().edges}
     assert {(agent, agent), (agent, f"{agent}_keep_state")} <= edges
+
+
+def test_one_call_to_remember_is_one_run_of_its_graph(modelled, server):
+    server.always("extractor", verbatim)
+    with collect_runs() as collected:
+        receipt = modelled.remember(HOME, **ANA)
+    names = [run.name for run in collected.traced_runs]
+    assert names.count("remember") == 1
+    assert (len(receipt.stored), len(receipt.added), receipt.pending) == (1, 1, [])
 
 
 def test_a_dry_run_shows_the_notes_and_writes_nothing(modelled, server):

@@ -45,7 +45,7 @@ class Database:
         """One consistent view of the ledger."""
         with self._explained(), self._admitted(), self.engine.connect() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN")
+                connection.connection.cursor().execute("BEGIN")
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection

@@ -1,12 +1,14 @@
 """One user's rows in the ledger, inside one transaction. Every query is bound to the scope."""
 
 import secrets
+import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
@@ -46,6 +48,7 @@ _OWNED = (_scopes.c.user_id == sa.bindparam("user")) & (
     _scopes.c.namespace == sa.bindparam("space")
 )
 _FIND = sa.select(*_SCOPE_COLUMNS).where(_OWNED)
+_FIND_ON_SQLITE = str(_FIND.compile(dialect=sqlite.dialect()))
 _LOCK = (
     sa.update(_scopes)
     .where(_OWNED)
@@ -60,7 +63,11 @@ def in_scope(table: sa.Table) -> sa.ColumnElement[bool]:
 
 
 def find_scope(connection: sa.Connection, owner: Owner) -> UserRevision:
-    row = connection.execute(_FIND, {"user": owner.user_id, "space": owner.namespace}).first()
+    if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+        # Every step of a search asks this, and SQLAlchemy would cost ten times the query.
+        row = driver.execute(_FIND_ON_SQLITE, owner).fetchone()
+    else:
+        row = connection.execute(_FIND, {"user": owner.user_id, "space": owner.namespace}).first()
     return UserRevision(*row) if row else UserRevision()
 
 

@@ -14,6 +14,7 @@ from memorist.workflows.answer.state import FILTERS, AnswerState, policy_in
 from memorist.workflows.common.agent_node import set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.recall.feedback import learn_from_citations
+from memorist.workflows.recall.graph import build_recall
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 
@@ -73,6 +74,7 @@ def learn(state: AnswerState, services: Services) -> Json:
     if state["grounds"] and not (state.get("dry_run") or services.on_trial):
         learn_from_citations(
             services,
+            build_recall(lambda: services),
             services.owner(state),
             state["searches"][0],
             state["grounds"]["shown_ids"],

@@ -20,6 +20,7 @@ from memorist.services import Services
 from memorist.stores.view import View
 from memorist.text.terms import terms
 from memorist.workflows.common.builder import Graph
+from memorist.workflows.recall.state import HITS_ONLY
 
 _TOKENS_FOR_A_LINE = 40
 
@@ -30,9 +31,15 @@ def read_history(history: object, settings: Settings) -> list[tuple[str, str]]:
     return [(turn.role, turn.text) for turn in turns if turn.text.strip()]
 
 
+def recall_hits(recall: Graph, arguments: Mapping[str, Any]) -> list[Hit]:
+    """Run the recall graph for its hits alone."""
+    return list(map(Hit.model_validate, recall.invoke(arguments, context=HITS_ONLY)["hits"]))
+
+
 def search(recall: Graph, queries: Sequence[str], arguments: Mapping[str, Any]) -> list[Hit]:
-    found = [recall.invoke({**arguments, "query": query})["hits"] for query in queries]
-    return interleaved([list(map(Hit.model_validate, hits)) for hits in found], arguments["k"])
+    """Search for each query, and interleave their hits."""
+    found = [recall_hits(recall, {**arguments, "query": query}) for query in queries]
+    return interleaved(found, arguments["k"])
 
 
 def with_swapped(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +23,9 @@ from memorist.services import Services
 from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import learning
 from memorist.stores.ledger.ledger import Ledger
-from memorist.workflows.recall.graph import scored
+from memorist.workflows.common.builder import Graph
+from memorist.workflows.recall.state import HITS_ONLY, RecallState
+from memorist.workflows.recall.steps import open_search, scores_of
 from memorist.writes.sources.commit import apply_redact
 
 _REMEMBERED_QUERIES = 200
@@ -31,8 +33,9 @@ _ATTEMPTS = 3
 
 
 def feedback(
-    services: Services, owner: Owner, query: object, useful: object, useless: object
+    services: Services, recall: Graph, owner: Owner, query: object, useful: object, useless: object
 ) -> None:
+    """Teach the reranker which hits helped with a query, and log that for `tune`."""
     settings = services.settings
     text = read_text(query, "query", settings, "max_query_bytes").strip()
     good, bad = read_ids(useful, "useful", settings), read_ids(useless, "useless", settings)
@@ -45,33 +48,37 @@ def feedback(
     rewards = dict.fromkeys(bad, -1) | dict.fromkeys(good, 1)
     kept = _loggable(services, text)
     entry = learning.Feedback(query=kept, useful=good, useless=bad) if kept else None
-    _learn(services, owner, {"query": text}, rewards, entry, must_exist=True)
+    _learn(services, recall, owner, {"query": text}, rewards, entry, must_exist=True)
 
 
 def learn_from_citations(
     services: Services,
+    recall: Graph,
     owner: Owner,
     query: str,
     shown_ids: Collection[str],
     cited_ids: Collection[str],
     filters: Mapping[str, Any],
 ) -> None:
-    """`filters` are recall's arguments. A reply that cites nothing teaches nothing.
+    """Reward the hits that an answer cited, and penalise the others that it was shown.
 
-    A failure is a warning, since the answer is sound and has been paid for.
+    `filters` are recall's arguments. A reply that cites nothing teaches nothing. A failure is
+    a warning, since the answer is sound and has been paid for.
     """
     if not cited_ids or services.on_trial:
         return
     rewards = dict.fromkeys(shown_ids, -1) | dict.fromkeys(cited_ids, 1)
     try:
-        _learn(services, owner, {**filters, "query": query}, rewards, None, must_exist=False)
+        _learn(
+            services, recall, owner, {**filters, "query": query}, rewards, None, must_exist=False
+        )
     except MemoristError as error:
         message = f"The reranker learnt nothing from this answer. {error}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 def reset(services: Services, owner: Owner) -> None:
-    """The log of feedback stays, for `tune`."""
+    """Drop what the reranker has learnt. The log of feedback stays, for `tune`."""
     with services.store.write(owner, create=False) as ledger:
         learning.drop_reranker(ledger)
 
@@ -98,6 +105,7 @@ def logged_questions(services: Services, owner: Owner) -> list[TuningQuestion]:
 
 def _learn(
     services: Services,
+    recall: Graph,
     owner: Owner,
     arguments: Mapping[str, Any],
     rewards: Mapping[str, int],
@@ -105,10 +113,12 @@ def _learn(
     *,
     must_exist: bool,
 ) -> None:
-    """The weights are read and written in one transaction, so no concurrent update is lost."""
+    """Update the weights, read and written in one transaction so that no update is lost."""
     policy = services.policy(owner)
     for _ in range(_ATTEMPTS):
-        with scored({**arguments, **owner._asdict()}, services) as (search, scores):
+        state = _final_state(recall, {**arguments, **owner._asdict()})
+        with open_search(state, services) as search:
+            scores = scores_of(state, search)
             unknown = [id for id in rewards if _unit(search.cache, id, LATEST) is None]
             if unknown and must_exist:
                 raise NotFoundError(
@@ -127,6 +137,16 @@ def _learn(
                 _update(ledger, policy, asked, *lesson)
             return
     raise StoreError("This user's memory kept changing, so nothing was learnt. Send it again.")
+
+
+def _final_state(recall: Graph, arguments: Mapping[str, Any]) -> RecallState:
+    """Run the recall graph, and return its whole state, from which the scores follow."""
+    state = recall.invoke(
+        arguments,
+        context=HITS_ONLY,
+        output_keys=list(RecallState.__annotations__),
+    )
+    return cast(RecallState, state)
 
 
 def _lesson(

@@ -19,7 +19,7 @@ from memorist.services import Services
 from memorist.workflows.common.agent_node import NO_TASK, add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json
-from memorist.workflows.recall.graph import DEFAULT_K
+from memorist.workflows.recall.state import DEFAULT_K
 from memorist.workflows.recommend.agent_inputs import (
     brief_recommender,
     gather_evidence,

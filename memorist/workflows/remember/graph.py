@@ -6,17 +6,24 @@ from memorist.agents.evolver import Evolver
 from memorist.agents.extractor import Extractor
 from memorist.agents.linker import Linker
 from memorist.agents.router import Router
-from memorist.services import Services
 from memorist.workflows.common.agent_node import add_agent, prompt_context
-from memorist.workflows.common.builder import GetServices, Graph, Node, compile_graph, with_services
+from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json
-from memorist.workflows.remember import extract as sources
-from memorist.workflows.remember import link as links
-from memorist.workflows.remember import route as notes
+from memorist.workflows.remember.commit import commit_sources, load_pending
+from memorist.workflows.remember.extract import ground, leave_pending, next_window
+from memorist.workflows.remember.link import (
+    evolve,
+    find_neighbours,
+    keep_labels,
+    leave_unlinked,
+    link,
+)
+from memorist.workflows.remember.route import commit_notes, gate, keep_apart, route
 from memorist.workflows.remember.state import RememberInput, RememberOutput, RememberState
 
 
 def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
+    """Compile the remember graph. An agent is skipped when the step before sets it no task."""
     bind = with_services(services)
     graph = StateGraph(
         RememberState,
@@ -24,85 +31,85 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
         input_schema=RememberInput,
         output_schema=RememberOutput,
     )
-    graph.add_node(bind(sources.commit_sources))
-    graph.add_node(bind(sources.next_window))
-    graph.add_node(bind(sources.ground))
-    graph.add_node(bind(notes.gate))
-    graph.add_node(bind(notes.route))
-    graph.add_node(bind(links.find_neighbours))
-    graph.add_node(bind(links.link))
-    graph.add_node(bind(links.evolve))
-    graph.add_node(bind(notes.commit_notes))
-    graph.add_node(bind(report))
-    add_agent(graph, services, Extractor(), then="ground", keep_state=sources.leave_pending)
-    add_agent(graph, services, Router(), then="route", keep_state=notes.keep_apart)
-    add_agent(graph, services, Linker(), then="link", keep_state=links.leave_unlinked)
-    add_agent(graph, services, Evolver(), then="evolve", keep_state=links.keep_labels)
+    graph.add_node(bind(commit_sources))
+    graph.add_node(bind(load_pending))
+    graph.add_node(bind(next_window))
+    add_agent(graph, services, Extractor(), then="ground", keep_state=leave_pending)
+    graph.add_node(bind(ground))
+    graph.add_node(bind(gate))
+    add_agent(graph, services, Router(), then="route", keep_state=keep_apart)
+    graph.add_node(bind(route))
+    graph.add_node(bind(find_neighbours))
+    add_agent(graph, services, Linker(), then="link", keep_state=leave_unlinked)
+    graph.add_node(bind(link))
+    add_agent(graph, services, Evolver(), then="evolve", keep_state=keep_labels)
+    graph.add_node(bind(evolve))
+    graph.add_node(bind(commit_notes))
+    graph.add_node(report)
 
+    linking, onward = ["find_neighbours", "commit_notes"], ["gate", "next_window", "report"]
     graph.add_edge(START, "commit_sources")
-    graph.add_conditional_edges("commit_sources", bind(anything_to_distil), ["next_window", END])
-    graph.add_conditional_edges(
-        "next_window", bind(ask("extractor", otherwise=to("ground"))), ["extractor", "ground"]
-    )
-    # A second reading, if the first missed names or numbers, or was of a window's items.
-    graph.add_conditional_edges(
-        "ground", bind(ask("extractor", otherwise=to("gate"))), ["extractor", "gate"]
-    )
-    graph.add_conditional_edges(
-        "gate", bind(ask("router", otherwise=to("route"))), ["router", "route"]
-    )
+    graph.add_conditional_edges("commit_sources", after_commit_sources, ["load_pending", END])
+    graph.add_conditional_edges("load_pending", more_to_distil, ["next_window", "report"])
+    graph.add_conditional_edges("next_window", after_next_window, ["extractor", "ground"])
+    graph.add_conditional_edges("extractor_keep_state", after_window, onward)
+    graph.add_conditional_edges("ground", after_ground, ["extractor", "gate"])
+    graph.add_conditional_edges("gate", after_gate, ["router", "route"])
     graph.add_edge("router_keep_state", "route")
-    linking = ("find_neighbours", "commit_notes")
-    graph.add_conditional_edges(
-        "find_neighbours", bind(ask("linker", otherwise=more_to_link)), ["linker", *linking]
-    )
-    graph.add_conditional_edges(
-        "link", bind(ask("evolver", otherwise=more_to_link)), ["evolver", *linking]
-    )
-    graph.add_conditional_edges("route", bind(more_to_link), [*linking])
-    graph.add_conditional_edges("evolve", bind(more_to_link), [*linking])
-    graph.add_conditional_edges("linker_keep_state", bind(more_to_link), [*linking])
-    graph.add_conditional_edges("evolver_keep_state", bind(more_to_link), [*linking])
-    graph.add_conditional_edges(
-        "extractor_keep_state", bind(window_still_open), ["gate", "next_window", "report"]
-    )
-    graph.add_conditional_edges(
-        "commit_notes", bind(window_still_open), ["gate", "next_window", "report"]
-    )
+    graph.add_conditional_edges("route", more_to_link, linking)
+    graph.add_conditional_edges("find_neighbours", after_neighbours, ["linker", *linking])
+    graph.add_conditional_edges("linker_keep_state", more_to_link, linking)
+    graph.add_conditional_edges("link", after_link, ["evolver", *linking])
+    graph.add_conditional_edges("evolver_keep_state", more_to_link, linking)
+    graph.add_conditional_edges("evolve", more_to_link, linking)
+    graph.add_conditional_edges("commit_notes", after_window, onward)
     graph.add_edge("report", END)
     return compile_graph(graph, "remember", studio=studio)
 
 
-def ask(agent: str, *, otherwise: Node) -> Node:
-    """To the agent, if the step before has set it a task."""
-
-    def has_task(state: RememberState, services: Services) -> str:
-        return agent if state["task"] else str(otherwise(state, services))
-
-    return has_task
+def after_commit_sources(state: RememberState) -> str:
+    """End at once if there is nothing to distil: the receipt is then complete."""
+    return "load_pending" if state["pending_ids"] or state["dry_run_sources"] else END
 
 
-def to(node: str) -> Node:
-    return lambda state, services: node
+def more_to_distil(state: RememberState) -> str:
+    return "next_window" if state["queue"] or state["link_queue"] else "report"
 
 
-def anything_to_distil(state: RememberState, services: Services) -> str:
-    """If not, the receipt is complete, and a write that needs no model is spared a step."""
-    return "next_window" if state["queue"] or state["relink"] else END
+def after_next_window(state: RememberState) -> str:
+    """Stated facts need no extractor."""
+    return "extractor" if state["task"] else "ground"
 
 
-def more_to_distil(state: RememberState, services: Services) -> str:
-    return "next_window" if state["queue"] or state["relink"] else "report"
+def after_ground(state: RememberState) -> str:
+    """Extract again if the first pass missed names or numbers, or read only a window's items."""
+    return "extractor" if state["task"] else "gate"
 
 
-def more_to_link(state: RememberState, services: Services) -> str:
+def after_gate(state: RememberState) -> str:
+    return "router" if state["task"] else "route"
+
+
+def more_to_link(state: RememberState) -> str:
     return "find_neighbours" if state["unlinked"] else "commit_notes"
 
 
-def window_still_open(state: RememberState, services: Services) -> str:
-    """It is if only its second reading failed, or if another writer changed the notes first."""
-    return "gate" if state["window"] or state["relinking"] else more_to_distil(state, services)
+def after_neighbours(state: RememberState) -> str:
+    return "linker" if state["task"] else more_to_link(state)
 
 
-def report(state: RememberState, services: Services) -> Json:
+def after_link(state: RememberState) -> str:
+    return "evolver" if state["task"] else more_to_link(state)
+
+
+def after_window(state: RememberState) -> str:
+    """Return to the novelty gate if this window is uncommitted; otherwise go on.
+
+    It is uncommitted when the second extraction failed, or another writer changed the notes.
+    """
+    return "gate" if state["window"] or state["link_window"] else more_to_distil(state)
+
+
+def report(state: RememberState) -> Json:
+    """Add the run's model usage to its receipt."""
     return {"receipt": {**state["receipt"], "usage": state["usage"]}}

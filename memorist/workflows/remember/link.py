@@ -22,6 +22,7 @@ _RELATED = 0.3
 
 
 def find_neighbours(state: RememberState, services: Services) -> Json:
+    """Set the linker the new notes, with the stored ones that they may relate to or replace."""
     owner = services.owner(state)
     ids, rest = state["unlinked"][:NOTES_FOR_A_CALL], state["unlinked"][NOTES_FOR_A_CALL:]
     with open_draft(services, owner, state["draft"]) as draft_view:
@@ -48,17 +49,18 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
         wants_links="links" not in services.settings.ablations,
     )
     shown = [record.note.id for record in (*new, *others)]
-    return set_agent_task(task) | {"unlinked": rest, "shown": shown}
+    return set_agent_task(task) | {"unlinked": rest, "shown_notes": shown}
 
 
 def link(state: RememberState, services: Services) -> Json:
+    """Draft the linker's links and replacements, and set the evolver the notes they touch."""
     owner, task = services.owner(state), Neighbourhood.model_validate(state["task"])
     evolves = "evolver" in services.chats and "evolution" not in services.settings.ablations
     vectors = services.vectors([*task.new, *task.others]) if evolves else None
     with open_draft(services, owner, state["draft"]) as draft_view:
         if draft_view.is_stale:
             return NO_TASK | {"unlinked": []}
-        shown = [draft_view.record(id) for id in state["shown"]]
+        shown = [draft_view.record(id) for id in state["shown_notes"]]
         reply = Connections.model_validate(state["reply"])
         if not task.wants_links:
             reply.links = []
@@ -69,15 +71,16 @@ def link(state: RememberState, services: Services) -> Json:
         cluster = [record for record in cluster if len(record.note.text) <= 2 * _SHOWN_CHARS]
         return {
             **(set_agent_task(cluster_task(draft_view, cluster)) if len(cluster) > 1 else NO_TASK),
-            "shown": [record.note.id for record in cluster],
+            "shown_notes": [record.note.id for record in cluster],
             "draft": draft_view.draft.model_dump(mode="json"),
         }
 
 
 def evolve(state: RememberState, services: Services) -> Json:
+    """Draft the evolver's revisions."""
     with open_draft(services, services.owner(state), state["draft"]) as draft_view:
         if not draft_view.is_stale:
-            cluster = [draft_view.record(id) for id in state["shown"]]
+            cluster = [draft_view.record(id) for id in state["shown_notes"]]
             reply = Revisions.model_validate(state["reply"])
             if "atomic_fields" in services.settings.ablations:
                 reply.notes = []
@@ -89,7 +92,7 @@ def leave_unlinked(state: RememberState, services: Services) -> Json:
     """The linker's keep-state: the notes are committed as they are, with linking pending."""
     fault, draft = state["fault"], Draft.model_validate(state["draft"])
     assert fault
-    ids = state["shown"][: len(Neighbourhood.model_validate(state["task"]).new)]
+    ids = state["shown_notes"][: len(Neighbourhood.model_validate(state["task"]).new)]
     rest = state["unlinked"]
     if fault["kind"] == "outage":
         ids, rest = ids + rest, []
@@ -103,7 +106,7 @@ def keep_labels(state: RememberState, services: Services) -> Json:
     """The evolver's keep-state: every note and link stays as it is."""
     fault, draft = state["fault"], Draft.model_validate(state["draft"])
     assert fault
-    draft.receipt.failed.append(ReceiptEntry(id=state["shown"][0], reason=fault["reason"]))
+    draft.receipt.failed.append(ReceiptEntry(id=state["shown_notes"][0], reason=fault["reason"]))
     return {"draft": draft.model_dump(mode="json")}
 
 

@@ -1,4 +1,4 @@
-"""The remember graph's second half: from candidates to committed notes."""
+"""The remember graph's routing: from candidates to committed notes."""
 
 from functools import partial
 
@@ -7,10 +7,16 @@ from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.services import Services
 from memorist.stores.ledger import work
-from memorist.stores.ledger.ledger import Ledger, UserRevision
+from memorist.stores.ledger.ledger import Ledger
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
-from memorist.workflows.remember.state import RememberState, extend_receipt, same_sources
+from memorist.workflows.remember.state import (
+    RememberState,
+    extend_receipt,
+    same_sources,
+    source_ids,
+)
+from memorist.workflows.remember.windows import whole
 from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.notes.novelty import Step, gate_candidates
 from memorist.writes.notes.verdicts import Routing, is_asked, pairs_of
@@ -18,14 +24,13 @@ from memorist.writes.sources.commit import fill_index
 
 
 def gate(state: RememberState, services: Services) -> Json:
+    """Compare each candidate with stored notes, and set the router the uncertain pairs."""
     candidates = [NoteRecord.model_validate(record) for record in state["candidates"]]
     vectors = services.vectors([record.note.text for record in candidates])
     with open_draft(services, services.owner(state)) as draft_view:
         # The draft must fail if the window's sources were rewritten since they were read.
-        read_at = UserRevision(*state["read_at"])
-        draft_view.draft.basis = draft_view.draft.basis._replace(
-            key=read_at.key, epoch=read_at.epoch
-        )
+        read_at, draft = state["read_at"], draft_view.draft
+        draft.basis = draft.basis._replace(key=read_at["user_key"], epoch=read_at["rewrites"])
         steps = (
             []
             if draft_view.is_stale
@@ -34,7 +39,7 @@ def gate(state: RememberState, services: Services) -> Json:
     pairs = pairs_of(steps)
     return {
         **(set_agent_task(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
-        "steps": [step.model_dump(mode="json") for step in steps],
+        "gate_decisions": [step.model_dump(mode="json") for step in steps],
         "draft": draft_view.draft.model_dump(mode="json"),
     }
 
@@ -43,7 +48,7 @@ def keep_apart(state: RememberState, services: Services) -> Json:
     """The router's keep-state: with no verdict, every stored note stays and the new ones join."""
     assert state["fault"]
     draft, reason = Draft.model_validate(state["draft"]), state["fault"]["reason"]
-    asked = filter(is_asked, map(Step.model_validate, state["steps"]))
+    asked = filter(is_asked, map(Step.model_validate, state["gate_decisions"]))
     draft.receipt.failed += [
         ReceiptEntry(id=step.candidate.note.id, reason=reason) for step in asked
     ]
@@ -51,19 +56,23 @@ def keep_apart(state: RememberState, services: Services) -> Json:
 
 
 def route(state: RememberState, services: Services) -> Json:
-    steps = [Step.model_validate(step) for step in state["steps"]]
+    """Add, merge or supersede each candidate in the draft, by the gate and the router."""
+    steps = [Step.model_validate(step) for step in state["gate_decisions"]]
     verdicts = Verdicts.model_validate(state["reply"]).verdicts if state["reply"] else []
     with open_draft(services, services.owner(state), state["draft"]) as draft_view:
         if draft_view.is_stale:
             return {"unlinked": []}
         Routing(draft_view, services.languages).apply(steps, verdicts, state.get("author", {}))
-        resumed = [draft_view.record(id).note.id for id in state["relinking"] if draft_view.has(id)]
+        resumed = [
+            draft_view.record(id).note.id for id in state["link_window"] if draft_view.has(id)
+        ]
     added = [entry.id for entry in draft_view.draft.receipt.added]
     unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
     return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked}
 
 
 def commit_notes(state: RememberState, services: Services) -> Json:
+    """Write the draft, and remove the window's pending work, in one transaction."""
     owner, draft = services.owner(state), Draft.model_validate(state["draft"])
     receipt = draft.receipt
     if not state.get("dry_run"):
@@ -75,7 +84,7 @@ def commit_notes(state: RememberState, services: Services) -> Json:
         receipt += fill_index(services, owner, added) if added else Receipt()
     return {
         "window": [],
-        "relinking": [],
+        "link_window": [],
         "draft": None,
         "receipt": extend_receipt(state, receipt),
         "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
@@ -89,27 +98,27 @@ def _if_done_elsewhere(state: RememberState, services: Services) -> Json | None:
     """
     if services.store.database.is_sqlite:
         return None
-    pieces, notes = state["window"] + state["queue"], state["relinking"] + state["relink"]
-    ours = {*(piece[0] for piece in state["window"]), *state["relinking"]}
+    spans, notes = state["window"] + state["queue"], state["link_window"] + state["link_queue"]
+    ours = {*source_ids(state["window"]), *state["link_window"]}
     with services.store.rows(services.owner(state)) as ledger:
         if not same_sources(state, ledger.scope) or len(work.pending(ledger, ours)) == len(ours):
             return None
         left = {item.id for item in work.pending(ledger)}
-    queue, relink = [p for p in pieces if p[0] in left], [id for id in notes if id in left]
-    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}
+    queue, relink = [s for s in spans if s["source_id"] in left], [id for id in notes if id in left]
+    return {"draft": None, "window": [], "link_window": [], "queue": queue, "link_queue": relink}
 
 
 def _settle_work(state: RememberState, draft: Draft, services: Services, ledger: Ledger) -> None:
-    """The window's work is done, but for a long message's later pieces and what has failed."""
+    """The window's work is done, but for a long message's later spans and what has failed."""
     unlinked = {entry.id: entry.reason for entry in draft.receipt.pending}
-    unfinished = {piece[0] for piece in state["queue"][:1]} | set(unlinked)
+    unfinished = set(source_ids(state["queue"][:1])) | set(unlinked)
     unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
-    work.finish(
-        ledger, {*(piece[0] for piece in state["window"]), *state["relinking"]} - unfinished
-    )
+    work.finish(ledger, {*source_ids(state["window"]), *state["link_window"]} - unfinished)
     if "linker" not in services.chats:
         work.enqueue(ledger, (entry.id for entry in draft.receipt.added), "link", "waiting")
-    work.enqueue(ledger, (id for id in unlinked if id not in state["relinking"]), "link", "queued")
+    work.enqueue(
+        ledger, (id for id in unlinked if id not in state["link_window"]), "link", "queued"
+    )
     for id, reason in unlinked.items():
         work.fail(ledger, [id], reason, services.settings.max_attempts)
 
@@ -119,8 +128,8 @@ def _redo(state: RememberState, services: Services) -> Json:
     with services.store.rows(services.owner(state)) as ledger:
         if same_sources(state, ledger.scope):
             return {"draft": None}
-        ids = dict.fromkeys(piece[0] for piece in state["window"] + state["queue"])
+        ids = source_ids(state["window"] + state["queue"])
         sources = ledger.sources(ids)
-    queue = [[id, 0, len(sources[id].content)] for id in ids if id in sources]
-    relink = state["relinking"] + state["relink"]
-    return {"draft": None, "window": [], "relinking": [], "queue": queue, "relink": relink}
+    queue = [whole(sources[id]) for id in ids if id in sources]
+    relink = state["link_window"] + state["link_queue"]
+    return {"draft": None, "window": [], "link_window": [], "queue": queue, "link_queue": relink}

@@ -2,47 +2,62 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import MemoristError, StoreError
 from memorist.domain.results import Receipt, ReceiptEntry, Usage
-from memorist.domain.settings import AGENT_NAMES
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.workflows.common.builder import Graph
+from memorist.workflows.common.state import Json
+from memorist.workflows.remember.state import LockingCaller, source_ids
 
 
 @dataclass
 class DistillationResult:
-    """`error` is what ended the run early; `window` is what it was working on then."""
+    """How a run of the remember graph ended."""
 
     receipt: Receipt = field(default_factory=Receipt)
     model_is_down: bool = False
     error: Exception | None = None
+    """What ended the run early."""
     window: list[str] = field(default_factory=list)
+    """The ids that it was working on then."""
+    pending_ids: list[str] = field(default_factory=list)
+    """All that it set out to distil. Empty if it failed before its sources were stored."""
 
 
-def distil(
-    graph: Graph, owner: Owner, ids: Sequence[str], step: Callable[[bool], None] | None = None
+def run_remember(
+    graph: Graph, given: Json, before_node: Callable[[str], None] | None = None
 ) -> DistillationResult:
-    """The caller holds the owner's turn. `step` is told before each node if it is an agent."""
-    outcome = DistillationResult()
-    state: dict[str, Any] = {}
+    """Run the remember graph once, and return its error in place of raising it.
+
+    `before_node` is called with each node's name before that node runs. The caller must hold
+    the user's lock from `load_pending` on.
+    """
+    result, state = DistillationResult(), Json()
     try:
-        for task in graph.stream({**owner._asdict(), "resume": list(ids)}, stream_mode="tasks"):
+        for task in graph.stream(given, context=LockingCaller(), stream_mode="tasks"):
             if "result" in task:
                 update = task["result"] or {}
                 state.update(update)
-                outcome.model_is_down |= (update.get("fault") or {}).get("kind") == "outage"
-            elif step:
-                step(task["name"] in AGENT_NAMES)
+                result.model_is_down |= (update.get("fault") or {}).get("kind") == "outage"
+            elif before_node:
+                before_node(task["name"])
     except Exception as error:
-        outcome.error = error
-        window = [piece[0] for piece in state.get("window", [])] + state.get("relinking", [])
-        outcome.window = window or list(ids)
-    outcome.receipt = Receipt(**state.get("receipt", {}) | {"usage": state.get("usage") or Usage()})
-    return outcome
+        result.error = error
+    result.pending_ids = state.get("pending_ids") or given.get("resume") or []
+    window = source_ids(state.get("window", [])) + state.get("link_window", [])
+    result.window = window or result.pending_ids
+    result.receipt = Receipt(**state.get("receipt", {}) | {"usage": state.get("usage") or Usage()})
+    return result
+
+
+def distil(
+    graph: Graph, owner: Owner, ids: Sequence[str], before_node: Callable[[str], None] | None = None
+) -> DistillationResult:
+    """Run the remember graph on pending ids. The caller must hold the user's lock."""
+    return run_remember(graph, {**owner._asdict(), "resume": list(ids)}, before_node)
 
 
 def record_fault(services: Services, owner: Owner, ids: Sequence[str], reason: str) -> None:

@@ -1,54 +1,104 @@
 """What the remember graph takes, keeps and gives."""
 
-from collections.abc import Mapping
-from typing import Any, NotRequired
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, NotRequired
 
+from pydantic import Field
 from typing_extensions import TypedDict
 
+from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.results import Receipt
+from memorist.domain.sources import Source
 from memorist.stores.ledger.ledger import UserRevision
 from memorist.workflows.common.agent_node import AgentState
-from memorist.workflows.common.state import Json, Message
+from memorist.workflows.common.state import Json, Message, UserInput, dump_of
+from memorist.workflows.remember.windows import SourceSpan, WindowLimit
+from memorist.writes.notes.draft import Draft
+from memorist.writes.notes.novelty import Step
 
 
-class RememberInput(TypedDict):
+class LockingCaller:
+    """The context of a run whose caller takes the user's lock and keeps background work off."""
+
+
+class SourcesVersion(TypedDict):
+    """One state of a user's sources. Adding a source does not change it."""
+
+    user_key: Annotated[int, Field(description="Changes when the whole user is forgotten.")]
+    rewrites: Annotated[int, Field(description="How many edits and forgets there have been.")]
+
+
+class _Given(TypedDict, total=False):
+    messages: Annotated[
+        list[Message] | str | None, Field(description="Chat messages, or one user message's text.")
+    ]
+    facts: Annotated[list[str] | None, Field(description="Ready-made statements.")]
+    records: Annotated[list[Json] | None, Field(description="Dicts with a Source's fields.")]
+    resume: Annotated[list[str] | None, Field(description="The ids of pending work to do.")]
+    session_id: Annotated[str | None, Field(description="The messages' conversation.")]
+    at: Annotated[str | None, Field(description="When it was said, as an ISO time (now).")]
+    dry_run: Annotated[bool, Field(description="Call the model, but store nothing.")]
+
+
+class RememberInput(UserInput, _Given):
     """Give `messages`, `facts`, `records`, or the ids of pending work to `resume`."""
 
-    user_id: str
-    messages: NotRequired[list[Message] | str | None]
-    facts: NotRequired[list[str] | None]
-    records: NotRequired[list[Json] | None]
-    session_id: NotRequired[str | None]
-    at: NotRequired[str | None]
-    namespace: NotRequired[str | None]
-    timezone: NotRequired[str | None]
-    dry_run: NotRequired[bool]
-    wait: NotRequired[bool]
-    resume: NotRequired[list[str] | None]
+    wait: NotRequired[Annotated[bool, Field(description="False only stores, and queues the rest.")]]
 
 
 class RememberOutput(TypedDict, total=False):
-    receipt: Json
-    notes: list[Json]
+    """What the run did."""
+
+    receipt: Annotated[
+        Json, dump_of(Receipt), Field(description="What was stored, added, merged or left.")
+    ]
+    notes: Annotated[
+        list[Annotated[Json, dump_of(Note)]], Field(description="The note versions written.")
+    ]
 
 
 class RememberState(RememberInput, RememberOutput, AgentState, total=False):
-    # In a dry run the sources are here and not in the ledger.
-    trial_sources: dict[str, Json]
-    queue: list[list[Any]]
-    window: list[list[Any]]
-    room: list[int]
-    # The scope when the window was read; an edit or a forget since then voids the window.
-    read_at: list[int]
-    candidates: list[Json]
-    steps: list[Json]
-    # Notes whose pending linking is to be resumed; and those of this window, from that list.
-    relink: list[str]
-    relinking: list[str]
-    # This window's notes that the linker has yet to see; and the notes that an agent is shown.
-    unlinked: list[str]
-    shown: list[str]
-    draft: Json | None
+    """Sources move from `queue` to `window`, become `candidates`, and end as notes in `draft`."""
+
+    pending_ids: Annotated[list[str], Field(description="The work that this run is to do.")]
+    dry_run_sources: Annotated[
+        dict[str, Annotated[Json, dump_of(Source)]],
+        Field(description="A dry run's sources, which are not in the ledger, by id."),
+    ]
+    queue: Annotated[list[SourceSpan], Field(description="What is left for later windows.")]
+    window: Annotated[list[SourceSpan], Field(description="What is being distilled now.")]
+    window_limit: Annotated[WindowLimit, Field(description="The most that one window holds.")]
+    read_at: Annotated[
+        SourcesVersion,
+        Field(description="When the window was read. An edit or a forget since then voids it."),
+    ]
+    candidates: Annotated[
+        list[Annotated[Json, dump_of(NoteRecord)]],
+        Field(description="The window's notes, before the novelty gate."),
+    ]
+    gate_decisions: Annotated[
+        list[Annotated[Json, dump_of(Step)]],
+        Field(description="For each candidate: add it, count it a repeat, or ask the router."),
+    ]
+    link_queue: Annotated[
+        list[str], Field(description="Stored notes whose linking is pending, for later windows.")
+    ]
+    link_window: Annotated[list[str], Field(description="Those of them in this window.")]
+    unlinked: Annotated[
+        list[str], Field(description="This window's notes that the linker has yet to see.")
+    ]
+    shown_notes: Annotated[
+        list[str], Field(description="The notes that the linker or evolver sees, in its order.")
+    ]
+    draft: Annotated[
+        Annotated[Json, dump_of(Draft)] | None,
+        Field(description="The notes and links that `commit_notes` will write."),
+    ]
+
+
+def source_ids(spans: Iterable[SourceSpan]) -> list[str]:
+    """The ids of those spans' sources, each once and in order."""
+    return list(dict.fromkeys(span["source_id"] for span in spans))
 
 
 def extend_receipt(state: Mapping[str, Any], more: Receipt) -> Json:
@@ -58,7 +108,10 @@ def extend_receipt(state: Mapping[str, Any], more: Receipt) -> Json:
     return {**so_far, **{name: so_far[name] + added for name, added in entries.items() if added}}
 
 
-def same_sources(state: RememberState, scope: UserRevision) -> bool:
+def sources_version(revision: UserRevision) -> SourcesVersion:
+    return SourcesVersion(user_key=revision.key, rewrites=revision.epoch)
+
+
+def same_sources(state: RememberState, revision: UserRevision) -> bool:
     """Whether nothing has been edited or forgotten since the window was read."""
-    read_at = UserRevision(*state["read_at"])
-    return (scope.key, scope.epoch) == (read_at.key, read_at.epoch)
+    return state["read_at"] == sources_version(revision)

@@ -19,6 +19,7 @@ from memorist.services import Services
 from memorist.stores.ledger import items as stored
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.split import passages
+from memorist.workflows.remember.state import source_ids
 from memorist.workflows.remember.windows import SourceSpan
 from memorist.writes.notes import candidates
 from memorist.writes.notes.queue import item_note_id
@@ -53,25 +54,25 @@ class Observed:
 
 
 def observed(
-    ledger: Ledger, pieces: Sequence[SourceSpan], sources: Mapping[str, Source], services: Services
+    ledger: Ledger, spans: Sequence[SourceSpan], sources: Mapping[str, Source], services: Services
 ) -> list[Observed]:
-    deeds = {id: Interaction.of(sources[id]) or Interaction("") for id, _, _ in pieces}
-    ids = {deed.item_id for deed in deeds.values()}
+    interactions = {id: Interaction.of(sources[id]) or Interaction("") for id in source_ids(spans)}
+    ids = {interaction.item_id for interaction in interactions.values()}
     items = stored.stored_items(ledger.connection, ids)
     cached = stored.item_notes(ledger.connection, ids)
     notes = {id: ItemNote.model_validate_json(note) for id, note in cached.items()}
     found = []
-    for id, start, end in pieces:
-        source, deed = sources[id], deeds[id]
+    for span in spans:
+        source, interaction = sources[span["source_id"]], interactions[span["source_id"]]
         # With no title, the item was cut out along with a forgotten note.
-        if deed.item_id in items and source.title:
-            item, note = items[deed.item_id][0], notes.get(deed.item_id)
+        if interaction.item_id in items and source.title:
+            item, note = items[interaction.item_id][0], notes.get(interaction.item_id)
             note = note if note and note.model == services.chats["extractor"].name else None
         else:
-            item, note = Item(id=deed.item_id, title=source.title or ""), ItemNote()
-        words = source.content[max(start, len(source.title or "")) : end].strip()
-        liked = liking(deed.action, deed.rating, services.settings.top_rating)
-        found.append(Observed(source, words, item, note, liked, _verb(deed, liked)))
+            item, note = Item(id=interaction.item_id, title=source.title or ""), ItemNote()
+        words = source.content[max(span["start"], len(source.title or "")) : span["end"]].strip()
+        liked = liking(interaction.action, interaction.rating, services.settings.top_rating)
+        found.append(Observed(source, words, item, note, liked, _verb(interaction, liked)))
     return found
 
 
@@ -100,7 +101,7 @@ def keep_item_notes(
         seen.note = seen.note or made.get(seen.item.id)
 
 
-def deeds_window(window: Sequence[Observed]) -> Window:
+def interactions_window(window: Sequence[Observed]) -> Window:
     def shown(seen: Observed) -> Shown:
         text = entry(seen.item, seen.item.description and _summary(seen))
         return Shown(source_id=seen.source.id, author=seen.verb, text=text, words=seen.words)
@@ -146,7 +147,7 @@ def notes_from(
 def _verdict(
     text: str, fact: Fact, window: Sequence[Observed], services: Services
 ) -> tuple[str, Grounded | Ungrounded]:
-    """What the user's own words say is a fact; what only their deeds show is a taste."""
+    """What the user's own words say is a fact; what only their interactions show is a taste."""
     languages, sources = services.languages, [seen.source for seen in window]
     cited = (sources[number - 1] for number in sorted(set(fact.messages)))
     if written := [source.model_copy(update={"title": None}) for source in cited if source.text]:
@@ -186,12 +187,14 @@ def _title(source: Source) -> Quote:
     return Quote(source_id=source.id, text=source.title or "")
 
 
-def _verb(deed: Interaction, liked: float) -> str:
+def _verb(interaction: Interaction, liked: float) -> str:
     """In words, since a small model misreads a rating's scale."""
-    if deed.rating is not None:
+    if interaction.rating is not None:
         return next(verb for least, verb in _VERBS if liked >= least)
     # The action is the caller's text, and stands outside quotation marks.
-    action = "".join(c if c.isalpha() else " " for c in (deed.action or "")[:_ACTION_CHARS]).split()
+    action = "".join(
+        c if c.isalpha() else " " for c in (interaction.action or "")[:_ACTION_CHARS]
+    ).split()
     done = "disliked" if liked < 0 else "chose"
     return f"{done} ({' '.join(action)})" if action else done
 

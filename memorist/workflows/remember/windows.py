@@ -1,7 +1,10 @@
 """Cutting the queue of sources into what one model call is shown."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Annotated
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from memorist.agents.extractor import Shown, Window
 from memorist.domain.sources import INTERACTION, MESSAGE, Source
@@ -19,28 +22,41 @@ _FACTS_FOR_A_MESSAGE = 5
 _INTERACTIONS_FOR_A_CALL = 10
 
 
-class SourceSpan(NamedTuple):
+class SourceSpan(TypedDict):
     """Part of a source's content; usually all of it."""
 
-    source_id: str
-    start: int
-    end: int
+    source_id: Annotated[str, Field(description="The source.")]
+    start: Annotated[int, Field(description="The offset of its first character.")]
+    end: Annotated[int, Field(description="The offset after its last character.")]
 
 
-class WindowLimit(NamedTuple):
-    pieces: int
-    chars: int
+class WindowLimit(TypedDict):
+    """The most that one model call is shown."""
 
-    def halved(self, times: int = 1) -> "WindowLimit":
-        return WindowLimit(
-            max(1, self.pieces >> times), max(min(200, self.chars), self.chars >> times)
-        )
+    sources: Annotated[int, Field(description="How many messages.")]
+    chars: Annotated[int, Field(description="How many characters.")]
 
-    def for_facts(self) -> "WindowLimit":
-        return WindowLimit(self.pieces * _FACTS_FOR_A_MESSAGE, self.chars)
 
-    def for_interactions(self) -> "WindowLimit":
-        return WindowLimit(min(self.pieces, _INTERACTIONS_FOR_A_CALL), self.chars)
+def whole(source: Source) -> SourceSpan:
+    return SourceSpan(source_id=source.id, start=0, end=len(source.content))
+
+
+def size_of(spans: Sequence[SourceSpan]) -> WindowLimit:
+    return WindowLimit(sources=len(spans), chars=sum(s["end"] - s["start"] for s in spans))
+
+
+def halved(limit: WindowLimit, times: int = 1) -> WindowLimit:
+    chars = max(min(200, limit["chars"]), limit["chars"] >> times)
+    return WindowLimit(sources=max(1, limit["sources"] >> times), chars=chars)
+
+
+def limit_for(kind: str, limit: WindowLimit) -> WindowLimit:
+    """Adapt a limit on messages to sources of another kind."""
+    if kind == INTERACTION:
+        return {**limit, "sources": min(limit["sources"], _INTERACTIONS_FOR_A_CALL)}
+    return (
+        limit if kind == MESSAGE else {**limit, "sources": limit["sources"] * _FACTS_FOR_A_MESSAGE}
+    )
 
 
 def queue_of(sources: Sequence[Source]) -> list[SourceSpan]:
@@ -48,27 +64,32 @@ def queue_of(sources: Sequence[Source]) -> list[SourceSpan]:
     runs: dict[object, list[SourceSpan]] = {}
     for source in sources:
         run = runs.setdefault((source.kind, source.session_id), [])
-        run.append(SourceSpan(source.id, 0, len(source.content)))
-    return [piece for run in runs.values() for piece in run]
+        run.append(whole(source))
+    return [span for run in runs.values() for span in run]
 
 
 def cut_window(
-    queue: Sequence[SourceSpan], sources: Mapping[str, Source], room: WindowLimit
+    queue: Sequence[SourceSpan], sources: Mapping[str, Source], limit: WindowLimit
 ) -> tuple[list[SourceSpan], list[SourceSpan]]:
     """The next window and the rest. A message that fills a window alone goes on in the next."""
     first = queue[0]
-    source = sources[first.source_id]
-    if source.kind in (MESSAGE, INTERACTION) and first.end - first.start > room.chars:
-        cut = first.start + _boundary(source.content[first.start : first.start + room.chars])
-        return [first._replace(end=cut)], [first._replace(start=cut), *queue[1:]]
-    count, chars = 1, first.end - first.start
-    for piece in queue[1 : room.pieces]:
-        following = sources.get(piece.source_id)
-        chars += piece.end - piece.start
-        if following is None or chars > room.chars or not _continues(source, following):
+    source, start = sources[first["source_id"]], first["start"]
+    limit, chars = limit_for(source.kind, limit), first["end"] - start
+    if source.kind in (MESSAGE, INTERACTION) and chars > limit["chars"]:
+        cut = start + _boundary(source.content[start : start + limit["chars"]])
+        return [{**first, "end": cut}], [{**first, "start": cut}, *queue[1:]]
+    count = 1
+    for span in queue[1 : limit["sources"]]:
+        following = sources.get(span["source_id"])
+        chars += span["end"] - span["start"]
+        if following is None or chars > limit["chars"] or not _continues(source, following):
             break
         count, source = count + 1, following
     return list(queue[:count]), list(queue[count:])
+
+
+def text_of(span: SourceSpan, sources: Mapping[str, Source]) -> str:
+    return sources[span["source_id"]].content[span["start"] : span["end"]]
 
 
 def earlier_turns(ledger: Ledger, first: Source, count: int) -> list[Source]:
@@ -80,11 +101,13 @@ def earlier_turns(ledger: Ledger, first: Source, count: int) -> list[Source]:
 
 
 def shown_window(
-    pieces: Sequence[SourceSpan],
+    spans: Sequence[SourceSpan],
     sources: Mapping[str, Source],
     earlier: Sequence[Source],
     languages: Sequence[str],
 ) -> Window:
+    """The extractor's task: the earlier turns, then the window, with relative dates resolved."""
+
     def shown(source: Source, text: str) -> Shown:
         day = source.time.date()
         return Shown(
@@ -95,7 +118,7 @@ def shown_window(
         )
 
     context = [shown(source, _ending(source.content)) for source in earlier]
-    fresh = [shown(sources[id], sources[id].content[start:end]) for id, start, end in pieces]
+    fresh = [shown(sources[span["source_id"]], text_of(span, sources)) for span in spans]
     return Window(messages=context + fresh, context=len(context))
 
 

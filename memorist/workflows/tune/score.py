@@ -23,7 +23,8 @@ from memorist.text.terms import terms, tokens
 from memorist.workflows.answer.graph import build_answer
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
-from memorist.workflows.recall.graph import build_recall, read_question
+from memorist.workflows.recall.graph import build_recall
+from memorist.workflows.recall.steps import read_question
 from memorist.workflows.remember.graph import build_remember
 from memorist.workflows.tune import numeric_search
 from memorist.workflows.tune.holdout import split
@@ -135,7 +136,7 @@ class Trials:
         """The sources in the question's pool. Notes count through the boost they give them."""
         services = self._services.with_trial_policy(probe)
         state = read_question(_request(question, min(K, services.settings.max_k)), services)
-        reading, filters = ParsedQuery(**state["reading"]), Filters(**state["filters"])
+        reading, filters = ParsedQuery(**state["parsed_query"]), Filters()
         with services.store.read(question.owner) as view:
             search = Search(
                 view, reading, filters, probe, K, services.query_vector, services.languages

@@ -43,7 +43,7 @@ def is_reranked(shelf):
 
 
 def give(shelf, useful, useless=(), query=QUERY):
-    feedback.feedback(shelf.services, ANA, query, useful, useless)
+    feedback.feedback(shelf.services, shelf.graph, ANA, query, useful, useless)
 
 
 def test_feedback_reorders_for_one_user_survives_a_restart_and_resets(open_memory):
@@ -136,7 +136,7 @@ def test_the_log_gives_the_latest_verdicts_as_sources_and_is_redacted(shelf):
     shelf.services.redact = lambda source: source.model_copy(update={"text": "drinks"})
     give(shelf, [ids[0], note])
     give(shelf, [], ids[:1])
-    feedback.learn_from_citations(shelf.services, ANA, "juice", ids, ids[2:], {})
+    feedback.learn_from_citations(shelf.services, shelf.graph, ANA, "juice", ids, ids[2:], {})
     (question,) = feedback.logged_questions(shelf.services, ANA)
     assert (question.question, question.evidence) == ("drinks", ids[1:2])
     assert saved(shelf).updates == 3
@@ -149,7 +149,7 @@ def test_a_failure_to_learn_from_citations_is_a_warning(shelf, monkeypatch):
     ids = shelf.say(*TEXTS)
     monkeypatch.setattr(stored, "save", full)
     with pytest.warns(RuntimeWarning, match="disk is full"):
-        feedback.learn_from_citations(shelf.services, ANA, QUERY, ids, ids[:1], {})
+        feedback.learn_from_citations(shelf.services, shelf.graph, ANA, QUERY, ids, ids[:1], {})
 
 
 def test_simulated_feedback_is_as_wrong_as_it_says():

@@ -8,10 +8,13 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.checkpoint.memory import InMemorySaver
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import EmbedderError
 from memorist.retrieval.pool import union
+from memorist.workflows.recall.graph import build_recall
+from memorist.workflows.recall.state import HITS_ONLY
 from tests.support.shelf import day, small_talk
 
 ASKED = {"query": "What did Maya say about the garden?", "user_id": "ana"}
@@ -92,19 +95,41 @@ def free_for_another_thread(shelf):
 def test_a_question_is_embedded_once_and_outside_any_transaction(shelf, words, reads):
     words.on_query = reads.append
     shelf.graph.invoke(ASKED)
-    assert reads == ["open", "close", "What did say about the garden?", "open", "close"]
+    assert reads[:3] == ["open", "close", "What did say about the garden?"]
+    assert set(reads[3:]) == {"open", "close"}
 
 
 def test_a_run_finds_what_its_steps_find_one_by_one(shelf):
     steps = [step for update in shelf.graph.stream(ASKED) for step in update.items()]
-    name, last = steps[-1]
-    assert name == "follow_links"
+    last = steps[-1][1]
+    assert [name for name, _ in steps[-3:]] == ["fuse", "follow_links", "rerank"]
     assert len(last["hits"]) == 10
     assert shelf.graph.invoke(ASKED) == asyncio.run(shelf.graph.ainvoke(ASKED)) == last
 
 
+def test_each_step_shows_its_best_candidates_with_their_text(shelf):
+    *_, state = shelf.graph.stream(ASKED, stream_mode="values")
+    for view in ("by_keywords", "by_meaning", "by_structure"):
+        assert [best["id"] for best in state[view]["best"]] == state[view]["ids"][:10]
+    assert "The garden needs roses" in [best["text"] for best in state["by_structure"]["best"]]
+    assert {best["text"] for best in state["ranking"]} == {hit["text"] for hit in state["hits"]}
+    assert shelf.graph.invoke(ASKED, context=HITS_ONLY)["hits"] == state["hits"]
+
+
+def test_editing_a_views_candidates_changes_the_hits(shelf):
+    graph = build_recall(lambda: shelf.services, studio=True)
+    graph.checkpointer, thread = InMemorySaver(), {"configurable": {"thread_id": "t"}}
+    [only] = shelf.say("A lone remark", session_id="lone", at=day(60))
+    graph.invoke(ASKED, thread, interrupt_before=["fuse"])
+    edit = {
+        view: {"best": [], "ids": [only]} for view in ("by_keywords", "by_meaning", "by_structure")
+    }
+    graph.update_state(thread, edit)
+    assert [hit["id"] for hit in graph.invoke(None, thread)["hits"]] == [only]
+
+
 def test_a_paused_stream_keeps_nobody_waiting(shelf):
-    assert [free_for_another_thread(shelf) for _ in shelf.graph.stream(ASKED)] == [True] * 6
+    assert [free_for_another_thread(shelf) for _ in shelf.graph.stream(ASKED)] == [True] * 7
 
 
 def test_steps_that_run_on_other_threads_free_the_cache(shelf):

@@ -18,6 +18,8 @@ from tests.support.paths import CHECKOUT
 from tests.support.scripted import MODEL, verbatim
 from tests.support.serving import running_studio, serving
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ["create_agent_app.py", "langgraph_chatbot.py"]
 _ADDRESS = re.compile(r"https?://[\w.:-]+")
 

@@ -51,29 +51,54 @@ Messages = str | Mapping[str, Any] | Iterable[Any]
 
 
 class SearchOptions(TypedDict, total=False):
-    """What narrows a search. Bounds are inclusive; `where` is equality on metadata."""
+    """What narrows a search. Bounds are inclusive."""
 
     namespace: str | None
+    """Which of the user's separate memories to search."""
     as_of: TimeLike | None
+    """Search the memory as it stood then. A bare date means the end of that day."""
     kinds: str | Sequence[str] | None
+    """Only sources and notes of those kinds, such as "message" or "fact"."""
     session_id: str | None
+    """Only what stems from that session."""
     since: TimeLike | None
+    """The earliest time. Records with no time are left out."""
     until: TimeLike | None
+    """The latest time. Records with no time are left out."""
     where: Mapping[str, Any] | None
+    """Metadata values, all of which must be equal."""
     timezone: ZoneLike | None
+    """The zone of times that have none."""
 
 
 class AnswerOptions(SearchOptions, total=False):
+    """The keywords of `Memory.answer`, for the calls that stream it."""
+
     history: Messages
     learn: bool
     k: int | None
 
 
 class Memory:
-    """Long-term memory for many users, in one folder. Safe to share between threads.
+    """Long-term memory for many users, in one folder or on servers. Safe to share between threads.
 
-    `model` is a name on an OpenAI-compatible endpoint, or a LangChain chat model. With none,
-    everything is stored and searchable, and nothing leaves the machine.
+    A *source* is something stored verbatim, such as a chat message. A *note* is a fact or summary
+    distilled from sources. Close the memory, or use it in `with` or `async with`. Calls have async
+    twins: `aremember`, `arecall` and so on.
+
+    Arguments that many calls take:
+        user_id: Whose memory. No call for one user sees another's.
+        namespace: One of several separate memories of that user. By default, their main one.
+        as_of: Read the memory as it stood then. A bare date means the end of that day.
+        timezone: The zone of times that have none. By default, the `timezone` setting. A time is a
+            `datetime`, a `date` or ISO text.
+        wait: Whether to distil before returning. If false, that is left to the background thread, a
+            worker or `flush`. Sources are on disk and searchable either way.
+
+    Errors that any call may raise, besides those that it lists:
+        InvalidInputError: An argument is malformed or past a limit.
+        StoreError: The store cannot be read or written, or this memory is closed.
+        EmbedderError: The call needed vectors, and the embedder failed.
     """
 
     def __init__(
@@ -90,6 +115,28 @@ class Memory:
         callbacks: Sequence[Any] | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
     ) -> None:
+        """Open a store, creating it if there is none.
+
+        Args:
+            path: The store's folder. By default, `memorist/memory` in the user's data folder.
+            model: A name on an OpenAI-compatible endpoint, or a LangChain chat model. With none,
+                everything is stored and searchable, but messages are not distilled.
+            base_url: The model's endpoint. By default, OpenAI's.
+            api_key: The endpoint's key. By default, `OPENAI_API_KEY`.
+            embedder: A sentence-transformers name or folder, or a LangChain `Embeddings`.
+            database_url: A database to keep the ledger in, in place of the folder's file.
+            chroma_url: A Chroma server to keep the index on, in place of the folder's files.
+            redact: Maps each `Source` to a `Source`, or to None to drop it, before it is embedded,
+                stored or sent anywhere.
+            callbacks: LangChain handlers, which see every model call.
+            settings: A `Settings`, or a dict of its fields. The arguments above win over it, and it
+                wins over `MEMORIST_*` variables.
+
+        Raises:
+            InvalidInputError: An argument or setting cannot be used.
+            StoreError: The store cannot be opened, as when another process has its folder.
+            EmbedderError: The store was built with another embedder.
+        """
         if redact is not None and not callable(redact):
             raise InvalidInputError("redact must be a function from a Source to a Source or None.")
         handlers = callbacks if isinstance(callbacks, list | tuple) else [None]
@@ -130,7 +177,24 @@ class Memory:
         timezone: ZoneLike | None = None,
         wait: bool = True,
     ) -> Receipt:
-        """Store chat messages, skipping resent history, and distil notes from them."""
+        """Store chat messages, skipping resent history, and distil notes from them.
+
+        Args:
+            messages: A string, OpenAI-style dicts or LangChain messages. A dict may also carry
+                `id`, `name`, `at` and `metadata`. A known id with new content is an edit. System
+                prompts and tool output are left out.
+            session_id: The conversation that they belong to.
+            at: When they were said, for those with no time of their own. By default, now.
+            user_id, namespace, timezone, wait: See `Memory`.
+
+        Returns:
+            A receipt. If the model fails, the sources are still stored, and are listed in `failed`
+                and `pending`.
+
+        Raises:
+            InvalidInputError: A message's id belongs to another session, or `redact` failed.
+                Nothing was stored.
+        """
         given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
         return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
 
@@ -144,7 +208,17 @@ class Memory:
         timezone: ZoneLike | None = None,
         wait: bool = True,
     ) -> Receipt:
-        """Store ready-made statements. They become notes even with no model."""
+        """Store ready-made statements. They become notes even with no model.
+
+        Args:
+            texts: One statement, or several.
+            at: When they were stated. By default, now.
+            user_id, namespace, timezone, wait: See `Memory`.
+
+        Returns:
+            A receipt. If the model fails, the sources are still stored, and are listed in `failed`
+                and `pending`.
+        """
         given = {"facts": texts, "at": at, "timezone": timezone}
         return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
 
@@ -157,7 +231,22 @@ class Memory:
         timezone: ZoneLike | None = None,
         wait: bool = True,
     ) -> Receipt:
-        """Store dicts in the source schema. Those of kind "message" or "fact" are distilled."""
+        """Store records, such as emails or documents.
+
+        Those of kind "message" or "fact" are distilled.
+
+        Args:
+            records: Dicts with the fields of a `Source`. One with no `id` gets one from its
+                content, so sending it again stores nothing.
+            user_id, namespace, timezone, wait: See `Memory`.
+
+        Returns:
+            A receipt. If the model fails, the sources are still stored, and are listed in `failed`
+                and `pending`.
+
+        Raises:
+            InvalidInputError: A record has an unknown field. Nothing was stored.
+        """
         given = {"records": records, "timezone": timezone}
         return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
 
@@ -173,7 +262,22 @@ class Memory:
         wait: bool = True,
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
-        """Import files, and none twice. Only a file that names its users needs no `user_id`."""
+        """Import chats, email, documents, photos and tables. Nothing is stored twice.
+
+        Args:
+            paths: A file or folder, or several.
+            user_id: Whose memory. Only a file that names its users needs none.
+            date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2024.
+            me: The user's own name in chats.
+            progress: Called with the name of the file being read and the count of records so far.
+            namespace, timezone, wait: See `Memory`.
+
+        Returns:
+            A receipt. What could not be read is listed in `skipped` or `failed`, with the reason.
+
+        Raises:
+            InvalidInputError: A path does not exist. Nothing was imported.
+        """
         from memorist.operations import import_files as importing
 
         return importing.import_files(
@@ -191,7 +295,18 @@ class Memory:
     def recall(
         self, query: str, *, user_id: str, k: int = 10, **filters: Unpack[SearchOptions]
     ) -> list[Hit]:
-        """The best sources and notes for a query. It never calls a model."""
+        """Find the sources and notes that best match a query. It never calls a model.
+
+        Args:
+            query: What to look for, in plain words.
+            k: The most hits to return.
+            user_id: See `Memory`.
+            **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
+                `session_id`, `where` and `timezone`. See `SearchOptions`.
+
+        Returns:
+            The hits, best first.
+        """
         with self._runner.call():
             given = _known(filters) | {"query": query, "user_id": user_id, "k": k}
             return recall_hits(self.graphs.recall, given)
@@ -207,7 +322,21 @@ class Memory:
         k: int | None = None,
         **filters: Unpack[SearchOptions],
     ) -> Context:
-        """Dated evidence for a prompt, within `max_tokens`. It never calls a model."""
+        """Gather dated evidence for a query, as text for a prompt. It never calls a model.
+
+        Args:
+            query: Usually the user's latest message.
+            max_tokens: The most that the text may take, by an offline estimate that errs high.
+            history: Earlier messages of the chat, which tell what a follow-up refers to.
+            exclude_session: A session to leave out, such as the one that the model already sees.
+            k: The most hits to consider. By default it follows from `max_tokens`.
+            user_id: See `Memory`.
+            **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
+                `session_id`, `where` and `timezone`. See `SearchOptions`.
+
+        Returns:
+            The text, which is empty if nothing was found, and the hits in it.
+        """
         with self._runner.call() as services:
             given = _known(filters) | {"user_id": user_id, "exclude_session": exclude_session}
             recall = self.graphs.recall
@@ -223,7 +352,25 @@ class Memory:
         k: int | None = None,
         **filters: Unpack[SearchOptions],
     ) -> Answer:
-        """A reply with citations, or an abstention. With no model, the best evidence verbatim."""
+        """Answer a question from memory with citations, or abstain.
+
+        With no model, the answer is the best evidence, verbatim.
+
+        Args:
+            question: The question.
+            history: Earlier messages of the chat, which tell what a follow-up refers to.
+            learn: Whether the hits that a model cites train this user's reranker.
+            k: The most hits to search for. By default the retrieval policy decides.
+            user_id: See `Memory`.
+            **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
+                `session_id`, `where` and `timezone`. See `SearchOptions`.
+
+        Returns:
+            The answer, with the hits that it cites.
+
+        Raises:
+            ModelError: The model's endpoint is down, or refuses the request.
+        """
         with self._runner.call():
             given = _answer_input(question, user_id, history, learn, k, **filters)
             return Answer.model_validate(self.graphs.answer.invoke(given)["answer"])
@@ -231,7 +378,20 @@ class Memory:
     def stream_answer(
         self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
     ) -> Generator[Event, None, None]:
-        """`answer` as pieces of text, perhaps a `Reset`, and last the `Answer`."""
+        """Answer a question as `answer` does, yielding the text as it is written.
+
+        Args:
+            question: The question.
+            user_id: See `Memory`.
+            **options: `history`, `learn`, `k` and the filters, as for `answer`.
+
+        Returns:
+            A generator of pieces of text, and last the `Answer`. A `Reset` among them says to
+                discard the text so far.
+
+        Raises:
+            ModelError: While iterating, if the model's endpoint is down or refuses the request.
+        """
 
         def stream_graph(**how: Any) -> Iterator[Any]:
             with self._runner.call():
@@ -243,6 +403,19 @@ class Memory:
     def astream_answer(
         self, question: str, *, user_id: str, **options: Unpack[AnswerOptions]
     ) -> AsyncIterator[Event]:
+        """Answer a question as `stream_answer` does, for `async for`.
+
+        Args:
+            question: The question.
+            user_id: See `Memory`.
+            **options: `history`, `learn`, `k` and the filters, as for `answer`.
+
+        Returns:
+            An async iterator of the same events.
+
+        Raises:
+            ModelError: While iterating, if the model's endpoint is down or refuses the request.
+        """
         return in_a_thread(self.stream_answer(question, user_id=user_id, **options))
 
     def notes(
@@ -255,7 +428,19 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Note]:
-        """The current notes, oldest first. `after` is the last id of the page before."""
+        """List a user's current notes, leaving out those that were superseded or merged away.
+
+        Args:
+            limit: The most to return. By default, all.
+            after: The last id of the page before.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The notes, in the order they were first written.
+
+        Raises:
+            NotFoundError: `after` is not one of this user's notes.
+        """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             page = checks.read_page(limit, after, services.settings)
             return read.list_notes(view, services.horizon(as_of, timezone), *page)
@@ -271,14 +456,35 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Source]:
-        """What was stored, verbatim and in order."""
+        """List what was stored for a user, verbatim.
+
+        Args:
+            session_id: Only this session's sources.
+            limit: The most to return. By default, all.
+            after: The last id of the page before.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The sources, in the order they were stored.
+
+        Raises:
+            NotFoundError: `after` is not one of this user's sources.
+        """
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
             session = checks.read_optional_id(session_id, "session_id", services.settings)
             page = checks.read_page(limit, after, services.settings)
             return read.list_sources(ledger, session, services.horizon(as_of, timezone), *page)
 
     def users(self, *, limit: int | None = None, after: str | None = None) -> list[str]:
-        """The ids of the users who have anything stored, sorted."""
+        """List the users who have anything stored.
+
+        Args:
+            limit: The most to return. By default, all.
+            after: The last id of the page before.
+
+        Returns:
+            Their ids, sorted.
+        """
         with self._runner.call() as services:
             page = checks.read_page(limit, after, services.settings)
             return read.list_users(services.store, *page)
@@ -292,7 +498,18 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> Source | Note:
-        """One of this user's sources or notes. Raises `NotFoundError` for any other id."""
+        """Fetch one of a user's sources or notes.
+
+        Args:
+            id: Its id. That of a merged note gives the note that took it in.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The source, or the note's version in effect.
+
+        Raises:
+            NotFoundError: This user has nothing with that id, or had nothing at `as_of`.
+        """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             id = checks.read_id(id, "id", services.settings)
             return read.get(view, id, services.horizon(as_of, timezone))
@@ -306,7 +523,18 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Note]:
-        """A note's versions, with those of the notes it replaced or was replaced by."""
+        """List a note's versions, with those of the notes that it replaced or was replaced by.
+
+        Args:
+            note_id: The note's id.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The versions, oldest first.
+
+        Raises:
+            NotFoundError: This user has no such note, or had none at `as_of`.
+        """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             note_id = checks.read_id(note_id, "note_id", services.settings)
             return read.history(view, note_id, services.horizon(as_of, timezone))
@@ -320,13 +548,31 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Link]:
-        """The links into and out of a note."""
+        """List the links into and out of a note.
+
+        Args:
+            note_id: The note's id.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The links in effect, oldest first.
+
+        Raises:
+            NotFoundError: This user has no such note, or had none at `as_of`.
+        """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             note_id = checks.read_id(note_id, "note_id", services.settings)
             return read.links(view, note_id, services.horizon(as_of, timezone))
 
     def pending(self, *, user_id: str, namespace: str | None = None) -> list[Pending]:
-        """What is stored and searchable, but not yet distilled."""
+        """List what is stored and searchable, but not yet distilled or linked.
+
+        Args:
+            user_id, namespace: See `Memory`.
+
+        Returns:
+            The unfinished work with its state and reason, in the order that it arrived.
+        """
         with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
             return read.pending(ledger)
 
@@ -340,7 +586,21 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> Note:
-        """Give a note a new text, which no model overrules. Its old sources count as superseded."""
+        """Give a note a new text, which no model overrules. Its old sources count as superseded.
+
+        Args:
+            note_id: The note's id.
+            text: What the note should say. It is also stored as a source.
+            at: When the correction was made. By default, now.
+            user_id, namespace, timezone: See `Memory`.
+
+        Returns:
+            The note's new version.
+
+        Raises:
+            NotFoundError: This user has no such note. A source's id is refused too.
+            InvalidInputError: The text is empty, was forgotten before, or was dropped by `redact`.
+        """
         from memorist.operations import correct as correcting
 
         with self._runner.call() as services:
@@ -358,7 +618,24 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> Erasure:
-        """Erase what the selectors name, and all that was made from it. It needs no model."""
+        """Erase sources or notes, and all that was made from them. It calls no model.
+
+        Give at least one selector; together they narrow. The text leaves every read at once, and
+        the files at the next `flush` or `close`.
+
+        Args:
+            ids: Those sources and notes. The passages that a note quotes go with it.
+            session_id: That session's sources.
+            before: Sources up to and including that time. A bare date spares the whole of that day.
+            where: Sources whose metadata has all those values.
+            user_id, namespace, timezone: See `Memory`.
+
+        Returns:
+            The ids of what went. Unknown ids are listed in `not_found`, and raise nothing.
+
+        Raises:
+            InvalidInputError: No selector was given, or `where` is empty.
+        """
         from memorist.writes.erasure import forget as forgetting
 
         with self._runner.call() as services:
@@ -373,21 +650,52 @@ class Memory:
             )
 
     def forget_user(self, user_id: str) -> Erasure:
-        """Erase everything of a user, in every namespace."""
+        """Erase everything of a user, in every namespace.
+
+        It leaves every read at once, and the files at the next `flush` or `close`.
+
+        Args:
+            user_id: The user to erase.
+
+        Returns:
+            The ids of what went; none for an unknown user.
+        """
         from memorist.writes.erasure import forget as forgetting
 
         with self._runner.call() as services:
             return forgetting.forget_user(services, user_id)
 
     def export(self, file: PathLike | IO[str] | IO[bytes], *, user_id: str | None = None) -> int:
-        """Write one user's memory, or everyone's, as JSON Lines. Returns the number of rows."""
+        """Write one user's memory, or everyone's, as JSON Lines.
+
+        Args:
+            file: A path, which is replaced whole or not at all, or a file open for writing.
+            user_id: Whose memory, in all their namespaces. By default, that of all users.
+
+        Returns:
+            The number of rows, less the header and the end.
+
+        Raises:
+            StoreError: The file cannot be written.
+        """
         from memorist.operations.export import write
 
         with self._runner.call() as services:
             return write.export(services, file, user_id)
 
     def restore(self, file: PathLike | IO[str] | IO[bytes]) -> Receipt:
-        """Add what `export` wrote. Doing it twice stores nothing twice."""
+        """Add what `export` wrote to this store. Doing it twice stores nothing twice.
+
+        Args:
+            file: A path, or a file open for reading.
+
+        Returns:
+            A receipt of what was restored and what was skipped.
+
+        Raises:
+            InvalidInputError: The file is damaged, or the store holds something else under one of
+                its ids. Nothing was stored.
+        """
         from memorist.operations.export import restore as restoring
 
         with self._runner.call() as services:
@@ -401,7 +709,17 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> Receipt:
-        """Merge, decay and reinforce one user's notes, or everyone's. It deletes no source."""
+        """Merge, decay and reinforce one user's notes, or everyone's. It deletes no source.
+
+        Args:
+            user_id: Whose notes. By default, those of all users.
+            namespace: Which of their memories. With no user and no namespace, all namespaces.
+            at: The time to consolidate at, from which idle time is counted back. By default, now.
+            timezone: See `Memory`.
+
+        Returns:
+            A receipt, which lists the notes that were merged.
+        """
         return self._runner.consolidate(user_id, namespace, at, timezone)
 
     def feedback(
@@ -413,7 +731,18 @@ class Memory:
         useless: Iterable[str] = (),
         namespace: str | None = None,
     ) -> None:
-        """Teach this user's reranker which hits, by id, helped with a query."""
+        """Teach a user's reranker which hits helped with a query, and log that for `tune`.
+
+        Args:
+            query: The query that found the hits.
+            useful: The ids of hits that helped.
+            useless: The ids of hits that did not.
+            user_id, namespace: See `Memory`.
+
+        Raises:
+            InvalidInputError: The query is empty, no id is given, or one is in both lists.
+            NotFoundError: An id is not one of this user's sources or notes.
+        """
         from memorist.workflows.recall import feedback as learning
 
         with self._runner.call() as services:
@@ -421,14 +750,26 @@ class Memory:
             learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
-        """Undo all that this user's reranker has learnt."""
+        """Undo all that a user's reranker has learnt. The log of feedback stays.
+
+        Args:
+            user_id, namespace: See `Memory`.
+        """
         from memorist.workflows.recall import feedback as learning
 
         with self._runner.call() as services:
             learning.reset(services, checks.read_owner(user_id, namespace, services.settings))
 
     def add_items(self, items: Iterable[Mapping[str, Any]], *, wait: bool = True) -> Receipt:
-        """Add to the catalogue that all users share. A known id replaces its item."""
+        """Add items to the catalogue that all users share. A known id replaces its item.
+
+        Args:
+            items: Dicts with an `id` and a `title`, and perhaps a `description` and `tags`.
+            wait: Changes nothing, since no model is called.
+
+        Returns:
+            A receipt. Unchanged items are listed in `skipped`.
+        """
         from memorist.operations import items as stocking
 
         with self._runner.call() as services:
@@ -436,7 +777,15 @@ class Memory:
             return stocking.add_items(services, items)
 
     def remove_items(self, ids: ItemId | Iterable[ItemId], *, wait: bool = True) -> Receipt:
-        """Stop recommending those items. Users' interactions with them stay."""
+        """Stop recommending items. Users' interactions with them stay.
+
+        Args:
+            ids: An item's id, or several.
+            wait: Changes nothing, since no model is called.
+
+        Returns:
+            A receipt, with the removed items in `stored`, and unknown ones in `skipped`.
+        """
         from memorist.operations import items as stocking
 
         with self._runner.call() as services:
@@ -451,7 +800,21 @@ class Memory:
         timezone: ZoneLike | None = None,
         wait: bool = True,
     ) -> Receipt:
-        """Store what users did with items. It calls no model: `recommend` distils the latest."""
+        """Store what users did with items. It calls no model: `recommend` distils the latest.
+
+        Args:
+            interactions: Dicts with a `user_id`, an `item_id` and a time `at`, and perhaps an
+                `action`, `rating`, `text`, `id`, `session_id` and `metadata`.
+            wait: Changes nothing, since no model is called.
+            namespace, timezone: See `Memory`.
+
+        Returns:
+            A receipt for all of those users together.
+
+        Raises:
+            InvalidInputError: An item is not in the catalogue, or a rating is off the scale.
+                Nothing was stored.
+        """
         from memorist.operations import items as observing
 
         with self._runner.call() as services:
@@ -469,7 +832,21 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Recommendation]:
-        """Items with reasons, best first. With no `k`: all candidates, or 10 of the catalogue."""
+        """Rank the catalogue's items for a user, each with a reason.
+
+        Args:
+            candidates: The ids of the items to rank. By default, any that the user has not had.
+            instruction: What the user wants now, in plain words.
+            k: The most to return. By default all candidates, or 10 of the catalogue.
+            user_id, namespace, as_of, timezone: See `Memory`.
+
+        Returns:
+            The recommendations, best first.
+
+        Raises:
+            NotFoundError: A candidate is unknown, or the catalogue is empty.
+            InvalidInputError: A candidate is given twice.
+        """
         with self._runner.call():
             asked = {"candidates": candidates, "instruction": instruction, "k": k, "as_of": as_of}
             given = asked | {"user_id": user_id, "namespace": namespace, "timezone": timezone}
@@ -486,7 +863,24 @@ class Memory:
         max_calls: int = 200,
         progress: Callable[[Round], None] | None = None,
     ) -> TuningReport:
-        """Search for a better policy for a user, or for all. It is kept only on a held-out win."""
+        """Search for a better retrieval policy, and keep it only if it wins on held-out questions.
+
+        Args:
+            questions: Dicts, or a CSV, JSON or JSON Lines file of them, each with a `question`, and
+                `evidence` (source ids) or an `answer`. For the global policy each also has a
+                `user_id`. By default they come from feedback, or a model writes them.
+            user_id, namespace: Whose policy. With no user, the global one, which has no namespace.
+            rounds: The most changes to try.
+            max_calls: The most model calls to make.
+            progress: Called with each `Round` once it is saved.
+
+        Returns:
+            A report of each round, and of whether the best policy was promoted.
+
+        Raises:
+            InvalidInputError: A question's evidence is not among its user's sources.
+            StoreError: Something was forgotten or edited meanwhile, so nothing was promoted.
+        """
         from memorist.workflows.tune.graph import tune
 
         with self._runner.call() as services:
@@ -502,7 +896,14 @@ class Memory:
             )
 
     def policy(self, *, user_id: str | None = None, namespace: str | None = None) -> dict[str, Any]:
-        """The retrieval policy in force. Its fields are data, and may change between releases."""
+        """Return the retrieval policy in force.
+
+        Args:
+            user_id, namespace: Whose policy. With no user, the global one, which has no namespace.
+
+        Returns:
+            The policy's fields, which are data and may change between releases.
+        """
         with self._runner.call() as services:
             return services.policy(whose_policy(services, user_id, namespace)).model_dump(
                 mode="json"
@@ -511,14 +912,33 @@ class Memory:
     def policy_history(
         self, *, user_id: str | None = None, namespace: str | None = None
     ) -> list[PolicyVersion]:
-        """The versions of a user's own policy, or of the global one, oldest first."""
+        """List the versions of a user's own policy, or of the global one.
+
+        Args:
+            user_id, namespace: Whose policy. With no user, the global one, which has no namespace.
+
+        Returns:
+            The versions, oldest first; none if it was never tuned.
+        """
         with self._runner.call() as services:
             return policies.history(services.store, whose_policy(services, user_id, namespace))
 
     def rollback_policy(
         self, to: int | None = None, *, user_id: str | None = None, namespace: str | None = None
     ) -> PolicyVersion:
-        """Put an earlier version in force, by default the one before. Version 0 is untuned."""
+        """Put an earlier version of a policy in force, by adding it as a new version.
+
+        Args:
+            to: The version to go back to; 0 is the untuned policy. By default, the one before the
+                latest.
+            user_id, namespace: Whose policy. With no user, the global one, which has no namespace.
+
+        Returns:
+            The new version.
+
+        Raises:
+            NotFoundError: The policy has no versions, or not that one.
+        """
         with self._runner.call() as services:
             number = None if to is None else checks.read_count(to, "to", least=0)
             return policies.rollback(
@@ -526,11 +946,21 @@ class Memory:
             )
 
     def flush(self, *, parked: bool = False) -> Receipt:
-        """Distil all pending work now, `parked` work too if asked, and erase forgotten bytes."""
+        """Do all users' pending work now, and erase what was forgotten from the files.
+
+        Args:
+            parked: Whether to try again the work that was set aside after repeated failures.
+
+        Returns:
+            A receipt for all users together. A model's faults are listed in `failed`, not raised.
+        """
         return self._runner.flush(parked)
 
     def close(self) -> None:
-        """Release the store. Pending work stays in the ledger."""
+        """Wait for calls under way, erase what was forgotten from the files, and release the store.
+
+        Pending work stays in the ledger. Closing twice does nothing.
+        """
         self._runner.close()
 
     @staticmethod
@@ -541,7 +971,20 @@ class Memory:
         settings: Settings | Mapping[str, Any] | None = None,
         progress: Progress | None = None,
     ) -> int:
-        """Rebuild a store's vectors and indexes. Returns how many sources and notes it read."""
+        """Rebuild a store's vectors and indexes, as for a change of embedder.
+
+        Args:
+            path: The store's folder.
+            embedder: The embedder to use from now on. By default, that of the settings.
+            settings: As for `Memory`.
+            progress: Called with how many are done, and the total.
+
+        Returns:
+            How many sources, note versions and items it read.
+
+        Raises:
+            StoreError: The embedder or the languages would change while the store is open.
+        """
         return reindex_store(load_settings(settings, path=path), embedder, progress)
 
     aremember = async_twin(remember)

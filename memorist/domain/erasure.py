@@ -13,15 +13,22 @@ _LABELS = ("people", "entities", "tags")
 
 
 class Erasure(BaseModel):
-    """What went, by id. It never holds the text."""
+    """What forgetting erased, by id. It never holds the text."""
 
     sources: list[str] = Field([], description="Erased whole.")
+    """The sources that are gone."""
     cut_sources: list[str] = Field([], description="Kept, less a forgotten note's passages.")
+    """The sources that stay, with the passages that a forgotten note quoted cut out."""
     notes: list[str] = Field([], description="Erased with all their versions.")
+    """The notes that are gone."""
     reverted_notes: list[str] = Field([], description="Kept, less some versions.")
+    """The notes that stay, without the versions that stemmed from what was forgotten."""
     links: list[tuple[str, Relation, str]] = Field([], description="From, relation and to.")
+    """The `(from_id, relation, to_id)` of each link that went, or lost versions."""
     pending: list[str] = Field([], description="Sources to distil and notes to link again.")
+    """What was queued, to make up for notes and links that went with the target."""
     not_found: list[str] = Field([], description="Given ids that this user does not have.")
+    """The given ids that name nothing in this user's namespace."""
 
     def __add__(self, other: "Erasure") -> "Erasure":
         return Erasure(

@@ -24,7 +24,9 @@ class Quote(BaseModel):
     """The passage of a source that supports a note."""
 
     source_id: str
+    """The source that is quoted."""
     text: str
+    """The passage, verbatim."""
 
 
 class Note(BaseModel):
@@ -33,32 +35,59 @@ class Note(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str
+    """The same for all versions of the note."""
     version: int = 1
+    """This version's number, from 1."""
     kind: NoteKind = "fact"
+    """A fact, a topic's summary, a taste inferred from what the user did, or a note on an item."""
     text: str
+    """What the note says."""
     type: NoteType = "semantic"
+    """The sort of memory, such as an event ("episodic") or lasting knowledge ("semantic")."""
     subject: str | None = None
+    """Who or what it is about."""
     attribute: str | None = None
+    """Which property of the subject it gives. A later value of the same one supersedes it."""
     keywords: list[str] = []
+    """Words to find it by."""
     entities: list[str] = []
+    """The names in its text."""
     tags: list[str] = []
+    """Broad labels for it."""
     context: str | None = None
+    """A line that the evolver wrote to set it among related notes."""
     importance: float = 0.5
+    """From 0 to 1. `consolidate` lowers it while the note lies idle."""
     reinforcement: float = 0.0
+    """It rises from 0 as the note is said again or borne out."""
     source_ids: list[str]
+    """The sources that it rests on."""
     quotes: list[Quote] = []
+    """The passages of those sources that support it."""
     at: AwareDatetime = Field(description="The time it speaks of; else when it was stated.")
+    """The start of `period`, if it has one; otherwise when it was stated."""
     period: str | None = Field(None, description="The days it speaks of, such as '2023-05'.")
+    """The day or span that its words refer to, if any."""
     stated_at: AwareDatetime = Field(description="The time of its latest source.")
+    """When it was last said. Values of one attribute are ordered by this."""
     effective_at: AwareDatetime = Field(description="The latest input its author was shown.")
+    """From when a read with `as_of` sees this version."""
     recorded_at: AwareDatetime
+    """When this version was written, by the clock."""
     change: str = Field("added", description="What made this version.")
+    """How this version came about, such as "added", "merged", "evolved" or "corrected"."""
     model: str | None = None
+    """The model that wrote this version, if one did."""
     prompt_hash: str | None = None
+    """Identifies the prompt that the model was given."""
     corrected: bool = Field(False, description="Set by `correct`; no model changes it.")
+    """Whether its text is the caller's own correction."""
     merged_into: str | None = None
+    """The note that took this one in, if it was merged away."""
     superseded: bool = False
+    """Whether a later note had replaced it, at the time that was read."""
     superseded_by: str | None = None
+    """The id of that later note."""
 
 
 class Link(BaseModel):
@@ -67,15 +96,25 @@ class Link(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     from_id: str
+    """The note that it starts at. For "supersedes", the newer one."""
     to_id: str
+    """The note that it points to."""
     relation: Relation
+    """How the two are related."""
     reason: str
+    """Why they are linked, in words."""
     version: int = 1
+    """This version's number, from 1."""
     removed: bool = False
+    """Whether this version ends the link."""
     effective_at: AwareDatetime
+    """From when a read with `as_of` sees this version."""
     recorded_at: AwareDatetime
+    """When this version was written, by the clock."""
     model: str | None = None
+    """The model that wrote this version, if one did."""
     prompt_hash: str | None = None
+    """Identifies the prompt that the model was given."""
 
 
 class Provenance(BaseModel):
@@ -107,7 +146,7 @@ class NoteRecord(BaseModel):
         /,
         **fields: object,
     ) -> "NoteRecord":
-        """The next version. It never takes effect before the one it was made from."""
+        """Return the next version. It never takes effect before the one it was made from."""
         stamp = {
             "version": self.note.version + 1,
             "change": change,

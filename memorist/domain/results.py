@@ -9,40 +9,62 @@ class Hit(BaseModel):
     """A source or a note that a search found."""
 
     id: str
+    """The id of the source or note, for `get`, `feedback` and `forget`."""
     layer: Literal["source", "note"]
+    """Whether it was stored verbatim, or distilled."""
     kind: str
+    """The source's or note's kind, such as "message", "email", "fact" or "topic"."""
     text: str
+    """Its text, with any text read from a picture. A source with neither gives its title."""
     at: AwareDatetime = Field(description="When it was said or happened.")
+    """A source's time, or the time of a note's latest source."""
     time_known: bool = Field(True, description="If not, `at` is only when it was stored.")
+    """False for a source that came with no time of its own."""
     speaker: str | None = None
+    """The name of a source's author, or else their role."""
     session_id: str | None = None
+    """The conversation that a source belongs to."""
     title: str | None = None
+    """A source's title, such as an email's subject."""
     place: str | None = None
+    """Where a source was made, by name."""
     metadata: dict[str, Any] = {}
+    """The metadata that a source was stored with."""
     score: float = 0.0
+    """How well it matches; higher is better. Comparable within one search."""
     source_ids: list[str]
+    """The sources that a note rests on. For a source, its own id."""
     superseded: bool = False
+    """Whether something later replaced what it says."""
     why: dict[str, float] = Field({}, description="Each signal's share; they sum to `score`.")
+    """The score broken down by ranking signal."""
 
 
 class Context(BaseModel):
     """Dated evidence, ready for a prompt."""
 
     text: str
+    """The block to put into a prompt; empty if nothing was found. `str()` gives it too."""
     hits: list[Hit]
+    """The hits that the text shows. A long one is shown as an excerpt."""
 
     def __str__(self) -> str:
         return self.text
 
 
 class AgentUsage(BaseModel):
-    """`bad_replies` counts every reply that was refused; `failures`, tasks given up on."""
+    """What one agent's model calls cost. Tokens are estimated if the server reports none."""
 
     calls: int = 0
+    """How many times the model was called."""
     input_tokens: int = 0
+    """Tokens sent to the model."""
     output_tokens: int = 0
+    """Tokens that the model wrote."""
     bad_replies: int = 0
+    """Replies that were refused, whether or not a second try did better."""
     failures: int = 0
+    """Tasks that were given up on."""
 
     def __add__(self, other: Self) -> Self:
         totals = {
@@ -55,9 +77,11 @@ class Usage(AgentUsage):
     """Model use, in total and for each agent."""
 
     by_agent: dict[str, AgentUsage] = {}
+    """The same counts for each agent that was used, by its name."""
 
     @classmethod
     def of(cls, agent: str, **counts: int) -> "Usage":
+        """Return the usage of a single agent with those counts."""
         return cls(**counts, by_agent={agent: AgentUsage(**counts)})
 
     def __add__(self, other: Self) -> Self:
@@ -71,10 +95,15 @@ class Answer(BaseModel):
     """A reply with the hits that it rests on."""
 
     text: str
+    """The reply. `str()` gives it too."""
     citations: list[Hit] = []
+    """The hits that it rests on; none for an abstention."""
     abstained: bool = False
+    """Whether it declines to answer, since the memory does not hold the answer."""
     generated: bool = False
+    """Whether a model wrote the text. If not, it quotes the evidence or is the abstention."""
     usage: Usage = Usage()
+    """The model calls that it took."""
 
     def __str__(self) -> str:
         return self.text
@@ -88,12 +117,19 @@ class Recommendation(BaseModel):
     """One item, with the user's own memories that speak for or against it."""
 
     item_id: str
+    """The item's id in the catalogue."""
     title: str
+    """The item's title."""
     score: float = Field(description="From 0 to 1; comparable within one call.")
+    """How well it suits the user, from 0 to 1."""
     reason: str
+    """Why it has that score, in words."""
     evidence: list[Hit] = []
+    """The user's sources and notes behind the reason."""
     generated: bool = Field(False, description="Whether a model gave the score and the reason.")
+    """False if the score and the reason are those of the ranker that needs no model."""
     why: dict[str, float] = Field({}, description="Each signal's share in the no-model ranker.")
+    """That ranker's score, broken down by signal."""
 
 
 ALREADY_STORED = "already stored"
@@ -103,20 +139,30 @@ class ReceiptEntry(BaseModel):
     """One line of a receipt."""
 
     id: str
+    """A source, note or item; or what has no id, such as "input[2]", a file or "index"."""
     reason: str
+    """What happened to it or why, in words."""
 
 
 class Receipt(BaseModel):
     """What a write did. `stored` sources are durable, whatever else it lists."""
 
     stored: list[ReceiptEntry] = []
+    """Sources or items that were written, new or edited."""
     skipped: list[ReceiptEntry] = []
+    """What was left out, such as a resent message or a note that its source does not support."""
     added: list[ReceiptEntry] = []
+    """New notes."""
     merged: list[ReceiptEntry] = []
+    """Notes that took in a repeat or a new detail."""
     superseded: list[ReceiptEntry] = []
+    """Notes that a later value replaced."""
     pending: list[ReceiptEntry] = []
+    """Sources and notes that are stored, and still to be distilled or linked."""
     failed: list[ReceiptEntry] = []
+    """What went wrong, with the cause."""
     usage: Usage = Usage()
+    """The model calls that it took."""
 
     def __add__(self, other: "Receipt") -> "Receipt":
         return Receipt(
@@ -124,20 +170,25 @@ class Receipt(BaseModel):
         )
 
     def extend(self, other: "Receipt") -> None:
-        """Like `+`, in place, which stays quick over many batches."""
+        """Add another receipt to this one in place, which is quicker than `+` over many batches."""
         for name in Receipt.model_fields.keys() - {"usage"}:
             getattr(self, name).extend(getattr(other, name))
         self.usage += other.usage
 
 
 class PolicyVersion(BaseModel):
-    """`values` is None where a rollback went back to the untuned policy."""
+    """One version of a user's retrieval policy, or of the global one."""
 
     version: int
+    """Its number, from 1."""
     at: AwareDatetime
+    """When it came into force."""
     reason: str
+    """What made it: tuning, with its scores, or a rollback."""
     values: dict[str, Any] | None
+    """The policy's fields; None where a rollback went back to the untuned policy."""
     overrides: dict[str, Any] = Field({}, description="The `policy` setting at that time.")
+    """What the `policy` setting was. A field of it that has changed since still applies."""
 
 
 Stage = Literal["extract", "route", "link"]
@@ -145,10 +196,15 @@ WorkState = Literal["queued", "waiting", "parked"]
 
 
 class Pending(BaseModel):
-    """Unfinished distillation. `waiting` was stored with no model; `parked` kept failing."""
+    """A source or note whose distillation is unfinished."""
 
     id: str
+    """The source to distil, or the note to link."""
     stage: Stage
+    """What comes next: extracting notes, routing a stated fact into the notes, or linking."""
     state: WorkState
+    """"queued" is due; "waiting" is left for a call that has a model; "parked" kept failing."""
     attempts: int
+    """How many times it has failed."""
     reason: str
+    """Why it is unfinished, such as its last failure."""

@@ -40,66 +40,117 @@ AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
 
 
 class Settings(BaseSettings):
-    """Each field is also a variable: `window_size` is `MEMORIST_WINDOW_SIZE`."""
+    """How a `Memory` is set up.
+
+    Each field is also a variable: `window_size` is `MEMORIST_WINDOW_SIZE`.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix="MEMORIST_", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
     path: Path | None = None
+    """The store's folder. By default, `memorist/memory` in the user's data folder."""
     database_url: SecretStr | None = None
+    """A database to keep the ledger in, in place of the folder's file."""
     chroma_url: str | None = Field(None, pattern=r"^https?://")
+    """A Chroma server to keep the index on, in place of the folder's files."""
     embedder: str = Field(DEFAULT_EMBEDDER, min_length=1)
+    """A sentence-transformers name or folder. A store refuses any but its own."""
     timezone: str = "UTC"
+    """The zone of times that have none."""
     languages: Annotated[tuple[str, ...], NoDecode] = Field(("en",), min_length=1)
+    """Two-letter codes of the languages to stem words and read dates in."""
     policy: dict[str, Any] = {}
+    """Overrides of the retrieval policy's fields."""
 
     model: str | None = Field(None, min_length=1)
+    """The chat model's name on the endpoint. With none, messages are not distilled."""
     vision_model: str | None = Field(None, min_length=1)
+    """A model on the same endpoint that describes pictures. With none, no picture is sent."""
     base_url: str | None = Field(None, pattern=r"^https?://")
+    """Any OpenAI-compatible endpoint. By default, OpenAI's."""
     api_key: SecretStr | None = None
+    """The endpoint's key. By default, `OPENAI_API_KEY`."""
     agent_models: dict[AgentName, Any] = {}
+    """Another model for single agents, such as `{"responder": "gpt-4.1"}`."""
     prompts_dir: Path | None = None
+    """A folder of prompts that override the built-in ones."""
     timeout: PositiveFloat = Field(120, allow_inf_nan=False)
+    """Seconds to wait for one request to the model."""
     transport_attempts: PositiveInt = 3
+    """Tries for a request that meets a timeout, a 429 or a 5xx."""
     max_output_tokens: PositiveInt = 4096
+    """The most tokens in one reply of a model."""
 
     window_size: PositiveInt = 40
+    """The most messages in one call of the extractor."""
     window_overlap: NonNegativeInt = 2
+    """How many earlier turns the extractor is shown as context."""
     window_chars: int = Field(12_000, ge=200)
+    """The most characters of messages in one call of the extractor."""
     gate: Literal["corrected", "published"] = "corrected"
+    """The novelty gate. "published" is SAGE's, which drops corrections: for comparison only."""
     coverage_check: bool = True
+    """Whether to read again the messages whose names and numbers no note kept."""
     max_attempts: PositiveInt = 5
+    """Failures after which work is parked."""
     background: bool = True
+    """Whether a thread distils what `wait=False` left."""
     idle_seconds: float = Field(30, gt=0, le=1e9)
+    """The silence in a session that background work waits for."""
 
     poll_seconds: float = Field(2, gt=0, le=3600)
+    """How often a worker looks in the ledger for work."""
     worker_concurrency: int = Field(4, gt=0, le=256)
+    """How many jobs one worker runs at once."""
     stalled_seconds: float = Field(30, ge=1, le=86_400)
+    """The silence after which a worker's jobs go to another."""
     consolidate_schedule: str | None = None
+    """When workers consolidate: a cron expression, in UTC."""
     tune_schedule: str | None = None
+    """When workers tune: a cron expression, in UTC."""
     tune_max_calls: NonNegativeInt = 200
+    """The model calls that a scheduled tuning of one user may make."""
 
     top_rating: float = Field(5, gt=0, allow_inf_nan=False)
+    """The top of the rating scale."""
     distilled_interactions: NonNegativeInt = 20
+    """How many of a user's latest interactions a model makes notes of."""
     ablations: frozenset[Ablation] = frozenset()
+    """Parts of AtomRec to leave out, for comparison only."""
 
     index_batch: PositiveInt = 32
+    """How many passages are sent to Chroma at a time."""
     exact_search_limit: NonNegativeInt = 4096
+    """Up to this many passages, vectors are compared exactly; above it, Chroma nominates."""
     max_open_collections: PositiveInt = 64
+    """How many Chroma collections are held open."""
     max_cached_users: PositiveInt = 128
+    """How many users' search caches stay in memory."""
     max_cached_vectors: PositiveInt = 262_144
+    """Room in memory for the vectors of all users together."""
 
     max_message_bytes: PositiveInt = 1_000_000
+    """The limit on one message, or on its metadata."""
     max_query_bytes: PositiveInt = 32_000
+    """The limit on a query."""
     max_batch: PositiveInt = 10_000
+    """The limit on the messages or facts in one call."""
     max_id_chars: PositiveInt = 256
+    """The limit on the length of any id."""
     max_k: PositiveInt = 1_000
+    """The limit on `k`."""
     max_request_bytes: PositiveInt = 16_000_000
+    """The limit on an HTTP request's body."""
     max_image_pixels: PositiveInt = 200_000_000
+    """The limit on one picture."""
     max_archive_member_bytes: PositiveInt = 2_000_000_000
+    """The limit on one file in a zip, unpacked."""
     max_archive_ratio: PositiveInt = 100
+    """The limit on the compression of a zip that unpacks to more than that in all."""
     max_nesting: PositiveInt = 64
+    """The limit on the depth of metadata."""
 
     def __init__(self, /, **values: Any) -> None:
         try:

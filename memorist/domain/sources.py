@@ -21,24 +21,43 @@ class Source(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     id: str
+    """Unique within a user and namespace: the caller's own, or made from the content."""
     kind: str = Field(MESSAGE, min_length=1, max_length=64)
+    """What it is, such as "message", "fact", "email", "document" or "interaction"."""
     at: AwareDatetime | None = None
+    """When it was said or happened; None if unknown."""
     recorded_at: AwareDatetime
+    """When it was stored."""
     title: str | None = None
+    """Such as an email's subject, a file's name or an item's title."""
     text: str = ""
+    """Its words, verbatim."""
     role: str | None = None
+    """A message's role, such as "user" or "assistant"."""
     speaker: str | None = None
+    """The name of its author."""
     session_id: str | None = None
+    """The conversation that it belongs to."""
     position: int | None = Field(None, ge=0, lt=2**62)
+    """Its place in that session, from 0."""
     people: list[str] = []
+    """The people who take part or appear in it."""
     entities: list[str] = []
+    """Other named things in it."""
     place: str | None = None
+    """Where it was made, by name. It is filled in from the coordinates if none is given."""
     lat: float | None = Field(None, ge=-90, le=90)
+    """Latitude, in degrees."""
     lon: float | None = Field(None, ge=-180, le=180)
+    """Longitude, in degrees."""
     tags: list[str] = []
+    """Labels for it."""
     ocr: str | None = None
+    """Text that was read from a picture."""
     origin: str | None = None
+    """Where it came from, such as an app or a file."""
     metadata: dict[str, Any] = {}
+    """Any further JSON values, which `where` can match."""
 
     @property
     def time(self) -> datetime:
@@ -47,6 +66,7 @@ class Source(BaseModel):
 
     @property
     def author(self) -> str:
+        """The speaker's name, else the role, else "user"."""
         return self.speaker or self.role or "user"
 
     @property
@@ -56,7 +76,7 @@ class Source(BaseModel):
 
 
 def fingerprint(source: Source) -> str:
-    """What a resend has in common with the original, whatever its id or time.
+    """Hash what a resend has in common with the original, whatever its id or time.
 
     An interaction is known by its time, since one may have an item twice, and not by the title,
     which is the catalogue's to change.

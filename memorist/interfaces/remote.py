@@ -1,11 +1,14 @@
 """`Memory`'s methods over the routes of `memorist serve`. It imports no model or store library."""
 
 import asyncio
+import inspect
 import ipaddress
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import httpx
@@ -78,13 +81,24 @@ CALLS = {
     "observe": Call(Receipt, ("interactions",)),
     "recommend": Call(list[Recommendation], ("candidates",)),
 }
+# These read or write files, so each is written out below.
+_OWN_CALLS = ("export", "restore", "import_files", "tune")
 
 
 class RemoteMemory(_Signatures):
-    """A server's memory. Safe to share between threads.
+    """The calls of `Memory`, made on a server that `memorist serve` runs.
 
-    `key` defaults to MEMORIST_SERVER_KEY. `timezone` is for calls that name none, in place of
-    the server's. A call waits for its reply however long the work takes, or `timeout` seconds.
+    It is safe to share between threads. Any call raises `StoreError` if the server cannot be
+    reached.
+
+    Args:
+        url: The server's address.
+        key: The key that the server admits. By default, `MEMORIST_SERVER_KEY`.
+        timezone: For calls that name none, in place of the server's.
+        timeout: Seconds to wait for a reply. By default, however long the work takes.
+
+    Raises:
+        InvalidInputError: The URL, key or time zone cannot be used.
     """
 
     def __init__(
@@ -231,13 +245,30 @@ def _twin(name: str) -> Callable[..., Any]:
     async def twin(self: RemoteMemory, *arguments: Any, **keywords: Any) -> Any:
         return await asyncio.to_thread(getattr(self, name), *arguments, **keywords)
 
-    twin.__name__ = f"a{name}"
+    twin.__name__, twin.__doc__ = f"a{name}", getattr(RemoteMemory, name).__doc__
     return twin
+
+
+def _share_docstrings() -> None:
+    """Give each method the help of `Memory`'s, followed by its own remark if it has one.
+
+    It is read from the compiled module, since importing that would load LangGraph and SQLAlchemy.
+    """
+    spec: Any = find_spec("memorist.memory")
+    methods = _definitions(_definitions(spec.loader.get_code(spec.name))["Memory"])
+    for name in (*CALLS, "stream_answer", "astream_answer", *_OWN_CALLS):
+        method, local = getattr(RemoteMemory, name), FunctionType(methods[name], {})
+        method.__doc__ = "\n\n".join(filter(None, (inspect.getdoc(local), method.__doc__)))
+
+
+def _definitions(code: CodeType) -> dict[str, CodeType]:
+    return {inner.co_name: inner for inner in code.co_consts if isinstance(inner, CodeType)}
 
 
 for _name, _call in CALLS.items():
     setattr(RemoteMemory, _name, _method(_name, _call))
-for _name in (*CALLS, "export", "restore", "import_files", "tune", "close"):
+_share_docstrings()
+for _name in (*CALLS, *_OWN_CALLS, "close"):
     setattr(RemoteMemory, f"a{_name}", _twin(_name))
 
 

@@ -102,7 +102,8 @@ def _add_route(call: Call) -> None:
         endpoint,
         methods=["POST"],
         name=call.name,
-        description=inspect.getdoc(described),
+        # The sections after it speak of Python's arguments and exceptions.
+        description=(inspect.getdoc(described) or "").partition("\n\nArgs:")[0],
         response_model=None if result is type(None) else result,
     )
 

@@ -23,12 +23,16 @@ _ANY_LENGTH = Settings.model_construct(max_id_chars=sys.maxsize)
 
 
 class Options(TypedDict, total=False):
-    """What every part takes. `user_id` ties it to one user; `mode` is the most a run may do."""
+    """The keywords that the middleware, nodes, tools and retriever all take."""
 
     user_id: str | None
+    """Ties the part to one user. A run for another is refused."""
     namespace: str | None
+    """The namespace for runs that name none."""
     mode: Mode
+    """The most that a run may do: "on", "read-only" or "off"."""
     on_error: Callable[[Exception], object] | None
+    """Called with the exception when memory fails. By default a warning is logged."""
 
 
 class Run(NamedTuple):

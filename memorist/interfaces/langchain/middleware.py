@@ -17,7 +17,20 @@ Response = ModelResponse[Any]
 
 
 class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
-    """Shows the model what is remembered of the run's user, and remembers each finished turn."""
+    """Shows the model what is remembered of the run's user, and remembers each finished turn.
+
+    Give it to `create_agent`, first in the list. The user is the `user_id` in the run's context or
+    config. If memory is down, the model is called without it.
+
+    Args:
+        memory: A `Memory` or a `RemoteMemory`.
+        max_tokens: The most that the memories may take in a prompt.
+        wait: Whether to distil a turn before the run returns, rather than in the background.
+        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+
+    Raises:
+        InvalidInputError: An argument or option cannot be used.
+    """
 
     def __init__(
         self,
@@ -31,6 +44,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         self._conversations = Conversations(Binding(memory, options), max_tokens, wait)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
+        """Call `handler` with memories put into `request`. The agent's state never holds them."""
         turn = self._conversations.recall(request.messages)
         response = handler(_informed(request, turn))
         self._conversations.hold(turn, response.result)
@@ -39,15 +53,18 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
     async def awrap_model_call(
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
+        """Await `handler` with memories put into `request`, as `wrap_model_call` does."""
         turn = await asyncio.to_thread(self._conversations.recall, request.messages)
         response = await handler(_informed(request, turn))
         self._conversations.hold(turn, response.result)
         return response
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        """Store the finished turn from `state`. `runtime` is not used."""
         self._conversations.remember(state["messages"])
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
+        """Store the finished turn from `state`, in a thread. `runtime` is not used."""
         await asyncio.to_thread(self._conversations.remember, state["messages"])
 
 

@@ -16,7 +16,19 @@ Update = dict[str, list[BaseMessage]]
 
 
 class MemoryNodes:
-    """Recall is part of the model's node: between nodes, memories would be checkpointed."""
+    """Nodes that give memory to a hand-built graph whose state has `messages`.
+
+    Recall is part of the model's node, since between nodes memories would be checkpointed.
+
+    Args:
+        memory: A `Memory` or a `RemoteMemory`.
+        max_tokens: The most that the memories may take in a prompt.
+        wait: Whether to distil a turn before the run returns, rather than in the background.
+        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+
+    Raises:
+        InvalidInputError: An argument or option cannot be used.
+    """
 
     def __init__(
         self,
@@ -31,7 +43,18 @@ class MemoryNodes:
     def chat(
         self, model: Runnable[Any, Any], *, system_prompt: str | None = None
     ) -> Runnable[Any, Update]:
-        """A node that calls `model` with memories, and adds its reply to `messages`."""
+        """Make a node that calls a model with memories, and adds its reply to `messages`.
+
+        Args:
+            model: A LangChain chat model, or another `Runnable`.
+            system_prompt: Put before the messages in each call.
+
+        Returns:
+            The node, for `add_node`.
+
+        Raises:
+            InvalidInputError: `model` is not a `Runnable`.
+        """
         if not isinstance(model, Runnable):
             raise InvalidInputError("model must be a LangChain chat model, or another Runnable.")
         system = [SystemMessage(system_prompt)] if system_prompt else []
@@ -45,15 +68,33 @@ class MemoryNodes:
         return RunnableLambda(chat, achat)
 
     def prompt(self, state: Any) -> list[BaseMessage]:
-        """The state's messages with memories, for a model call in a node of your own."""
+        """Add memories to the state's messages, for a model call in a node of your own.
+
+        Args:
+            state: The graph's state, with a list called `messages`.
+
+        Returns:
+            The messages to send. Return only the reply from your node, not these.
+
+        Raises:
+            InvalidInputError: The state has no `messages`, or the run has no `user_id`.
+        """
         messages = _messages(state)
         return with_context(messages, self._conversations.recall(messages))
 
     async def aprompt(self, state: Any) -> list[BaseMessage]:
+        """Add memories to the messages of `state`, as `prompt` does, in a thread."""
         return await asyncio.to_thread(self.prompt, state)
 
     def remember(self, state: Any) -> None:
-        """A node that stores the turn. Put it after the last reply."""
+        """Store the finished turn. Add this as a node after the last reply.
+
+        Args:
+            state: The graph's state, with a list called `messages`.
+
+        Raises:
+            InvalidInputError: The state has no `messages`, or the run has no `user_id`.
+        """
         self._conversations.remember(_messages(state))
 
 

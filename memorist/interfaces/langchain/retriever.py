@@ -16,7 +16,17 @@ from memorist.memory import Memory, SearchOptions
 
 
 class MemoryRetriever(BaseRetriever):
-    """A document for each hit. `invoke` also takes `k` and filters, for that call alone."""
+    """A LangChain retriever that searches the memory of the run's user with `recall`.
+
+    Args:
+        memory: A `Memory` or a `RemoteMemory`.
+        k: The most documents to return.
+        filters: What narrows every search, as for `recall`.
+        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+
+    Raises:
+        InvalidInputError: An argument or option cannot be used.
+    """
 
     _binding: Binding
     _search: dict[str, Any]
@@ -37,11 +47,26 @@ class MemoryRetriever(BaseRetriever):
     def invoke(
         self, input: str, config: RunnableConfig | None = None, **kwargs: Any
     ) -> list[Document]:
+        """Search the memory of the run's user.
+
+        Args:
+            input: The query.
+            config: The run's config, whose `configurable` may name the `user_id`.
+            **kwargs: `k` and filters, for this call alone.
+
+        Returns:
+            A document for each hit, with the hit's other fields as its metadata; none if memory is
+                off or down.
+
+        Raises:
+            InvalidInputError: The run has no `user_id`, or a filter cannot be used.
+        """
         return super().invoke(input, config, run=self._binding.run(config), **kwargs)
 
     async def ainvoke(
         self, input: str, config: RunnableConfig | None = None, **kwargs: Any
     ) -> list[Document]:
+        """Search for `input` as `invoke` does, with the same `config` and `kwargs`, in a thread."""
         return await super().ainvoke(input, config, run=self._binding.run(config), **kwargs)
 
     def _get_relevant_documents(

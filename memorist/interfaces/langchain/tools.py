@@ -25,7 +25,21 @@ def memory_tools(
     wait: bool = False,
     **options: Unpack[Options],
 ) -> list[BaseTool]:
-    """`search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too."""
+    """Make tools with which a model searches and adds to the memory of the run's user.
+
+    Args:
+        memory: A `Memory` or a `RemoteMemory`.
+        allow_forget: Whether the model may also erase memories.
+        max_tokens: The most that one search's evidence may take.
+        wait: Whether a saved fact becomes a note before the tool returns.
+        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+
+    Returns:
+        `search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too.
+
+    Raises:
+        InvalidInputError: An argument or option cannot be used.
+    """
     binding = Binding(memory, options)
     checks.read_count(max_tokens, "max_tokens")
     if not isinstance(allow_forget, bool):

@@ -29,7 +29,7 @@ def _option(panel: str, text: str, *names: str, **details: Any) -> Any:
 
 _setup = functools.partial(_option, "Store and model")
 _whose = functools.partial(_option, "Whose memory")
-_filter = functools.partial(_option, "FilterOptions")
+_filter = functools.partial(_option, "Filters")
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 PathOption = Annotated[

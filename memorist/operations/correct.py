@@ -17,8 +17,8 @@ from memorist.retrieval.index import source_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.tombstones import buried
-from memorist.writes.notes.corrections import corrected
+from memorist.stores.ledger.tombstones import match_tombstones
+from memorist.writes.notes.corrections import make_correction
 from memorist.writes.notes.draft import DraftView, commit_draft, open_draft
 from memorist.writes.notes.queue import queue_linking
 from memorist.writes.sources.commit import apply_redact
@@ -35,20 +35,23 @@ def correct(
     at: object = None,
     timezone: object = None,
 ) -> Note:
-    """A merged note's id stands for the note that took it in. A superseded note stays so."""
+    """Store `text` as a source, and as the note's next version, which is returned.
+
+    A merged note's id stands for the note that took it in. A superseded note stays so.
+    """
     given_id = checks.read_id(note_id, "note_id", services.settings)
     source = _read_correction(services, text, at, timezone)
     while True:
         with open_draft(services, owner) as draft_view:
             before = _current(draft_view, given_id)
             id = before.note.id
-            if buried(draft_view.view.ledger, services.store.secret, [source])[0]:
+            if match_tombstones(draft_view.view.ledger, services.store.secret, [source])[0]:
                 raise InvalidInputError(
                     "That text was forgotten, and cannot be stored again. Word the correction "
                     "differently. The note is unchanged."
                 )
             source.id = _unused_id(draft_view, owner, id)
-            record = corrected(id, before, source, owner, services.languages)
+            record = make_correction(id, before, source, owner, services.languages)
             if before.note.corrected and record.note.text == before.note.text:
                 break
             if id in draft_view.view.successors(_LATEST):
@@ -93,7 +96,7 @@ def _unused_id(draft_view: DraftView, owner: Owner, note_id: str) -> str:
 
 
 def _unlink(draft_view: DraftView, note: Note) -> None:
-    """The reasons of its links speak of the old text."""
+    """Remove the note's links, less supersessions, since their reasons speak of the old text."""
     for edge in draft_view.edges(note.id):
         if edge.relation != "supersedes":
             fields = {"reason": "a note was corrected", "effective_at": note.effective_at}

@@ -19,7 +19,7 @@ from memorist.importers.media.common import CAPTIONED
 from memorist.runtime.runner import Runner
 from memorist.services import Services
 from memorist.stores.ledger.sources import session_sources, source_keys
-from memorist.stores.ledger.tombstones import buried_ids
+from memorist.stores.ledger.tombstones import find_forgotten_ids
 from memorist.stores.opening import store_folder
 from memorist.workflows.describe import Pictures, build_describe
 from memorist.writes.sources.commit import add_place_names, apply_redact
@@ -39,6 +39,7 @@ def import_files(
     wait: bool,
     progress: Progress | None,
 ) -> Receipt:
+    """Read files into sources and store them; then, with `wait`, distil them."""
     with runner.call() as services:
         settings = services.settings
         checks.read_optional_id(namespace, "namespace", settings)
@@ -81,13 +82,13 @@ def _session(services: Services, owner: Owner, session_id: str) -> list[Source]:
 def _is_known(services: Services, owner: Owner, id: str) -> bool:
     with services.store.rows(owner) as ledger:
         stored = source_keys(ledger, [id])
-        return bool(stored or buried_ids(ledger, services.store.secret, [id]))
+        return bool(stored or find_forgotten_ids(ledger, services.store.secret, [id]))
 
 
 def _may_rename(
     services: Services, namespace: object, user_id: str, source: Source, id: str
 ) -> bool:
-    """If that id is free, or holds this very row; and the row is not stored already."""
+    """Whether a row may take that id: it is free or holds this very row, and the row is new."""
     try:
         with services.rows(user_id, namespace) as ledger:
             stored = ledger.sources([source.id, id])
@@ -101,7 +102,7 @@ def _may_rename(
 
 
 def with_describer(options: Options, services: Services, owner: Owner, receipt: Receipt) -> Options:
-    """The same options, if no vision model is named."""
+    """Add the vision model to the import's options, if one is named."""
     describe = describer_for(services, owner, receipt)
     if describe is None:
         return options
@@ -114,12 +115,15 @@ def with_describer(options: Options, services: Services, owner: Owner, receipt: 
 
 
 def describer_for(services: Services, owner: Owner, receipt: Receipt) -> Describe | None:
-    """What it spends is added to `receipt`."""
+    """Make the function that describes pictures, or None with no vision model.
+
+    What it spends is added to `receipt`.
+    """
     return _Asker(services, owner, receipt) if "describer" in services.chats else None
 
 
 class _Asker:
-    """Asks a failing endpoint ever more seldom, so that a long import notices its return."""
+    """Describes pictures. It asks a failing endpoint ever more seldom, but notices its return."""
 
     def __init__(self, services: Services, owner: Owner, receipt: Receipt) -> None:
         self._graph = build_describe(lambda: services)
@@ -153,7 +157,7 @@ def _uncaptioned(services: Services, owner: Owner, id: str) -> Record | None:
 
 
 def _may_show(services: Services, record: Record) -> bool:
-    """Not if the hook drops it, nor if it changes the text that the picture itself shows."""
+    """Whether a picture may go to the model: not if `redact` drops it or changes its text."""
     source = read_record(record, "It", services.zone(), services.settings, now())
     kept, _ = apply_redact([Incoming(source, timed=True)], services.redact)
     return bool(kept) and (kept[0].source.ocr or "") == (source.ocr or "")

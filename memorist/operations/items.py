@@ -28,7 +28,7 @@ _KEPT = "the catalogue has another version of this item, which stands"
 
 
 def add_items(services: Services, items: object) -> Receipt:
-    """All or nothing. A known id with other content replaces the item."""
+    """Add items, all or nothing. A known id with other content replaces the item."""
     latest: dict[str, Item] = {}
     repeats = []
     for item in read_items(items, services.settings):
@@ -53,7 +53,7 @@ def add_items(services: Services, items: object) -> Receipt:
 
 
 def remove_items(services: Services, ids: object) -> Receipt:
-    """They are no longer recommended. Users' interactions with them stay."""
+    """Mark items as removed, so they are no longer recommended. Interactions with them stay."""
     wanted = dict.fromkeys(read_item_ids(ids, "ids", services.settings))
     receipt = Receipt()
     with services.store.database.write() as connection:
@@ -70,7 +70,10 @@ def remove_items(services: Services, ids: object) -> Receipt:
 
 
 def restore_items(services: Services, exported: Sequence[Stocked]) -> Receipt:
-    """Add those that the catalogue lacks. It is everyone's, so an old export never changes it."""
+    """Add the exported items that the catalogue lacks.
+
+    The catalogue is everyone's, so an old export never changes an item in it.
+    """
     database, receipt = services.store.database, Receipt()
     for batch in batched(exported):
         with database.read() as connection:
@@ -108,7 +111,7 @@ def _change(item: Item, known: tuple[Item, bool] | None) -> str:
 def observe(
     services: Services, interactions: object, namespace: object = None, timezone: object = None
 ) -> Receipt:
-    """All are checked and redacted before any is stored. Each user's then commit together."""
+    """Store interactions, each user's in one transaction, after checking and redacting them all."""
     observed = read_interactions(
         interactions, namespace, services.zone(timezone), services.settings
     )
@@ -123,14 +126,14 @@ def observe(
 
 
 def _refuse_clashes(services: Services, owner: Owner, incoming: list[Incoming]) -> None:
-    """A caller's id may be taken, which must be known before other users are written."""
+    """Raise if an id that the caller gave is taken, before any other user is written."""
     if named := [item for item in incoming if not item.source.id.startswith(MADE_PREFIX)]:
         with services.store.rows(owner) as ledger:
             admit(ledger, owner, services.store.secret, named)
 
 
 def _by_owner(services: Services, observed: list[Observed]) -> dict[Owner, list[Incoming]]:
-    """With each item's title and tags, by which the user will recall it."""
+    """Group interactions by owner, adding each item's title and tags for recall to find."""
     named = dict.fromkeys(each.item_id for each in observed)
     with services.store.database.read() as connection:
         known = stored_items(connection, named)

@@ -18,7 +18,10 @@ Progress = Callable[[int, int], None]
 
 @dataclass(frozen=True)
 class Migration:
-    """`copied` is false if an earlier run had copied the ledger. `rows` are by table."""
+    """What `migrate` did.
+
+    `copied` is false if an earlier run had copied the ledger. `rows` are by table.
+    """
 
     source: str
     target: str
@@ -27,7 +30,7 @@ class Migration:
 
 
 def migrate(settings: Settings, progress: Progress = lambda done, total: None) -> Migration:
-    """From the folder at `path` to `database_url` and `chroma_url`. The folder is only read."""
+    """Copy the store at `path` to `database_url` and `chroma_url`. The folder is only read."""
     url = _target_url(settings)
     # The folder's ledger with the server's index, so that the folder's own is never opened.
     embedded = settings.model_copy(update={"database_url": None})

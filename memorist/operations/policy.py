@@ -9,6 +9,7 @@ from memorist.services import Services
 
 
 def whose_policy(services: Services, user_id: object, namespace: object) -> Owner | None:
+    """Return the owner that the arguments name, or None for the global policy."""
     if user_id is not None:
         return checks.read_owner(user_id, namespace, services.settings)
     if namespace is not None:

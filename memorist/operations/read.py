@@ -47,7 +47,7 @@ def list_users(store: Store, limit: int | None, after: str | None) -> list[str]:
 
 
 def get(view: View, id: str, as_of: int) -> Source | Note:
-    """The id of a note that was merged away gives the note that took it in."""
+    """Fetch a source or note. The id of a merged note gives the note that took it in."""
     source = view.ledger.sources([id]).get(id)
     if source and view.cache.units["time"][view.cache.source_unit[id]] <= as_of:
         return source
@@ -75,13 +75,17 @@ def links(view: View, note_id: str, as_of: int) -> list[Link]:
 
 
 def pending(ledger: Ledger) -> list[Pending]:
-    """A stated fact's note is complete with no model, though a later one may still link it."""
+    """List unfinished work, less linking that only waits for a model.
+
+    A stated fact's note is complete with no model, though a later one may still link it.
+    """
     return [
         item for item in work.pending(ledger) if (item.stage, item.state) != ("link", "waiting")
     ]
 
 
 def resolve(view: View, note_id: str, as_of: int) -> int:
+    """Return the unit of the note's version in effect, or raise `NotFoundError`."""
     unit = view.cache.resolve(note_id, as_of)
     if unit is None:
         raise NotFoundError(

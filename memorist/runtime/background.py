@@ -18,10 +18,10 @@ from memorist.runtime.pending import (
     SECOND,
     Due,
     Pause,
-    account_for,
     clock,
     doable_stages,
-    due_now,
+    find_due_work,
+    record_window_faults,
 )
 from memorist.services import Services
 from memorist.stores.ledger import work
@@ -60,7 +60,7 @@ _groups_lock = threading.Lock()
 
 
 class Background:
-    """Its thread lives only while there is queued work that this `Memory` can do."""
+    """Distils queued work on a thread, which lives only while there is work that it can do."""
 
     def __init__(self, services: Services, graphs: Graphs) -> None:
         self._services, self._graphs = services, graphs
@@ -98,6 +98,7 @@ class Background:
             self._lookout.start()
 
     def wake(self, scope_keys: Iterable[int], at: int | None = None) -> None:
+        """Have the thread look at those scopes at that time, by default now."""
         with self._changed:
             at = clock() if at is None else at
             if self._stopped:
@@ -110,7 +111,7 @@ class Background:
             self._changed.notify_all()
 
     @contextmanager
-    def leaving(self, owner: Owner) -> Iterator[None]:
+    def leave_to_caller(self, owner: Owner) -> Iterator[None]:
         """Leave this owner's work to a caller who waits for its receipt."""
         with _groups_lock:
             self._group.attended += Counter([owner])
@@ -130,14 +131,14 @@ class Background:
             self._changed.notify_all()
 
     def take_faults(self) -> list[ReceiptEntry]:
-        """The faults that no work row could hold."""
+        """Return and clear the faults that no work row could hold."""
         with self._changed:
             faults = list(self._faults)
             self._faults.clear()
         return faults
 
     def stop(self) -> None:
-        """After this the thread never touches the store. A model call in flight is abandoned."""
+        """Stop the thread from touching the store again. A model call in flight is abandoned."""
         with _groups_lock, suppress(ValueError):
             self._group.members.remove(self)
         with self._changed:
@@ -155,7 +156,7 @@ class Background:
             return connection.scalars(work.queued_scopes(self._stages)).all()
 
     def _look_out(self, interval: float) -> None:
-        """Other processes share a PostgreSQL ledger, and may die with work left in it."""
+        """Poll a PostgreSQL ledger for work, since other processes may die and leave some."""
         while not self._ended.wait(interval):
             try:
                 self.wake(self._queued_scopes())
@@ -182,7 +183,7 @@ class Background:
             atexit.unregister(stop)
 
     def _next(self) -> int | None:
-        """The scope that has waited longest, once it is due."""
+        """Wait until a scope is due, and return the one that has waited longest."""
         with self._changed:
             while self._agenda and not self._stopped:
                 key = min(self._agenda, key=self._agenda.__getitem__)
@@ -225,7 +226,7 @@ class Background:
                 self._changed.notify_all()
 
     def _due(self, owner: Owner) -> Due:
-        return due_now(self._services, owner, lambda: owner in self._group.attended)
+        return find_due_work(self._services, owner, lambda: owner in self._group.attended)
 
     def _work(self, owner: Owner, window: list[work.Queued]) -> None:
         outcome = distil(
@@ -236,7 +237,7 @@ class Background:
         )
         self._step(waits=False)
         self.learn(outcome)
-        for fault in account_for(self._services, owner, window, outcome):
+        for fault in record_window_faults(self._services, owner, window, outcome):
             self._keep(fault)
 
     def _step(self, waits: bool) -> None:

@@ -16,6 +16,7 @@ _OUTAGES_TO_GIVE_UP = 3
 
 
 def flush(services: Services, graph: Graph, background: Background, *, parked: bool) -> Receipt:
+    """Distil every user's pending work, fill the index, and scrub forgotten bytes."""
     store, outages = services.store, 0
     receipts: list[Receipt] = []
     try:
@@ -29,7 +30,7 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
                         for item in filter(services.can_do, items)
                     ]
                 elif items or background.working_for == owner:
-                    with background.leaving(owner), store.user_lock(owner):
+                    with background.leave_to_caller(owner), store.user_lock(owner):
                         outcome = _distil_all(services, graph, owner, parked)
                         background.learn(outcome)
                     if outcome.model_is_down or outcome.receipt.usage.calls:
@@ -41,7 +42,7 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
                 store.fill_index(owner)
     finally:
         store.scrub()
-    return total([*receipts, Receipt(failed=background.take_faults())])
+    return sum_receipts([*receipts, Receipt(failed=background.take_faults())])
 
 
 @contextmanager
@@ -52,8 +53,8 @@ def _reporting(part: str, receipts: list[Receipt]) -> Iterator[None]:
         receipts.append(Receipt(failed=[ReceiptEntry(id=part, reason=reason_for(error))]))
 
 
-def total(receipts: list[Receipt]) -> Receipt:
-    """Their sum, without copying the entries once for each user."""
+def sum_receipts(receipts: list[Receipt]) -> Receipt:
+    """Add up receipts, without copying the entries once for each user."""
     whole = Receipt()
     for receipt in receipts:
         whole.extend(receipt)

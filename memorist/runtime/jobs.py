@@ -8,7 +8,13 @@ from typing import NamedTuple
 from memorist.domain.checks import Owner, digest
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.tuning import Round
-from memorist.runtime.pending import Pause, account_for, clock, doable_stages, due_now
+from memorist.runtime.pending import (
+    Pause,
+    clock,
+    doable_stages,
+    find_due_work,
+    record_window_faults,
+)
 from memorist.runtime.runner import Runner
 from memorist.stores.ledger import learning, overview, tuning_runs, work
 from memorist.workflows.recall.feedback import logged_questions
@@ -24,7 +30,10 @@ log = logging.getLogger("memorist.worker")
 
 
 class Target(NamedTuple):
-    """`lock` is the same for all of a user's namespaces, and does not reveal the user's id."""
+    """The scope that a job is for.
+
+    `lock` is the same for all of a user's namespaces, and does not reveal the user's id.
+    """
 
     scope: int
     lock: str
@@ -35,7 +44,10 @@ class InterruptedJobError(Exception):
 
 
 class Jobs:
-    """Each is safe to lose, to repeat and to run for a user who has been forgotten."""
+    """Finds and does a worker's jobs.
+
+    Each is safe to lose, to repeat and to run for a user who has been forgotten.
+    """
 
     def __init__(self, runner: Runner) -> None:
         self._runner, self._services = runner, runner.services()
@@ -46,12 +58,16 @@ class Jobs:
         self.stopping = threading.Event()
 
     def load(self) -> None:
-        """A missing key or embedder must stop the worker, not count against everyone's work."""
+        """Load the embedder and the models, so that a missing one stops the worker at its start.
+
+        Later, it would count as a failure against everyone's work.
+        """
         self._services.embedder.probe()
         for chat in self._services.chats.values():
             chat.load()
 
     def to_distil(self, has_job: set[int]) -> list[Target]:
+        """Find the scopes that have a window due and no job yet."""
         if clock() < self._pause.until:
             return []
         with self._store.database.read() as connection:
@@ -62,7 +78,7 @@ class Jobs:
             if revision == scope.revision and clock() < next_at:
                 not_due[scope.key] = scope.revision, next_at
             elif scope.key not in has_job:
-                due = due_now(self._services, scope.owner)
+                due = find_due_work(self._services, scope.owner)
                 if due.window:
                     found.append(scope)
                 elif due.next_at:
@@ -79,12 +95,12 @@ class Jobs:
             return self._targets(overview.scopes_with_feedback(connection, LEAST_QUESTIONS))
 
     def distil(self, scope: int, *, keeps_crashing: bool = False) -> bool:
-        """One window. Returns whether another is due."""
+        """Distil one window, and return whether another is due."""
         services, owner = self._services, self._owner(scope)
         if owner is None or clock() < self._pause.until or self._store.is_busy(owner):
             return False
         with self._store.user_lock(owner):
-            if not (window := due_now(services, owner).window):
+            if not (window := find_due_work(services, owner).window):
                 return False
             ids = [row.id for row in window]
             if keeps_crashing:
@@ -93,14 +109,14 @@ class Jobs:
                 return False
             outcome = distil(self._runner.graphs.remember, owner, ids)
             self._pause.learn(outcome)
-            account_for(services, owner, window, outcome)
+            record_window_faults(services, owner, window, outcome)
         _report(scope, outcome.receipt.failed)
         if outcome.error:
             log.warning("Scope %d: %s", scope, reason_for(outcome.error))
         elif not outcome.receipt.failed:
             added = len(outcome.receipt.added)
             log.info("Scope %d: distilled a window of %d; notes added: %d.", scope, len(ids), added)
-        return bool(due_now(services, owner).window)
+        return bool(find_due_work(services, owner).window)
 
     def consolidate(self, scope: int) -> None:
         if owner := self._owner(scope):
@@ -109,7 +125,10 @@ class Jobs:
             log.info("Scope %d: consolidated; notes merged: %d.", scope, len(receipt.merged))
 
     def tune(self, scope: int) -> None:
-        """Only on new feedback: asking the same held-out questions again would find a false win."""
+        """Tune a scope's policy, if it has new feedback.
+
+        Asking the same held-out questions again would find a false win.
+        """
         services, owner = self._services, self._owner(scope)
         if owner is None:
             return
@@ -133,7 +152,7 @@ class Jobs:
         log.info("Scope %d: tuned; %s.", scope, verdict)
 
     def scrub(self) -> None:
-        """Servers run for months with no `flush` or `close`, which would otherwise do it."""
+        """Erase forgotten bytes, since servers run for months with no `flush` or `close`."""
         self._store.scrub()
 
     def _between_rounds(self, _done: Round) -> None:

@@ -30,6 +30,7 @@ class Due(NamedTuple):
 
 
 def find_due(rows: Sequence[Queued], load: LoadSources, moment: int, settings: Settings) -> Due:
+    """Pick the first window that is full, idle or due for a retry."""
     runs: dict[object, list[Queued]] = {}
     later = []
     for row in rows:
@@ -75,7 +76,8 @@ def doable_stages(services: Services) -> list[Stage]:
     ]
 
 
-def due_now(services: Services, owner: Owner, is_attended: Callable[[], bool] = bool) -> Due:
+def find_due_work(services: Services, owner: Owner, is_attended: Callable[[], bool] = bool) -> Due:
+    """Read an owner's queue, and pick the window that is due."""
     with services.store.rows(owner) as ledger:
         rows = work.queued(ledger, doable_stages(services))
         # Asked after the read, so that the rows cannot hold a waiting caller's unnoticed.
@@ -84,7 +86,7 @@ def due_now(services: Services, owner: Owner, is_attended: Callable[[], bool] = 
         return find_due(rows, ledger.sources, clock(), services.settings)
 
 
-def account_for(
+def record_window_faults(
     services: Services, owner: Owner, window: Sequence[work.Queued], outcome: DistillationResult
 ) -> list[ReceiptEntry]:
     """Count a failure against the window. Returns the faults that no work row holds."""
@@ -100,7 +102,7 @@ def account_for(
 
 
 class Pause:
-    """An outage pauses all work, for longer each time; a model that answers ends the pause."""
+    """Holds all work back after an outage, for longer each time, until a model answers."""
 
     def __init__(self, services: Services) -> None:
         self.until = self._length = 0

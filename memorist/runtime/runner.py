@@ -15,7 +15,7 @@ from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.results import Receipt
 from memorist.domain.times import now, read_optional_time
 from memorist.runtime.background import Background
-from memorist.runtime.flush import flush, total
+from memorist.runtime.flush import flush, sum_receipts
 from memorist.services import Services
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.remember.run import finish_receipt, run_remember
@@ -76,7 +76,7 @@ class Runner:
             if not checks.read_flag(wait, "wait"):
                 return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
             owner = services.owner(given)
-            with self._background.leaving(owner):
+            with self._background.leave_to_caller(owner):
                 return self._remember(owner, given)
 
     def distil(self, owner: Owner, ids: Sequence[str]) -> Receipt:
@@ -125,7 +125,7 @@ class Runner:
                 with services.store.user_lock(owner):
                     given = {**owner._asdict(), "at": moment.isoformat()}
                     receipts.append(Receipt(**self.graphs.consolidate.invoke(given)["receipt"]))
-            return total(receipts)
+            return sum_receipts(receipts)
 
     def close(self) -> None:
         self._background.stop()

@@ -42,7 +42,7 @@ def check_settings(settings: Settings) -> None:
 
 
 class Worker:
-    """Writers know nothing of the queue: every worker defers jobs for the work rows it finds."""
+    """Runs jobs from the queue, and fills it from the ledger. Writers know nothing of the queue."""
 
     def __init__(self, runner: Runner) -> None:
         self._store, self._settings = runner.services().store, runner.services().settings
@@ -55,7 +55,7 @@ class Worker:
         prepare_queue(self._store)
 
     async def run(self) -> None:
-        """Until `stop`, and then until the jobs under way have ended."""
+        """Work until `stop`, and then until the jobs under way have ended."""
         threads = ThreadPoolExecutor(self._settings.worker_concurrency + 2, "memorist-job")
         asyncio.get_running_loop().set_default_executor(threads)
         while not self._stop.is_set():
@@ -64,14 +64,14 @@ class Worker:
                 await self._work_while_connected()
                 cause = "The connection was lost."
             except _UNREACHABLE as error:
-                cause = _explained(error)
+                cause = _describe_error(error)
             if not self._stop.is_set():
                 log.warning("Connecting to PostgreSQL again. %s", cause)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._stop.wait(), self._settings.poll_seconds)
 
     def stop(self) -> None:
-        """Call it on the thread of the event loop."""
+        """Ask the worker to finish its jobs and stop. Call it on the thread of the event loop."""
         self._jobs.stopping.set()
         self._stop.set()
 
@@ -146,7 +146,9 @@ class Worker:
             raise
         except Exception as error:
             is_bug = not isinstance(error, MemoristError)
-            log.error("The job %s failed. %s", job.call_string, _explained(error), exc_info=is_bug)
+            log.error(
+                "The job %s failed. %s", job.call_string, _describe_error(error), exc_info=is_bug
+            )
             raise
         finally:
             self._ended.add((job.id, job.attempts))
@@ -160,7 +162,7 @@ class Worker:
                 await asyncio.sleep(self._settings.poll_seconds)
                 await self._release_ended(ended)
             except _UNREACHABLE as error:
-                log.warning("Cannot look for work. %s", _explained(error))
+                log.warning("Cannot look for work. %s", _describe_error(error))
                 await asyncio.sleep(self._settings.poll_seconds)
 
     async def _defer_due(self) -> None:
@@ -175,14 +177,14 @@ class Worker:
                 await job.defer_async(scope=scope)
 
     async def _release_stalled(self) -> None:
-        """Jobs of a worker that was killed, or that lost its connection."""
+        """Release the jobs of a worker that was killed, or that lost its connection."""
         manager, silence = self._app.job_manager, self._settings.stalled_seconds
         for job in await manager.get_stalled_jobs(seconds_since_heartbeat=silence):
             log.warning("The worker of the job %s has gone.", job.call_string)
             await self._release(job, again=job.attempts < _MOST_CRASHES)
 
     async def _release_ended(self, ended: set[tuple[int | None, int]]) -> None:
-        """Such a job would hold its user's lock for as long as this worker lives."""
+        """Release jobs whose end the queue missed, which would go on holding their user's lock."""
         if ended:
             for job in await self._app.job_manager.list_jobs_async(status=Status.DOING.value):
                 if (job.id, job.attempts) in ended:
@@ -203,7 +205,7 @@ class Worker:
                 raise
 
 
-def _explained(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     if isinstance(error, MemoristError):
         return str(error)
     cause = error.__cause__ or error

@@ -26,7 +26,10 @@ _embedders: WeakSet["Embedder"] = WeakSet()
 
 
 class Embedder:
-    """A sentence-transformers name or folder, or a LangChain `Embeddings`. Loads on first use."""
+    """Embeds texts with a sentence-transformers model or a LangChain `Embeddings`.
+
+    The model is loaded on first use.
+    """
 
     def __init__(self, model: object) -> None:
         self._model: Any = model
@@ -106,7 +109,7 @@ class Embedder:
 
 
 def purge_embedders() -> None:
-    """Each `Memory` that shares a store has an embedder of its own."""
+    """Drop the recent texts of every embedder, since each `Memory` on a store has its own."""
     with _listing:
         for embedder in _embedders:
             embedder.purge()

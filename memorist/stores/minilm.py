@@ -51,7 +51,10 @@ class MiniLM:
         return [_mean_pooled(self._on_all_cores, group) for group in groups]
 
     def _side_by_side(self, groups: list[list[Encoding]], cores: int) -> list[Vectors]:
-        """Cores that share a batch wait for each other at every operator, so each takes its own."""
+        """Encode batches in parallel, one on each core.
+
+        Cores that share a batch wait for each other at every operator.
+        """
         with self._loading:
             self._on_one_core = self._on_one_core or _session(self._model, threads=1)
         with ThreadPoolExecutor(cores, "memorist-embedder") as pool:
@@ -85,7 +88,7 @@ def _mean_pooled(session: onnxruntime.InferenceSession, encodings: list[Encoding
 
 
 def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """The indices of texts of similar length, the longest first in each."""
+    """Group the indices of texts of similar length, the longest first in each group."""
     batch: list[int] = []
     width = padding = 0
     for index in sorted(range(len(lengths)), key=lambda index: -lengths[index]):
@@ -101,6 +104,6 @@ def batches(lengths: Sequence[int]) -> Iterator[list[int]]:
 
 
 def _fetch(filename: str) -> Path:
-    """Once the file is cached, no request is made."""
+    """Download a model file and return its path. Once it is cached, no request is made."""
     cached = try_to_load_from_cache(_REPOSITORY, filename)
     return Path(cached if isinstance(cached, str) else hf_hub_download(_REPOSITORY, filename))

@@ -28,13 +28,14 @@ _opening = threading.Lock()
 
 
 def store_folder(settings: Settings) -> Path | None:
-    """None if both the ledger and the index are on servers."""
+    """Return the store's folder, or None if both the ledger and the index are on servers."""
     if settings.database_url and settings.chroma_url:
         return None
     return (settings.path or user_data_path("memorist") / "memory").expanduser().resolve()
 
 
 def open_store(settings: Settings) -> Store:
+    """Open the store that the settings name, or share it if this process has it open."""
     folder = store_folder(settings)
     url = ledger_url(settings, folder)
     # A forked child inherits this table, but not the right to the folder.
@@ -59,6 +60,7 @@ def is_shared(store: Store) -> bool:
 
 
 def release_store(store: Store) -> None:
+    """Give up one hold on a store. The last one closes it."""
     with _opening:
         place, shared = next(item for item in _open.items() if item[1].store is store)
         shared.users -= 1

@@ -105,6 +105,7 @@ class Store:
 
     @contextmanager
     def write(self, owner: Owner, *, create: bool = True) -> Iterator[Ledger]:
+        """Open a transaction in which this is the owner's only writer."""
         with self.database.write() as connection:
             self._look_for_rewrites(connection)
             yield Ledger(connection, lock_scope(connection, owner, create=create))
@@ -208,12 +209,12 @@ class Store:
 
 
 def lock_all(connection: sa.Connection, in_order: list[Owner]) -> list[Ledger]:
-    """All before any is changed: see `mark_rewritten`."""
+    """Lock those owners' scopes, all before any is changed: see `mark_rewritten`."""
     return [Ledger(connection, lock_scope(connection, owner, create=False)) for owner in in_order]
 
 
 def mark_rewritten(ledger: Ledger) -> None:
-    """Rows were changed or deleted: caches and the collection start again; files need a scrub."""
+    """Record that rows were changed or deleted, so caches start again and files get a scrub."""
     ledger.advance("epoch")
     ledger.advance("notes_revision")
     # Every writer locks its scopes first, then these in this order, so none waits in a circle.

@@ -39,12 +39,13 @@ class View:
     _nominated: tuple[object, Ints] | None = field(default=None, init=False)
 
     def records(self, units: Iterable[int]) -> list[NoteRecord]:
+        """Read those note versions from the ledger."""
         keys = self.cache.units["key"][list(units)].tolist()
         found = self.ledger.notes(keys)
         return [found[key] for key in keys]
 
     def notes(self, units: Iterable[int], as_of: int) -> list[Note]:
-        """Those note versions, marked if they had been superseded by then."""
+        """Read those note versions, marked if they had been superseded by then."""
         notes = [record.note for record in self.records(units)]
         for note in notes:
             if edge := self.cache.links.successor(note.id, as_of):
@@ -102,7 +103,10 @@ class View:
         return end
 
     def _held(self) -> int:
-        """A ledger restored from a backup uses keys again, so the last vector is compared."""
+        """Count the passages that Chroma holds, erasing the collection if it is out of step.
+
+        A ledger restored from a backup uses keys again, so the last vector is compared.
+        """
         held = min(self.index.count(self.collection), self.cache.embedded.size)
         if held:
             last = self.cache.embedded["passage"][held - 1 : held]
@@ -113,7 +117,10 @@ class View:
         return held
 
     def _shortlist(self, queries: Vectors, allowed: Mask, depth: int) -> Ints:
-        """Chroma never gets the passages that borrow a vector, so the newest of those are added."""
+        """Return the allowed passages that are worth comparing exactly.
+
+        Chroma never gets the passages that borrow a vector, so the newest of those are added.
+        """
         asked = (queries.tobytes(), depth)
         if self._nominated is None or self._nominated[0] != asked:
             self._nominated = asked, self._from_index(queries, depth)

@@ -51,7 +51,7 @@ class Stocked(Item):
 
 
 class ItemRow(BaseModel):
-    """It belongs to no user."""
+    """The line of a catalogue item, which belongs to no user."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -71,12 +71,15 @@ MODELS: dict[str, type[BaseModel]] = {
 
 
 def store_name(secret: str) -> str:
-    """Tells stores apart. The secret is 128 random bits, so its hash gives nothing away."""
+    """Name a store by the hash of its secret, which is 128 random bits and so stays hidden."""
     return digest("export", secret, size=8)
 
 
 def row_of(kind: RowType, owner: Owner, data: BaseModel) -> dict[str, Any]:
-    """Defaults are written out, so that a later change of default cannot alter an old file."""
+    """Make one row of an export.
+
+    Defaults are written out, so that a later change of default cannot alter an old file.
+    """
     return {"type": kind, **owner._asdict(), "data": data.model_dump(mode="json")}
 
 

@@ -196,7 +196,7 @@ def check_source(source: Source, settings: Settings) -> None:
 
 
 def _check_fields(model: BaseModel, given: dict[str, Any]) -> None:
-    """A field that this release lacks is refused rather than dropped."""
+    """Refuse a field that this release lacks, rather than drop it."""
     for name, raw in given.items():
         if name not in type(model).model_fields:
             raise InvalidInputError(f"There is no field {name[:40]!r}. {_UPGRADE}")
@@ -208,7 +208,7 @@ def _check_fields(model: BaseModel, given: dict[str, Any]) -> None:
 
 
 def _broken_references(section: Section) -> Iterator[tuple[int, str]]:
-    """What would make a read of the restored store fail or never end."""
+    """Find what would make a read of the restored store fail or never end."""
     sources: set[str] = set()
     for number, source in section.sources.items():
         if source.id in sources:

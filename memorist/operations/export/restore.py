@@ -15,7 +15,7 @@ from memorist.operations.export.read import Export, Section, at_line, check_sour
 from memorist.operations.items import restore_items
 from memorist.operations.read import pending
 from memorist.retrieval.index import note_passages, source_passages
-from memorist.runtime.flush import total
+from memorist.runtime.flush import sum_receipts
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage, embedded_texts
 from memorist.stores.ledger import tombstones, work
@@ -36,6 +36,8 @@ _FOREIGN = "a guard against resending forgotten text works only in the store tha
 
 @dataclass
 class Plan:
+    """The rows to add to one namespace, and the work to queue for them."""
+
     sources: list[Source] = field(default_factory=list)
     notes: list[NoteRecord] = field(default_factory=list)
     links: list[LinkRecord] = field(default_factory=list)
@@ -52,7 +54,10 @@ class Plan:
 
 
 def restore(services: Services, file: object) -> Receipt:
-    """If a fault of the disk or the embedder stops it, running it again adds the rest."""
+    """Add an export's rows to the store.
+
+    If a fault of the disk or the embedder stops it, running it again adds the rest.
+    """
     export = read_export(file, services.settings)
     # A conflict in the last namespace must be found before the first is written.
     prepared = [_Restoration(services, export, owner) for owner in export.sections]
@@ -63,7 +68,7 @@ def restore(services: Services, file: object) -> Receipt:
         for kind, count in export.unread.items()
     ]
     stocked = restore_items(services, list(export.items.values()))
-    return total([Receipt(skipped=unread), stocked, *(part.commit() for part in prepared)])
+    return sum_receipts([Receipt(skipped=unread), stocked, *(part.commit() for part in prepared)])
 
 
 class _Restoration:
@@ -71,7 +76,7 @@ class _Restoration:
 
     def __init__(self, services: Services, export: Export, owner: Owner) -> None:
         self._services, self._export, self._owner = services, export, owner
-        self._cleaned = _cleaned(export, owner, services)
+        self._cleaned = _redact_sources(export, owner, services)
         with services.store.rows(owner) as ledger:
             self._planned, self._basis = self._plan(ledger), ledger.scope
 
@@ -97,7 +102,7 @@ class _Restoration:
         return planner.plan(self._services.store.secret)
 
 
-def _cleaned(export: Export, owner: Owner, services: Services) -> Cleaned:
+def _redact_sources(export: Export, owner: Owner, services: Services) -> Cleaned:
     cleaned: Cleaned = {}
     for line, source in export.sections[owner].sources.items():
         with at_line(export.name, line):
@@ -135,7 +140,10 @@ def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
 
 
 class Planner:
-    """`cleaned` is what `redact` made of the source on each line."""
+    """Decides which of one namespace's exported rows to add.
+
+    `cleaned` is what `redact` made of the source on each line.
+    """
 
     def __init__(
         self, name: str, section: Section, cleaned: Mapping[int, Source | None], ledger: Ledger
@@ -158,9 +166,9 @@ class Planner:
         given = self._section.sources
         both = [*given.values(), *filter(None, self._cleaned.values())]
         stored = self._ledger.sources({source.id for source in both})
-        verdicts = tombstones.buried(self._ledger, secret, both)
+        verdicts = tombstones.match_tombstones(self._ledger, secret, both)
         gone = {source.id for source, buried in zip(both, verdicts, strict=True) if buried}
-        gone |= tombstones.buried_ids(self._ledger, secret, {source.id for source in both})
+        gone |= tombstones.find_forgotten_ids(self._ledger, secret, {source.id for source in both})
         for line, source in given.items():
             clean = self._cleaned[line]
             if stored.get(source.id) == source:
@@ -190,7 +198,7 @@ class Planner:
             for record in records
         }
         absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
-        gone = tombstones.buried_ids(self._ledger, secret, absent)
+        gone = tombstones.find_forgotten_ids(self._ledger, secret, absent)
         forgotten = Taint(versions, self._barred, gone)
         # An item's note has the same id in every store, whichever interactions it was made from.
         twins = {id for id in absent if (id, 1) in stored and versions[id][0].note.kind == "item"}
@@ -241,7 +249,7 @@ class Planner:
                 self._refuse(line, f"link from {link.from_id} to {link.to_id}")
 
     def _take_work(self) -> None:
-        """Work on what the store already had is its own affair, and may be done by now."""
+        """Plan work for new rows only: that on what the store already had may be done by now."""
         plan = self._plan
         notes = [record.note.id for record in plan.notes if record.note.version == 1]
         plan.distil = [source for source in plan.sources if source.id in self._rebuild]

@@ -27,7 +27,7 @@ from memorist.stores.store import Store
 
 
 def export(services: Services, file: object, user_id: object) -> int:
-    """Returns the number of rows between the header and the end."""
+    """Write an export, and return the number of rows between the header and the end."""
     user = read_optional_id(user_id, "user_id", services.settings)
     if isinstance(file, str | os.PathLike):
         try:
@@ -90,7 +90,7 @@ def _item_rows(connection: sa.Connection, ids: list[str]) -> Iterator[dict[str, 
 
 
 def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, Any]]:
-    """In the ledger's order, which decides neighbouring turns and which version wins a tie."""
+    """Yield an owner's rows in the ledger's order, which decides neighbours and breaks ties."""
     yield from (form.row_of("source", owner, source) for source in ledger.stream(Source))
     yield from (form.row_of("note", owner, record) for record in ledger.stream(NoteRecord))
     yield from (form.row_of("link", owner, record) for record in ledger.stream(LinkRecord))
@@ -114,7 +114,7 @@ def _target(file: str | os.PathLike[str], store: Store) -> Path:
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that appears whole or not at all."""
+    """Open a file that only its owner can read, and that appears whole or not at all."""
     if path.exists() and not path.is_file():
         # A pipe or a device must be written to, not replaced.
         with path.open("wb") as stream:

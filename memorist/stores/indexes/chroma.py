@@ -29,7 +29,10 @@ class _Opened(NamedTuple):
 
 
 class ChromaIndex:
-    """Embedded in `folder`, or on the server at `url`. Chroma is imported on first use."""
+    """The vector index, embedded in `folder` or on the server at `url`.
+
+    Chroma is imported on first use.
+    """
 
     def __init__(self, folder: Path | None, url: str | None, max_open: int) -> None:
         self._folder, self._url, self._max_open = None if url else folder, url, max_open
@@ -47,7 +50,7 @@ class ChromaIndex:
 
     @property
     def is_remote(self) -> bool:
-        """If so, others may fill or empty it at any time."""
+        """Whether it is on a server, where others may fill or empty it at any time."""
         return self._folder is None
 
     def count(self, name: str) -> int:
@@ -69,7 +72,7 @@ class ChromaIndex:
         )
 
     def add(self, name: str, keys: list[int], vectors: Vectors, *, after: int = 0) -> bool:
-        """False, and nothing is added, if the collection no longer holds `after` vectors."""
+        """Append vectors, or return False if the collection no longer holds `after` of them."""
 
         def upsert(collection: Any) -> bool:
             if after and self.is_remote and collection.count() < after:
@@ -107,7 +110,7 @@ class ChromaIndex:
                 remove_dropped(self._folder)
 
     def blank_unused(self) -> None:
-        """Each use blanks its own collection, unless the process dies first."""
+        """Zero the empty slots of all collections, in case a process died before it did its own."""
         if self._folder:
             with self._lock, self._explained():
                 blank_all_unused(self._folder)

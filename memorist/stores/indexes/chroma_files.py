@@ -29,7 +29,7 @@ class Segment:
             return cls(folder / database.execute(query, [str(collection_id)]).fetchone()[0])
 
     def blank_unused(self) -> None:
-        """It costs little if nothing was written since the last time."""
+        """Zero the empty slots. It costs little if nothing was written since the last time."""
         header, vectors = self._folder / "header.bin", self._folder / _VECTORS
         if not header.exists() or vectors.stat().st_mtime_ns == self._blanked_at:
             return
@@ -52,7 +52,7 @@ def blank_all_unused(folder: Path) -> None:
 
 
 def remove_dropped(folder: Path) -> None:
-    """Chroma must be closed."""
+    """Delete what dropped collections left in the files. Chroma must be closed."""
     with _connected(folder) as database:
         live = {segment for (segment,) in database.execute("SELECT id FROM segments")}
         database.execute("VACUUM")

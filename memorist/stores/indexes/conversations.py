@@ -12,7 +12,7 @@ _RECORD_GAP = HOUR // 2
 
 
 class Conversations:
-    """A conversation is named by its first unit, and a source never moves to another."""
+    """Groups sources into conversations, each named by its first unit. A source never moves."""
 
     def __init__(self, units: Columns) -> None:
         self._units = units

@@ -13,7 +13,7 @@ from memorist.stores.indexes.passages import TERM
 
 @lru_cache(maxsize=200_000)
 def term_key(term: str) -> int:
-    """Terms are stored as 64-bit hashes, which load without parsing."""
+    """Hash a term to the 64-bit key under which it is stored, and which loads without parsing."""
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest(), signed=True)
 
 
@@ -45,7 +45,7 @@ class Postings(NamedTuple):
 
 
 class KeywordIndex:
-    """Sorted segments that merge as they grow, so one more write stays cheap."""
+    """An inverted index, in sorted segments that merge as they grow, so one write stays cheap."""
 
     def __init__(self) -> None:
         self._segments: list[_Segment] = []

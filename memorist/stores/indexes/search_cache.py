@@ -41,7 +41,10 @@ class Codes(dict[Any, int]):
 
 
 class SearchCache:
-    """A *unit* is a source or one version of a note; each has one or more passages."""
+    """One scope's sources, notes and links, as arrays and indexes for searching.
+
+    A *unit* is a source or one version of a note; each has one or more passages.
+    """
 
     def __init__(self, scope: UserRevision) -> None:
         self.scope = scope._replace(revision=0)
@@ -168,7 +171,7 @@ class SearchCache:
         return mask
 
     def passages_of(self, units: Ints) -> tuple[Ints, Ints]:
-        """All their passages, and where each unit's run starts among them."""
+        """Return all the passages of those units, and where each unit's run starts among them."""
         return _runs(self.units["first_passage"][units], self.units["passage_count"][units])
 
     def citations_among(self, units: Ints) -> tuple[Ints, Ints]:

@@ -15,9 +15,10 @@ _COMPARED_AT_ONCE = 256
 
 
 class VectorCache:
-    """Read on demand at first. Once a scope is in regular use, all the rest are read together.
+    """Holds passages' vectors in memory, reading them on demand at first.
 
-    Otherwise each new question in a large scope would fetch most of its vectors from the ledger.
+    Once a scope is in regular use, all the rest are read together. Otherwise each new question in a
+    large scope would fetch most of its vectors from the ledger.
     """
 
     def __init__(self) -> None:
@@ -30,7 +31,10 @@ class VectorCache:
         self._read_all = False
 
     def load(self, passages: Ints, total: int, most: int, read: Callable[[Ints], Vectors]) -> Ints:
-        """Their slots, good until the next call. `total` is how many passages the scope has."""
+        """Bring passages' vectors into memory, and return their slots, good until the next call.
+
+        `total` is how many passages the scope has.
+        """
         if self.count > most:
             self.clear()
         self._passages.extend(total - self._passages.size)
@@ -52,7 +56,7 @@ class VectorCache:
         return self._rows.take(slots, axis=0)
 
     def cosines(self, slots: Ints, queries: Vectors) -> Vectors:
-        """A row for each slot and a column for each query."""
+        """Compare vectors with queries: a row for each slot and a column for each query."""
         if 2 * len(slots) > self.count:
             cosines: Vectors = (self._rows[: self.count] @ queries.T)[slots]
             return cosines

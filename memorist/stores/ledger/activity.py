@@ -32,10 +32,10 @@ def _no_ints() -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """One row for each interaction, in order of time and then of arrival. It never changes.
+    """An immutable snapshot of all users' interactions, in order of time and then of arrival.
 
-    Within one `epoch`, later snapshots only gain rows, though at any place in the order,
-    and a verdict among those changes the `liking` of the rows that it stands over.
+    Within one `epoch`, later snapshots only gain rows, though at any place in the order, and a
+    verdict among those changes the `liking` of the rows that it stands over.
     """
 
     # In microseconds.
@@ -75,7 +75,10 @@ class _Progress:
 
 
 class ActivityFollower:
-    """Reads only what is new, and the rows of users who have forgotten or edited something."""
+    """Keeps an `Activity` in step with the ledger.
+
+    It reads only what is new, and the rows of users who have forgotten or edited something.
+    """
 
     def __init__(self, database: Database, top_rating: float) -> None:
         self._database = database
@@ -88,13 +91,13 @@ class ActivityFollower:
         with self._lock, self._database.read() as connection:
             marks = {row.name: row.body for row in connection.execute(_MARKS)}
             if marks != self._progress.marks:
-                self._progress = self._caught_up(connection, self._progress, marks)
+                self._progress = self._read_changes(connection, self._progress, marks)
             return self._progress.activity
 
-    def _caught_up(
+    def _read_changes(
         self, connection: sa.Connection, old: _Progress, marks: dict[str, str]
     ) -> _Progress:
-        catalogue = old.activity.catalogue.caught_up(connection)
+        catalogue = old.activity.catalogue.read_changes(connection)
         if any(id in catalogue.rows for id in old.unknown):
             old = _Progress(Activity(epoch=old.activity.epoch + 1))
         activity, epochs = replace(old.activity, catalogue=catalogue), old.epochs
@@ -110,7 +113,7 @@ class ActivityFollower:
                 for batch in batched(stale)
                 for row in connection.execute(seen.where(_sources.scope.in_(batch)))
             ]
-            activity = _replaced(activity, stale, self._arrays(rows, catalogue, unknown))
+            activity = _replace_people(activity, stale, self._arrays(rows, catalogue, unknown))
             epochs = {key: epoch for key, epoch in now.items() if epoch}
         last_key, parts = old.last_key, []
         unseen = _INTERACTIONS.where(_sources.key > last_key).order_by(_sources.key)
@@ -118,11 +121,11 @@ class ActivityFollower:
             last_key = part[-1].key
             parts.append(self._arrays(part, catalogue, unknown))
         if parts:
-            activity = _with_arrivals(activity, _joined(parts))
+            activity = _insert_arrivals(activity, _join_parts(parts))
         return _Progress(activity, marks, last_key, epochs, frozenset(unknown))
 
     def _arrays(self, rows: Sequence[Any], catalogue: Catalogue, unknown: set[str]) -> Activity:
-        """Adds to `unknown`."""
+        """Turn rows into an `Activity`, adding items that the catalogue lacks to `unknown`."""
         if not rows:
             return Activity()
         times, people, ids, actions, ratings, keys = zip(*rows, strict=True)
@@ -131,27 +134,29 @@ class ActivityFollower:
         likings = np.array(list(map(self._liking, actions, ratings)), np.float64)
         time, person, key = (np.array(column, np.int64) for column in (times, people, keys))
         verdicts = np.array(list(map(self._is_verdict, actions, ratings)), np.bool_)
-        return _taken(Activity(time, person, items, likings, key, is_verdict=verdicts), items >= 0)
+        return _take_rows(
+            Activity(time, person, items, likings, key, is_verdict=verdicts), items >= 0
+        )
 
 
-def _replaced(activity: Activity, people: list[int], rows: Activity) -> Activity:
-    """With `rows` as all that those people have."""
+def _replace_people(activity: Activity, people: list[int], rows: Activity) -> Activity:
+    """Replace all the rows of those people with `rows`."""
     theirs = np.isin(activity.person, people)
-    before, after = _taken(activity, theirs), _settled(_joined([rows]), rows.person)
+    before, after = _take_rows(activity, theirs), _carry_verdicts(_join_parts([rows]), rows.person)
     if all(np.array_equal(getattr(before, name), getattr(after, name)) for name in _ARRAYS):
         return activity
-    return replace(_joined([_taken(activity, ~theirs), after]), epoch=activity.epoch + 1)
+    return replace(_join_parts([_take_rows(activity, ~theirs), after]), epoch=activity.epoch + 1)
 
 
-def _with_arrivals(activity: Activity, arrivals: Activity) -> Activity:
-    """Their keys are the highest, so each goes after all rows of its time."""
+def _insert_arrivals(activity: Activity, arrivals: Activity) -> Activity:
+    """Insert new rows. Their keys are the highest, so each goes after all rows of its time."""
     places = activity.time.searchsorted(arrivals.time, "right")
     arrays = (np.insert(getattr(activity, n), places, getattr(arrivals, n)) for n in _ARRAYS)
-    return _settled(_holding(activity, *arrays), arrivals.person)
+    return _carry_verdicts(_replace_arrays(activity, *arrays), arrivals.person)
 
 
-def _settled(activity: Activity, people: Ints) -> Activity:
-    """With each verdict of those people carried over their later, weaker rows on its item."""
+def _carry_verdicts(activity: Activity, people: Ints) -> Activity:
+    """Carry each verdict of those people over their later, weaker rows on its item."""
     rows = np.flatnonzero(np.isin(activity.person, people))
     pairs = activity.person[rows] * (activity.item[rows].max(initial=0) + 1) + activity.item[rows]
     order = np.argsort(pairs, kind="stable")
@@ -166,18 +171,18 @@ def _settled(activity: Activity, people: Ints) -> Activity:
     return replace(activity, liking=settled)
 
 
-def _joined(parts: Sequence[Activity]) -> Activity:
-    """All their rows in order, with the catalogue and epoch of the first."""
+def _join_parts(parts: Sequence[Activity]) -> Activity:
+    """Join the parts' rows in order, with the catalogue and epoch of the first."""
     arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS)
-    whole = _holding(parts[0], *arrays)
-    return _taken(whole, np.lexsort((whole.key, whole.time)))
+    whole = _replace_arrays(parts[0], *arrays)
+    return _take_rows(whole, np.lexsort((whole.key, whole.time)))
 
 
-def _taken(activity: Activity, rows: Any) -> Activity:
-    return _holding(activity, *(getattr(activity, name)[rows] for name in _ARRAYS))
+def _take_rows(activity: Activity, rows: Any) -> Activity:
+    return _replace_arrays(activity, *(getattr(activity, name)[rows] for name in _ARRAYS))
 
 
-def _holding(activity: Activity, *arrays: Any) -> Activity:
+def _replace_arrays(activity: Activity, *arrays: Any) -> Activity:
     for array in arrays:
         array.flags.writeable = False
     return replace(activity, **dict(zip(_ARRAYS, arrays, strict=True)))

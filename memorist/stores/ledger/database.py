@@ -42,7 +42,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """One consistent view of the ledger."""
+        """Open a transaction that sees one consistent state of the ledger."""
         with self._explained(), self._admitted(), self.engine.connect() as connection:
             if self.is_sqlite:
                 connection.connection.cursor().execute("BEGIN")
@@ -52,7 +52,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        """All or nothing, and on disk when the block ends."""
+        """Open a transaction that is all or nothing, and on disk when the block ends."""
         with self._writer, self._explained(), self._admitted(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -60,7 +60,7 @@ class Database:
 
     @contextmanager
     def exclusive(self, key: int) -> Iterator[None]:
-        """Keep other processes out, unless PostgreSQL restarts meanwhile."""
+        """Hold a lock that keeps other processes out, unless PostgreSQL restarts meanwhile."""
         with self._explained(), nullcontext() if self.is_sqlite else self._locks.holding(key):
             yield
 
@@ -75,7 +75,7 @@ class Database:
             return not self.is_sqlite and postgres.has_other_users(self.engine)
 
     def compact(self) -> None:
-        """Outlast every read under way, and leave no deleted bytes in SQLite's file or its log."""
+        """Wait for every read under way, and clear deleted bytes from SQLite's file and log."""
         with self._writer, self._explained():
             if self.is_sqlite:
                 with self.engine.connect() as connection:
@@ -135,7 +135,7 @@ class Database:
 
 @contextmanager
 def temporary_schema(url: sa.URL) -> Iterator[sa.URL]:
-    """The URL of an empty schema in that PostgreSQL database, which is dropped afterwards."""
+    """Make an empty schema in a PostgreSQL database, yield its URL, and drop it afterwards."""
     schema, engine = f"memorist_scratch_{secrets.token_hex(6)}", postgres.postgres_engine(url)
 
     def run(statement: sa.Executable) -> None:
@@ -175,14 +175,14 @@ def delete_property(connection: sa.Connection, name: str) -> None:
 
 
 def settle_property(connection: sa.Connection, name: str, value: object) -> Any:
-    """Set it unless another process has, and return the value that stands."""
+    """Set a property unless another process has, and return the value that stands."""
     statement = insert(connection, tables.properties).values(name=name, body=json.dumps(value))
     connection.execute(statement.on_conflict_do_nothing())
     return get_property(connection, name)
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> Any:
-    """An INSERT that has the `on_conflict_*` methods, which both dialects spell alike."""
+    """Build an INSERT that has the `on_conflict_*` methods, which both dialects spell alike."""
     if connection.dialect.name == "sqlite":
         from sqlalchemy.dialects import sqlite
 
@@ -193,7 +193,7 @@ def insert(connection: sa.Connection, table: sa.Table) -> Any:
 
 
 def batched(values: Sequence[T], size: int = 5_000) -> Iterator[Sequence[T]]:
-    """Slices that stay under the databases' limits on bound parameters."""
+    """Cut values into slices that stay under the databases' limits on bound parameters."""
     return (values[start : start + size] for start in range(0, len(values), size))
 
 

@@ -21,7 +21,7 @@ _items = tables.items.c
 
 @dataclass(frozen=True, eq=False)
 class Catalogue:
-    """It never changes, and an item has the same row in every later snapshot.
+    """An immutable snapshot of the items. An item has the same row in every later snapshot.
 
     A removed item keeps its row, since what people made of it still shows their taste.
     """
@@ -41,10 +41,11 @@ class Catalogue:
         return len(self.ids)
 
     def read(self, ids: Iterable[str]) -> dict[str, Item]:
-        """Unknown ids are left out."""
+        """Return the items with those ids. Unknown ids are left out."""
         return {id: self.items[self.rows[id]] for id in ids if id in self.rows}
 
-    def caught_up(self, connection: sa.Connection) -> "Catalogue":
+    def read_changes(self, connection: sa.Connection) -> "Catalogue":
+        """Return a snapshot that includes the ledger's changes since this one."""
         columns = (_items.id, _items.body, _items.vector, _items.removed, _items.revision)
         query = sa.select(*columns).where(_items.revision > self.revision).order_by(_items.key)
         if not (changed := connection.execute(query).all()):
@@ -68,7 +69,7 @@ class Catalogue:
 
 
 def stored_items(connection: sa.Connection, ids: Iterable[str]) -> dict[str, tuple[Item, bool]]:
-    """Each known item, and whether it is removed."""
+    """Return each of those items that is known, and whether it is removed."""
     rows = _rows(connection, ids, _items.body, _items.removed)
     return {row.id: (Item.model_validate_json(row.body), row.removed) for row in rows}
 
@@ -78,7 +79,7 @@ def stored_vectors(connection: sa.Connection, ids: Iterable[str]) -> dict[str, b
 
 
 def item_ids(connection: sa.Connection) -> list[str]:
-    """In the order that they were added, removed ones too."""
+    """Return every item's id in the order that they were added, removed ones too."""
     return list(connection.scalars(sa.select(_items.id).order_by(_items.key)))
 
 
@@ -91,7 +92,7 @@ def lock_catalogue(connection: sa.Connection) -> int:
 def put_items(
     connection: sa.Connection, revision: int, items: Sequence[Item], vectors: Iterable[Vectors]
 ) -> None:
-    """Add or replace them. What was made of their old text goes."""
+    """Add or replace items. The notes made of their old text go."""
     rest = {"removed": False, "revision": revision, "notes": None}
     rows = [
         {"id": item.id, "body": _body(item), "vector": vector.astype(VECTOR).tobytes(), **rest}
@@ -122,12 +123,12 @@ def set_removed(connection: sa.Connection, revision: int, ids: Iterable[str]) ->
 
 
 def item_notes(connection: sa.Connection, ids: Iterable[str]) -> dict[str, str]:
-    """The JSON of what the extractor made of each item's text, for those that it has read."""
+    """Return the JSON of the extractor's note on each of those items that it has read."""
     return {row.id: row.notes for row in _rows(connection, ids, _items.notes) if row.notes}
 
 
 def set_item_notes(connection: sa.Connection, item: Item, json: str) -> None:
-    """It is dropped if the item has changed since it was read."""
+    """Store the extractor's note on an item, unless the item has changed since it was read."""
     unchanged = (_items.id == item.id, _items.body == _body(item))
     connection.execute(sa.update(tables.items).where(*unchanged).values(notes=json))
 

@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 5
 
 
 def schema_name(store: Store) -> str:
-    """One for each ledger and each layout of Procrastinate's tables.
+    """Name the queue's schema, after the ledger and the layout of Procrastinate's tables.
 
     Jobs can be made again from the ledger, so an upgrade starts a new queue and migrates nothing.
     """
@@ -24,7 +24,7 @@ def schema_name(store: Store) -> str:
 
 
 def prepare_queue(store: Store) -> None:
-    """Make the schema and its tables, unless they are there."""
+    """Make the queue's schema and its tables, unless they are there."""
     name = schema_name(store)
     with store.database.write() as connection:
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))

@@ -21,7 +21,10 @@ class Feedback(BaseModel):
 
 
 class Saved(NamedTuple):
-    """`basis` names what the arrays were learnt on. `asked` are digests of recent queries."""
+    """A reranker as the ledger keeps it.
+
+    `basis` names what the arrays were learnt on. `asked` are digests of recent queries.
+    """
 
     basis: str
     updates: int
@@ -53,13 +56,15 @@ def drop_reranker(ledger: Ledger) -> None:
 
 
 def log(ledger: Ledger, feedback: Feedback) -> None:
+    """Add feedback to the user's log, and drop the oldest beyond its limit."""
     table = tables.feedback
     ledger.add(table, [{"body": feedback.model_dump_json()}])
     newest_first = ledger.select(table, "key").order_by(None).order_by(sa.desc(table.c.key))
     ledger.delete(table, "key", ledger.connection.scalars(newest_first.offset(_MOST_LOGGED)))
 
 
-def logged(ledger: Ledger) -> list[Feedback]:
+def read_log(ledger: Ledger) -> list[Feedback]:
+    """Return the user's logged feedback, oldest first."""
     return [Feedback.model_validate_json(row.body) for row in ledger.rows(tables.feedback, "body")]
 
 
@@ -69,7 +74,10 @@ def newest_feedback_key(ledger: Ledger) -> int:
 
 
 def purge(ledger: Ledger) -> None:
-    """The whole log and the reranker: any query may quote what is forgotten, and the adapters
-    are sums of the vectors of queries and memories."""
+    """Delete the user's whole log of feedback, and their reranker.
+
+    Any query may quote what is forgotten, and the adapters are sums of the vectors of queries and
+    memories.
+    """
     ledger.delete(tables.feedback, "scope", [ledger.scope.key])
     drop_reranker(ledger)

@@ -32,7 +32,10 @@ _TABLE_OF: dict[type, sa.Table] = {
 
 
 class UserRevision(NamedTuple):
-    """A row of `scopes`. The default stands for a user with nothing stored."""
+    """The key of a user's namespace (its *scope*), and the counters that writes raise.
+
+    The default stands for a user with nothing stored.
+    """
 
     key: int = 0
     revision: int = 0
@@ -58,11 +61,12 @@ _LOCK = (
 
 
 def in_scope(table: sa.Table) -> sa.ColumnElement[bool]:
-    """The condition that `Ledger.run` binds to its scope."""
+    """Build the condition "belongs to this scope", which `Ledger.run` binds."""
     return table.c.scope == _SCOPE
 
 
 def find_scope(connection: sa.Connection, owner: Owner) -> UserRevision:
+    """Look up an owner's scope without locking it."""
     if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
         # Every step of a search asks this, and SQLAlchemy would cost ten times the query.
         row = driver.execute(_FIND_ON_SQLITE, owner).fetchone()
@@ -81,6 +85,7 @@ def lock_scope(connection: sa.Connection, owner: Owner, *, create: bool) -> User
 
 
 def owners(connection: sa.Connection, user_id: str | None = None) -> list[Owner]:
+    """List every user and namespace, or those of one user, sorted."""
     query = sa.select(_scopes.c.user_id, _scopes.c.namespace)
     if user_id is not None:
         query = query.where(_scopes.c.user_id == user_id)
@@ -89,11 +94,13 @@ def owners(connection: sa.Connection, user_id: str | None = None) -> list[Owner]
 
 @dataclass
 class Ledger:
+    """Reads and writes one scope's rows on an open connection."""
+
     connection: sa.Connection
     scope: UserRevision
 
     def select(self, table: sa.Table, columns: str, *conditions: Any) -> sa.Select[Any]:
-        """The named columns of this scope's rows, in the order they were written."""
+        """Build a query for those columns of this scope's rows, in the order they were written."""
         return (
             sa.select(*(table.c[name] for name in columns.split()))
             .where(table.c.scope == self.scope.key, *conditions)
@@ -101,7 +108,7 @@ class Ledger:
         )
 
     def run(self, statement: sa.Executable, **values: Any) -> sa.CursorResult[Any]:
-        """A statement that was built once with `in_scope`: building costs more than running."""
+        """Run a statement that was built once with `in_scope`: building costs more than running."""
         return self.connection.execute(statement, {**values, _SCOPE.key: self.scope.key})
 
     def rows(self, table: sa.Table, columns: str, *conditions: Any) -> Sequence[sa.Row[Any]]:
@@ -110,7 +117,7 @@ class Ledger:
     def rows_in(
         self, table: sa.Table, columns: str, column: str, values: Iterable[Any]
     ) -> list[sa.Row[Any]]:
-        """Rows whose `column` is one of `values`, in no particular order."""
+        """Return the rows whose `column` is one of `values`, in no particular order."""
         query = _lookup(table, columns, column)
         return [row for batch in batched(list(values)) for row in self.run(query, among=batch)]
 
@@ -131,15 +138,16 @@ class Ledger:
         self.run(_increment(counter))
 
     def sources(self, ids: Iterable[str]) -> dict[str, Source]:
+        """Return the sources with those ids. Unknown ids are left out."""
         rows = self.rows_in(tables.sources, "id body", "id", ids)
         return {row.id: Source.model_validate_json(row.body) for row in rows}
 
     def add_sources(self, sources: Iterable[Source]) -> None:
-        self.add(tables.sources, self._announced(sources))
+        self.add(tables.sources, self._make_source_rows(sources))
 
     def edit_sources(self, sources: Iterable[Source]) -> None:
-        """The caller marks the scope as rewritten."""
-        for row in self._announced(sources):
+        """Overwrite stored sources. The caller calls `mark_rewritten`."""
+        for row in self._make_source_rows(sources):
             self.update(tables.sources, [row["id"]], **row)
 
     def shorten_sources(self, sources: Iterable[Source]) -> None:
@@ -151,8 +159,11 @@ class Ledger:
         """Delete those sources, but not their passages. The caller calls `mark_rewritten`."""
         self.delete(tables.sources, "id", ids)
 
-    def _announced(self, sources: Iterable[Source]) -> list[dict[str, Any]]:
-        """The mark's lock is taken first, so interactions commit in the order of their keys."""
+    def _make_source_rows(self, sources: Iterable[Source]) -> list[dict[str, Any]]:
+        """Make the sources' rows, and change the activity mark if any is an interaction.
+
+        The mark's lock is taken first, so interactions commit in the order of their keys.
+        """
         rows = list(map(source_row, sources))
         if any(row["item_id"] for row in rows):
             set_property(self.connection, ACTIVITY_MARK, secrets.token_hex(8))
@@ -186,7 +197,7 @@ class Ledger:
         self.add(tables.links, rows)
 
     def add_passages(self, passages: Sequence[Passage], vectors: Vectors) -> None:
-        """`vectors` has a row for each of their `embedded_texts`."""
+        """Store passages. `vectors` has a row for each of their `embedded_texts`."""
         rows = iter(vectors)
         self.add(tables.passages, [p.row(next(rows) if p.embedded else None) for p in passages])
 
@@ -207,7 +218,7 @@ class Ledger:
 
 
 def drop_scope(ledger: Ledger) -> None:
-    """Every scoped table's rows go with it. Its key is never used again."""
+    """Delete a scope and all its rows. Its key is never used again."""
     ledger.connection.execute(sa.delete(_scopes).where(_scopes.c.key == ledger.scope.key))
 
 
@@ -243,7 +254,7 @@ def _insertion(table: sa.Table) -> sa.Insert:
 
 @cache
 def _change(table: sa.Table) -> sa.Update:
-    """It sets whichever columns it is given values for."""
+    """Build an UPDATE by id, which sets whichever columns it is given values for."""
     return sa.update(table).where(in_scope(table), table.c.id.in_(_AMONG))
 
 

@@ -93,7 +93,7 @@ def _refuse_in_use(target: Database, connection: sa.Connection) -> None:
 
 
 def _differing(source: Database, copy: sa.Connection) -> str:
-    """The names of the tables whose rows are not the same."""
+    """Name the tables whose rows are not the same in both."""
     return ", ".join(
         table.name
         for table in _TABLES
@@ -102,7 +102,7 @@ def _differing(source: Database, copy: sa.Connection) -> str:
 
 
 def _checksum(batches: Iterable[Rows]) -> int:
-    """A sum, since the two databases sort text differently."""
+    """Hash rows whatever their order, since the two databases sort text differently."""
     return sum(
         int.from_bytes(hashlib.sha256(repr(tuple(row)).encode()).digest())
         for rows in batches
@@ -111,7 +111,7 @@ def _checksum(batches: Iterable[Rows]) -> int:
 
 
 def _source_batches(source: Database, table: sa.Table) -> Generator[Rows, None, None]:
-    """In a transaction of its own, so that a fault is blamed on the right database."""
+    """Read a table in a transaction of its own, so that a fault is blamed on the right database."""
     with source.read() as connection:
         yield from _batches(connection, table)
 

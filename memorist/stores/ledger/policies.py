@@ -31,7 +31,7 @@ def promote(
     reason: str,
     overrides: Mapping[str, Any] | None = None,
 ) -> int:
-    """Add a version. With no policy, what held before the first one holds again."""
+    """Add a version and return its number. With no policy, the untuned one holds again."""
     if owner is None and policy and not all(rule.is_anonymous for rule in policy.rules):
         raise InvalidInputError("The global policy holds no words. Tune it for one user instead.")
     with store.database.write() as connection:
@@ -53,12 +53,16 @@ def promote(
 
 
 def history(store: Store, owner: Owner | None) -> list[PolicyVersion]:
+    """Return an owner's versions, or with None the global ones, oldest first."""
     with store.database.read() as connection:
         return _versions(connection, None if owner is None else find_scope(connection, owner).key)
 
 
 def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion:
-    """Version 0 is the untuned policy. With none named, the one before the latest."""
+    """Add a version that repeats version `to`, by default the one before the latest.
+
+    Version 0 is the untuned policy.
+    """
     versions = history(store, owner)
     if not versions:
         raise NotFoundError("This policy has no versions. `tune` makes them; name the same user.")
@@ -76,7 +80,10 @@ def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion
 def current(
     store: Store, owner: Owner | None, untuned: Policy, overrides: Mapping[str, Any]
 ) -> Policy:
-    """The user's, else the global one. A setting changed since it was tuned still applies."""
+    """Return the user's policy, else the global one, else `untuned`.
+
+    A setting that has changed since it was tuned still applies.
+    """
     cache, key = _cached.setdefault(store, {}), (owner, repr(overrides))
     read_at, policy = cache.get(key, (-_FRESH_SECONDS, untuned))
     if time.monotonic() - read_at < _FRESH_SECONDS:
@@ -94,7 +101,10 @@ def current(
 
 
 def purge_words(ledger: Ledger) -> None:
-    """A rule's words may come from any of the user's text, so a forget takes all such rules."""
+    """Remove the rules that hold words, and the reasons, from all of a user's versions.
+
+    A rule's words may come from any of the user's text, so a forget takes all such rules.
+    """
     for row in ledger.rows(_rows, "key body"):
         version = PolicyVersion.model_validate_json(row.body)
         if version.values:
@@ -119,5 +129,5 @@ def _versions(connection: sa.Connection, scope: int | None) -> list[PolicyVersio
 
 
 def _policy(values: Mapping[str, Any]) -> Policy:
-    """A field that a later release has dropped is passed over."""
+    """Read a stored policy, passing over any field that a later release has dropped."""
     return Policy(**{name: value for name, value in values.items() if name in Policy.model_fields})

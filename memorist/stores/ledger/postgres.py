@@ -60,8 +60,11 @@ def postgres_engine(url: sa.URL) -> sa.Engine:
 
 
 class Admission:
-    """Bounds threads, where a pool bounds connections: threads that each hold one connection
-    and need a second would wait on each other."""
+    """Limits how many threads use the database at once.
+
+    A pool only limits connections: threads that each hold one and need a second would wait on each
+    other.
+    """
 
     def __init__(self) -> None:
         self._places = threading.BoundedSemaphore(MAX_THREADS)
@@ -137,7 +140,7 @@ class AdvisoryLocks:
             raise
 
     def _disconnect(self) -> None:
-        """For good: back in the pool, it would keep its locks."""
+        """Close the connection for good: back in the pool, it would keep its locks."""
         connection, self._connection = self._connection, None
         if connection is not None:
             connection.invalidate()

@@ -22,7 +22,10 @@ class _Label(sa.TypeDecorator[str]):
 
 
 def _scoped(name: str, *parts: sa.schema.SchemaItem, may_be_global: bool = False) -> sa.Table:
-    """Keys only grow, so "every row after this key" is what a cache has missed."""
+    """Define a table whose rows belong to a scope, and are deleted with it.
+
+    Keys only grow, so "every row after this key" is what a cache has missed.
+    """
     return sa.Table(
         name,
         metadata,

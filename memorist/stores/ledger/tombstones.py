@@ -22,36 +22,50 @@ _IN_RANGE = (
 )
 
 
-def bury(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
-    """A message also leaves its place, so that the history around it is still recognised."""
+def add_tombstones(ledger: Ledger, secret: str, sources: Iterable[Source]) -> None:
+    """Leave a tombstone for each forgotten source.
+
+    A message also leaves its place, so that the history around it is still recognised.
+    """
     digests = set()
     for source in sources:
         digests.add(_digest(secret, source))
         if source.kind == MESSAGE and source.position is not None:
-            session, words = keyed(secret, source.session_id), keyed(secret, fingerprint(source))
+            session, words = (
+                hash_with_secret(secret, source.session_id),
+                hash_with_secret(secret, fingerprint(source)),
+            )
             digests.add(f"{session}:{source.position}:{words}")
     _add(ledger, digests)
 
 
-def bury_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
-    """For `restore` alone, whose file may hold other text under them. Callers may reuse ids."""
-    _add(ledger, {keyed(secret, "id", id) for id in ids})
+def add_id_tombstones(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
+    """Leave a tombstone for each forgotten id.
+
+    Only `restore` reads these, since its file may hold other text under them. Callers may reuse
+    ids.
+    """
+    _add(ledger, {hash_with_secret(secret, "id", id) for id in ids})
 
 
-def buried_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
-    named = {keyed(secret, "id", id): id for id in ids}
+def find_forgotten_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
+    """Return those of the ids that were forgotten."""
+    named = {hash_with_secret(secret, "id", id): id for id in ids}
     return {named[digest] for digest in stored_digests(ledger, set(named))}
 
 
-def buried(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
+def match_tombstones(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
+    """Return, for each source, whether its text was forgotten."""
     digests = [_digest(secret, source) for source in sources]
     present = stored_digests(ledger, set(digests))
     return [digest in present for digest in digests]
 
 
-def buried_places(ledger: Ledger, secret: str, session_id: str | None) -> dict[int, list[str]]:
-    """For each position in the session, the keyed fingerprints of what was forgotten there."""
-    session = keyed(secret, session_id)
+def find_forgotten_places(
+    ledger: Ledger, secret: str, session_id: str | None
+) -> dict[int, list[str]]:
+    """Return the keyed fingerprints of what was forgotten at each position in a session."""
+    session = hash_with_secret(secret, session_id)
     places = defaultdict(list)
     # Unlike LIKE, a range is looked up in the index. ";" is the character after ":".
     for row in sorted(ledger.run(_IN_RANGE, first=f"{session}:", last=f"{session};")):
@@ -75,7 +89,8 @@ def add_digests(ledger: Ledger, digests: Iterable[str]) -> None:
     ledger.add(tables.tombstones, ({"digest": digest} for digest in digests))
 
 
-def keyed(secret: str, *parts: str | None) -> str:
+def hash_with_secret(secret: str, *parts: str | None) -> str:
+    """Hash the parts with the store's secret, so that the text cannot be guessed from the hash."""
     return hmac.new(secret.encode(), json.dumps(parts).encode(), "sha256").hexdigest()[:32]
 
 
@@ -85,5 +100,5 @@ def _add(ledger: Ledger, digests: set[str]) -> None:
 
 def _digest(secret: str, source: Source) -> str:
     if source.kind == INTERACTION or len(source.content.encode()) >= _DISTINCTIVE_BYTES:
-        return keyed(secret, fingerprint(source))
-    return keyed(secret, fingerprint(source), source.session_id)
+        return hash_with_secret(secret, fingerprint(source))
+    return hash_with_secret(secret, fingerprint(source), source.session_id)

@@ -17,11 +17,13 @@ _ROWS_AT_ONCE = 200
 
 
 class Unseen:
+    """Remembers the last key that was read from each table."""
+
     def __init__(self) -> None:
         self._last_key: dict[str, int] = defaultdict(int)
 
     def read(self, ledger: Ledger, name: str, columns: str) -> Table:
-        """The key, those columns and, if the table has vectors, their size."""
+        """Read a table's new rows: the key, those columns and, if it has vectors, their size."""
         found = ledger.run(_rows_after(name, columns), after=self._last_key[name])
         table: Table = []
         for rows in found.partitions(_ROWS_AT_ONCE):

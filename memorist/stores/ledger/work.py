@@ -20,7 +20,10 @@ _TOUCHED = "memorist_queued_scopes"
 
 
 class Queued(NamedTuple):
-    """`due_at` is when it arrived or, after a failure, when it may be tried again."""
+    """A row of queued work.
+
+    `due_at` is when it arrived or, after a failure, when it may be tried again.
+    """
 
     key: int
     id: str
@@ -40,6 +43,7 @@ class InteractionWork(NamedTuple):
 
 
 def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) -> None:
+    """Add work for those ids, replacing any that they have."""
     ids = list(ids)
     finish(ledger, ids)
     row = {"stage": stage, "state": state, "attempts": 0, "reason": _REASONS[state]}
@@ -61,11 +65,12 @@ def set_reason(ledger: Ledger, ids: Iterable[str], reason: str) -> None:
 
 
 def reserve(ledger: Ledger, ids: Iterable[str]) -> None:
-    """Keep background workers off it for a while, since the caller is about to do it."""
+    """Keep background workers off that work for a while, since the caller is about to do it."""
     ledger.update(tables.work, ids, due_at=micros(now()) + _RESERVATION)
 
 
 def finish(ledger: Ledger, ids: Iterable[str]) -> None:
+    """Delete the work on those ids."""
     ledger.delete(tables.work, "id", ids)
 
 
@@ -83,7 +88,7 @@ def fail(ledger: Ledger, ids: Iterable[str], reason: str, max_attempts: int) -> 
 
 
 def pending(ledger: Ledger, ids: Iterable[str] | None = None) -> list[Pending]:
-    """In the order that it arrived."""
+    """Return the unfinished work on those ids, or all of it, in the order that it arrived."""
     columns = "key id stage state attempts reason"
     if ids is None:
         rows = ledger.rows(tables.work, columns)
@@ -102,12 +107,15 @@ def work_on_interactions(ledger: Ledger) -> list[InteractionWork]:
 
 
 def unpark(ledger: Ledger, ids: Iterable[str]) -> None:
-    """The attempts stand, so the work is tried in small windows and one more failure parks it."""
+    """Queue parked work again.
+
+    The attempts stand, so the work is tried in small windows and one more failure parks it.
+    """
     ledger.update(tables.work, ids, state="queued", due_at=micros(now()))
 
 
 def queued(ledger: Ledger, stages: Collection[str]) -> list[Queued]:
-    """In the order that it arrived."""
+    """Return the work queued at those stages, in the order that it arrived."""
     return list(map(Queued._make, ledger.run(_queue(tuple(stages)))))
 
 
@@ -116,7 +124,10 @@ def has_queued(ledger: Ledger, stages: Collection[str]) -> bool:
 
 
 def queued_scopes(stages: Collection[str]) -> sa.Select[Any]:
-    """It walks the index of queued rows, so users with nothing to do cost nothing."""
+    """Build a query for the keys of the scopes that have work queued at those stages.
+
+    It walks the index of queued rows, so users with nothing to do cost nothing.
+    """
     return sa.select(tables.work.c.scope).where(*_is_queued(stages)).distinct()
 
 
@@ -128,7 +139,7 @@ def owner_of(connection: sa.Connection, scope_key: int) -> Owner | None:
 
 
 def watch(engine: sa.Engine, tell: Callable[[set[int]], None]) -> None:
-    """After each transaction that queued work, `tell` is given the keys of its scopes."""
+    """Call `tell` with the keys of its scopes after each transaction that queued work."""
 
     @sa.event.listens_for(engine, "checkin")
     def returned(_connection: object, record: Any) -> None:

@@ -87,7 +87,7 @@ def logged_questions(services: Services, owner: Owner) -> list[TuningQuestion]:
     """One for each query, with the sources behind what was last said to be useful for it."""
     verdicts: dict[str, dict[str, bool]] = {}
     with services.store.read(owner) as view:
-        for entry in learning.logged(view.ledger):
+        for entry in learning.read_log(view.ledger):
             said = dict.fromkeys(entry.useless, False) | dict.fromkeys(entry.useful, True)
             verdicts.setdefault(entry.query, {}).update(said)
         evidence = {

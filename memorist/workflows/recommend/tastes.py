@@ -7,7 +7,7 @@ from memorist.services import Services
 from memorist.stores.ledger.work import InteractionWork, work_on_interactions
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.remember.run import distil, finish_receipt
-from memorist.writes.notes.queue import latest_interactions, never_distilled, queue_latest
+from memorist.writes.notes.queue import find_undistilled, latest_interactions, queue_latest
 
 
 def distil_latest(services: Services, graph: Graph, owner: Owner, as_of: int) -> Receipt:
@@ -26,7 +26,7 @@ def _is_due(services: Services, owner: Owner, as_of: int) -> bool:
         if (view.cache.units["valid_from"] > as_of).any():
             return False
         rows = work_on_interactions(view.ledger)
-        undone = never_distilled(view.ledger, latest_interactions(view.ledger, services))
+        undone = find_undistilled(view.ledger, latest_interactions(view.ledger, services))
     return any(map(_is_ready, rows)) or not set(undone) <= {row.id for row in rows}
 
 

@@ -106,10 +106,14 @@ def ground(state: RememberState, services: Services) -> Json:
         # One was forgotten meanwhile; `commit_notes` will send the rest round again.
         return NO_TASK | {"candidates": []}
     if shown is None:
-        found = [candidates.stated(sources[id], owner, services.languages) for id in ids]
+        found = [
+            candidates.make_verbatim_note(sources[id], owner, services.languages) for id in ids
+        ]
         return {"candidates": [record.model_dump(mode="json") for record in found]}
     reply = Extraction.model_validate(state["reply"])
-    found, refused = candidates.extracted(reply, shown, sources, state["author"], owner, services)
+    found, refused = candidates.ground_extraction(
+        reply, shown, sources, state["author"], owner, services
+    )
     found = [*map(NoteRecord.model_validate, state["candidates"]), *found]
     places = {id: place for place, id in enumerate(source_ids(state["window"]))}
     found.sort(key=lambda record: max(places.get(id, -1) for id in record.note.source_ids))
@@ -119,7 +123,7 @@ def ground(state: RememberState, services: Services) -> Json:
         refused = [ReceiptEntry(id=ids[-1], reason="nothing to remember in its window")]
     return {
         **(set_agent_task(again) if again else NO_TASK),
-        "candidates": candidates.dumped(found, services),
+        "candidates": candidates.dump_candidates(found, services),
         "receipt": extend_receipt(state, Receipt(skipped=refused)),
     }
 
@@ -137,7 +141,7 @@ def _ground_interactions(state: RememberState, services: Services, shown: Window
         return set_agent_task(tastes.interactions_window(seen))
     found, refused = tastes.notes_from(seen, reply, state["author"], owner, services)
     receipt = extend_receipt(state, Receipt(skipped=refused))
-    return NO_TASK | {"candidates": candidates.dumped(found, services), "receipt": receipt}
+    return NO_TASK | {"candidates": candidates.dump_candidates(found, services), "receipt": receipt}
 
 
 def leave_pending(state: RememberState, services: Services) -> Json:

@@ -137,7 +137,7 @@ def notes_from(
         }
         cited = [source for source in shown if source.id in quoted]
         found.append(
-            candidates.candidate(
+            candidates.make_candidate(
                 text, cited, verdict.quotes, shown, owner, services.languages, **fields
             )
         )
@@ -168,7 +168,7 @@ def _item_note(seen: Observed, owner: Owner, services: Services) -> NoteRecord:
     tags = seen.item.tags[:MOST_TAGS]
     text = f'Item "{source.title}": {_summary(seen) or ", ".join(tags)}'.removesuffix(": ")
     fields = {"kind": "item", "tags": tags, "importance": 0.3, **note.model_dump(exclude={"text"})}
-    record = candidates.candidate(
+    record = candidates.make_candidate(
         text, [source], [_title(source)], [source], owner, services.languages, **fields
     )
     record.note.id = item_note_id(source)

@@ -8,7 +8,10 @@ Versions = Mapping[str, Sequence[NoteRecord]]
 
 
 class Taint:
-    """`first` holds each note's first version that has to go; later ones were made from it."""
+    """Finds the note versions that stem from given sources or notes, however indirectly.
+
+    `first` holds each note's first version that has to go; later ones were made from it.
+    """
 
     def __init__(
         self, versions: Versions, source_ids: Collection[str], note_ids: Collection[str]
@@ -23,15 +26,18 @@ class Taint:
                     self.first[id], spreading = record.note.version, True
 
     def saw(self, trail: Provenance) -> bool:
+        """Return whether a version's author was shown anything that has to go."""
         return not self._sources.isdisjoint(trail.sources) or any(
             version >= self.first[id] for id, version in trail.notes if id in self.first
         )
 
     def clean(self, note_id: str) -> Sequence[NoteRecord]:
+        """Return a note's versions that stay."""
         versions = self._versions.get(note_id, ())
         return versions[: self.first[note_id] - 1] if note_id in self.first else versions
 
     def tainted(self, note_id: str) -> Sequence[NoteRecord]:
+        """Return a note's versions that have to go."""
         return self._versions[note_id][self.first[note_id] - 1 :]
 
     def _stems(self, record: NoteRecord) -> bool:

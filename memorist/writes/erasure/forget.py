@@ -14,7 +14,7 @@ from memorist.stores.ledger import learning, policies, tuning_runs, work
 from memorist.stores.ledger.ledger import Ledger, drop_scope, owners
 from memorist.stores.ledger.notes import link_names, note_ids
 from memorist.stores.ledger.sources import source_ids
-from memorist.stores.ledger.tombstones import bury, bury_ids
+from memorist.stores.ledger.tombstones import add_id_tombstones, add_tombstones
 from memorist.stores.store import lock_all, mark_rewritten
 from memorist.writes.erasure.retract import Retraction, retract
 from memorist.writes.erasure.select import Selector, read_selector, select
@@ -37,6 +37,7 @@ def forget(
     where: object = None,
     timezone: object = None,
 ) -> Erasure:
+    """Erase the sources and notes that the selectors name, and all that was made from them."""
     zone = services.zone(timezone)
     selector = read_selector(ids, session_id, before, where, zone, services.settings)
     retraction = write_embedded(services, owner, partial(_erase, services, owner, selector))
@@ -50,7 +51,7 @@ def forget(
 
 
 def forget_user(services: Services, user_id: object) -> Erasure:
-    """Every namespace goes in one transaction, with its tombstones."""
+    """Erase all of a user's namespaces in one transaction, their tombstones included."""
     user = read_id(user_id, "user_id", services.settings)
     erasure = Erasure()
     with services.store.database.write() as connection:
@@ -82,8 +83,8 @@ def _erase(
     shortened = {rest.id: rest for rest in rests if rest}
     erased = [id for id in originals if id not in shortened]
 
-    bury(ledger, services.store.secret, originals.values())
-    bury_ids(ledger, services.store.secret, [*originals, *chosen.notes])
+    add_tombstones(ledger, services.store.secret, originals.values())
+    add_id_tombstones(ledger, services.store.secret, [*originals, *chosen.notes])
     ledger.delete_passages(originals)
     ledger.delete_sources(erased)
     ledger.shorten_sources(shortened.values())
@@ -95,11 +96,11 @@ def _erase(
     )
     _purge_learning(ledger, retraction.erasure)
     passages = [p for rest in shortened.values() for p in source_passages(rest, services.languages)]
-    return retraction, passages + retraction.passages
+    return retraction, passages + retraction.passages_to_index
 
 
 def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
-    """The one place to purge what else is kept of a user, inside the erasing transaction.
+    """Purge what else is kept of a user, inside the erasing transaction.
 
     Any table with an `id` column that names sources or notes belongs here. Tables made by
     `tables._scoped` go with their user by themselves, and the shared counts follow `sources`.
@@ -120,7 +121,9 @@ def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> 
         if not found:
             return
         sources = [found[id] for id in ids]
-        records = [candidates.stated(source, owner, services.languages) for source in sources]
+        records = [
+            candidates.make_verbatim_note(source, owner, services.languages) for source in sources
+        ]
         vectors = services.vectors([record.note.text for record in records])
         with open_draft(services, owner, {"basis": read_at}) as draft_view:
             if draft_view.is_stale:
@@ -129,7 +132,7 @@ def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> 
             Routing(draft_view, services.languages).apply(steps, [], {})
             added = [entry.id for entry in draft_view.draft.receipt.added]
             for id, record in zip(ids, records, strict=True):
-                home = retraction.homes.get(id, "")
+                home = retraction.previous_note_by_source.get(id, "")
                 # It is as outdated as the note that it had been merged into.
                 if (
                     record.note.id in added

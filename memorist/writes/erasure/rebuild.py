@@ -9,15 +9,15 @@ from memorist.domain.checks import Owner
 from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Quote
 from memorist.domain.sources import Source
 from memorist.writes.erasure.derived import Versions
-from memorist.writes.notes.candidates import stated
-from memorist.writes.notes.corrections import CORRECTED, corrected
+from memorist.writes.notes.candidates import make_verbatim_note
+from memorist.writes.notes.corrections import CORRECTED, make_correction
 
 Pair = tuple[str, str]
 
 
 @dataclass
 class Salvage:
-    """`sources` are those that may still be quoted."""
+    """Writes versions in place of erased ones. `sources` are those that may still be quoted."""
 
     sources: Mapping[str, Source]
     owner: Owner
@@ -38,7 +38,7 @@ class Salvage:
         for record in corrections:
             if source := self.sources.get(record.note.source_ids[0]):
                 before = made[-1] if made else None
-                again = corrected(record.note.id, before, source, self.owner, self.languages)
+                again = make_correction(record.note.id, before, source, self.owner, self.languages)
                 replaced = [id for id in record.replaced_sources if id in self.sources]
                 again.replaced_sources = list(dict.fromkeys(again.replaced_sources + replaced))
                 again.note.stated_at = min(again.note.stated_at, record.note.stated_at)
@@ -47,7 +47,7 @@ class Salvage:
         return made[len(kept) :]
 
     def _quotation(self, erased: Sequence[NoteRecord]) -> list[NoteRecord]:
-        """Made of the first statement of the note whose passages all survive."""
+        """Make a version that quotes the note's first statement whose passages all survive."""
         earlier: list[Quote] = []
         for record in erased:
             if record.note.corrected:
@@ -70,7 +70,7 @@ class Salvage:
         ids = list(dict.fromkeys(quote.source_id for quote in quotes))
         latest = max((self.sources[id] for id in ids), key=lambda source: source.time)
         words = {"title": None, "ocr": None, "text": " ".join(q.text.strip() for q in quotes)}
-        record = stated(latest.model_copy(update=words), self.owner, self.languages)
+        record = make_verbatim_note(latest.model_copy(update=words), self.owner, self.languages)
         note = record.note
         note.id, note.kind, note.type = erased.note.id, erased.note.kind, erased.note.type
         note.source_ids, note.quotes, note.change = ids, quotes, "quoted"
@@ -78,7 +78,9 @@ class Salvage:
         return record
 
 
-def restitched(chains: Mapping[Pair, Sequence[Link]], notes: Versions) -> dict[Pair, list[Link]]:
+def reconnect_chains(
+    chains: Mapping[Pair, Sequence[Link]], notes: Versions
+) -> dict[Pair, list[Link]]:
     """The versions of each `supersedes` link among the `notes` that are left.
 
     `chains` is keyed by newer and older note. A ← B ← C becomes A ← C when B is gone.
@@ -108,8 +110,8 @@ def restitched(chains: Mapping[Pair, Sequence[Link]], notes: Versions) -> dict[P
     return kept
 
 
-def rewritten(link: Link, new: Sequence[NoteRecord], old: Sequence[NoteRecord]) -> LinkRecord:
-    """The link with nothing in it that a model wrote, or that stems from an erased version."""
+def strip_link(link: Link, new: Sequence[NoteRecord], old: Sequence[NoteRecord]) -> LinkRecord:
+    """Copy a link without what a model wrote, or what stems from an erased version."""
     reason = "a value came between them" if link.removed else "a later value of the same attribute"
     fields = {
         "reason": reason,

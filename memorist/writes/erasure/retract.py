@@ -20,17 +20,20 @@ from memorist.stores.ledger.notes import (
 )
 from memorist.stores.store import mark_rewritten
 from memorist.writes.erasure.derived import Taint, Versions
-from memorist.writes.erasure.rebuild import Pair, Salvage, restitched, rewritten
+from memorist.writes.erasure.rebuild import Pair, Salvage, reconnect_chains, strip_link
 from memorist.writes.notes.queue import interaction_ids, queue_distillation, queue_linking
 
 
 @dataclass
 class Retraction:
-    """The caller stores `passages`. `homes` has the note that held each source to rebuild."""
+    """What erasing removed, and what is left for the caller to do."""
 
     erasure: Erasure = field(default_factory=Erasure)
-    passages: list[Passage] = field(default_factory=list)
-    homes: dict[str, str] = field(default_factory=dict)
+    """The notes and links that went, and the work that was queued."""
+    passages_to_index: list[Passage] = field(default_factory=list)
+    """Those of the versions written in place of erased ones. The caller must store these."""
+    previous_note_by_source: dict[str, str] = field(default_factory=dict)
+    """For each source to distil again, the note that it used to support."""
 
 
 def retract(
@@ -43,7 +46,10 @@ def retract(
     edited: Collection[str] = (),
     note_ids: Collection[str] = (),
 ) -> Retraction:
-    """Follow up on sources that the caller has erased, cut or edited, and queue what was lost."""
+    """Erase what was made from sources that the caller has erased, cut or edited.
+
+    The notes in `note_ids` go too. What was lost but should come back is queued.
+    """
     versions, links = note_versions(ledger), link_versions(ledger)
     taint = Taint(versions, {*erased, *cut, *edited}, note_ids)
     cited = {id for note in taint.first for r in taint.tainted(note) for id in r.note.source_ids}
@@ -60,11 +66,13 @@ def retract(
         # A quotation only holds a place, so its sources are distilled again.
         held = [*kept, *(record for record in made if record.note.corrected)]
         lost = _cited(gone) - _cited(held)
-        retraction.homes |= dict.fromkeys(sorted(lost), id)
+        retraction.previous_note_by_source |= dict.fromkeys(sorted(lost), id)
     left = {id: records for id, records in left.items() if records}
     delete_note_versions(ledger, taint.first)
     ledger.add_notes(salvaged)
-    retraction.passages = [p for r in salvaged for p in note_passages(r.note, services.languages)]
+    retraction.passages_to_index = [
+        p for r in salvaged for p in note_passages(r.note, services.languages)
+    ]
 
     erasure = retraction.erasure
     erasure.notes = [id for id in versions if id not in left]
@@ -74,7 +82,7 @@ def retract(
 
     work.finish(ledger, erasure.notes)
     _clear_reasons(ledger)
-    rebuild = ledger.sources({*retraction.homes, *cut, *edited}).values()
+    rebuild = ledger.sources({*retraction.previous_note_by_source, *cut, *edited}).values()
     in_order = sorted(rebuild, key=lambda source: (source.time, source.position or 0, source.id))
     ends = [id for from_id, _, to_id in erasure.links for id in (from_id, to_id) if id in left]
     relink = [id for id in erasure.reverted_notes + ends if not left[id][-1].note.merged_into]
@@ -94,7 +102,7 @@ def _cited(records: Iterable[NoteRecord]) -> set[str]:
 def _retract_links(
     ledger: Ledger, links: LinkVersions, taint: Taint, left: Versions
 ) -> list[LinkName]:
-    """A link goes with either of its notes, or from its first version that saw the target."""
+    """Delete the links of erased notes, and any link from its first version that saw the target."""
     names, keys = [], []
     for (from_id, relation, to_id), rows in links.items():
         going, found = from_id not in left or to_id not in left, []
@@ -114,17 +122,17 @@ def _retract_chains(ledger: Ledger, links: LinkVersions, taint: Taint, left: Ver
     }
     keys: list[int] = []
     fresh = []
-    for (new, old), versions in restitched(chains, left).items():
+    for (new, old), versions in reconnect_chains(chains, left).items():
         stored = rows.get((new, old), {})
         touched = new in taint.first or old in taint.first or versions != chains.get((new, old))
         if touched or any(taint.saw(record.trail) for record in stored.values()):
             keys += stored
-            fresh += [rewritten(link, left[new], left[old]) for link in versions]
+            fresh += [strip_link(link, left[new], left[old]) for link in versions]
     delete_links(ledger, keys)
     ledger.add_links(fresh)
 
 
 def _clear_reasons(ledger: Ledger) -> None:
-    """Why work failed may quote a model's reply, and has no trail."""
+    """Blank the reasons of failed work, which may quote a model's reply and have no trail."""
     failed = [item.id for item in work.pending(ledger) if item.attempts]
     work.set_reason(ledger, failed, "it failed before; the details were erased")

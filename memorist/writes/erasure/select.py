@@ -17,7 +17,7 @@ from memorist.stores.ledger.sources import sources_until
 
 @dataclass
 class Selector:
-    """All of its parts must hold. `latest` is inclusive."""
+    """The conditions of a call to `forget`, all of which must hold. `latest` is inclusive."""
 
     ids: list[str] | None
     session_id: str | None
@@ -68,7 +68,10 @@ def read_selector(
 
 
 def select(ledger: Ledger, selector: Selector) -> Selection:
-    """A note is chosen by its id alone, and passes the rest if one of its sources does."""
+    """Find the sources and notes that a selector names.
+
+    A note is chosen by its id alone, and passes the rest if one of its sources does.
+    """
     if selector.ids is None:
         sources = sources_until(ledger, selector.latest, selector.session_id)
         return Selection({s.id: s for s in sources if selector.passes(s)}, {}, [])

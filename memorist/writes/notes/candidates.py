@@ -17,12 +17,13 @@ from memorist.text.dates import find_periods
 from memorist.text.dates.annotate import with_dates
 
 
-def stated(source: Source, owner: Owner, languages: Sequence[str]) -> NoteRecord:
+def make_verbatim_note(source: Source, owner: Owner, languages: Sequence[str]) -> NoteRecord:
+    """Make a note that says just what a source says."""
     quote = Quote(source_id=source.id, text=source.content)
-    return candidate(source.content.strip(), [source], [quote], [source], owner, languages)
+    return make_candidate(source.content.strip(), [source], [quote], [source], owner, languages)
 
 
-def extracted(
+def ground_extraction(
     extraction: Extraction,
     window: Window,
     sources: Mapping[str, Source],
@@ -30,7 +31,10 @@ def extracted(
     owner: Owner,
     services: Services,
 ) -> tuple[list[NoteRecord], list[ReceiptEntry]]:
-    """The grounded notes, in the order they were said, and why each other one was refused."""
+    """Make notes of the extractor's reply, in the order they were said.
+
+    Returns those that their sources support, and why each other one was refused.
+    """
     shown = [sources[message.source_id] for message in window.messages]
     candidates, refused = [], []
     items: list[Fact | Topic] = [*extraction.facts, *extraction.topics]
@@ -62,15 +66,15 @@ def extracted(
             # A weak model cites every message; recall would then lead to all of them.
             cited = [s for s in cited if any(q.source_id == s.id for q in verdict.quotes)]
         candidates.append(
-            candidate(
+            make_candidate(
                 text, cited, verdict.quotes, shown, owner, services.languages, **fields, **author
             )
         )
     return candidates, refused
 
 
-def dumped(records: Sequence[NoteRecord], services: Services) -> list[dict[str, Any]]:
-    """The extractor's notes as graph state, less their labels if those are switched off."""
+def dump_candidates(records: Sequence[NoteRecord], services: Services) -> list[dict[str, Any]]:
+    """Dump the extractor's notes for graph state, less their labels if those are switched off."""
     labels: dict[str, Any] = {"keywords": [], "tags": [], "entities": []}
     if "atomic_fields" in services.settings.ablations:
         records = [r.model_copy(update={"note": r.note.model_copy(update=labels)}) for r in records]
@@ -90,7 +94,7 @@ def _fact_fields(fact: Fact) -> dict[str, Any]:
     }
 
 
-def candidate(
+def make_candidate(
     text: str,
     cited: Sequence[Source],
     quotes: list[Quote],
@@ -99,6 +103,7 @@ def candidate(
     languages: Sequence[str],
     **fields: Any,
 ) -> NoteRecord:
+    """Make the first version of a note. `shown` is all that its author saw, cited or not."""
     quoted = {quote.source_id for quote in quotes}
     stated_at = max(source.time for source in cited if source.id in quoted)
     source_ids = [source.id for source in cited]

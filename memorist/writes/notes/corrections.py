@@ -6,21 +6,24 @@ from memorist.domain.checks import Owner
 from memorist.domain.notes import NoteRecord
 from memorist.domain.sources import Source
 from memorist.guards.differences import differs_materially, same_slot
-from memorist.writes.notes.candidates import stated
+from memorist.writes.notes.candidates import make_verbatim_note
 from memorist.writes.notes.draft import DraftView
 
 CORRECTED = "corrected"
 
 
-def corrected(
+def make_correction(
     note_id: str,
     before: NoteRecord | None,
     source: Source,
     owner: Owner,
     languages: Sequence[str],
 ) -> NoteRecord:
-    """The version after `before` that says what `source` does. Old labels may be wrong, and go."""
-    record = stated(source, owner, languages)
+    """Make the version after `before` that says what `source` does.
+
+    Old labels may be wrong, and go.
+    """
+    record = make_verbatim_note(source, owner, languages)
     note = record.note
     note.id, note.change, note.corrected = note_id, CORRECTED, True
     if before:
@@ -36,10 +39,10 @@ def corrected(
     return record
 
 
-def overruling(
+def find_overruling_note(
     draft_view: DraftView, candidate: NoteRecord, languages: Sequence[str]
 ) -> NoteRecord | None:
-    """The corrected note whose old text the candidate says again, if there is one."""
+    """Find the corrected note whose old text the candidate says again, if there is one."""
     cache = draft_view.view.cache
     ids = {cache.ids[unit] for units in cache.overruling.values() for unit in units}
     for id in sorted(ids):
@@ -53,7 +56,7 @@ def overruling(
 
 
 def _restates(candidate: NoteRecord, old: NoteRecord, languages: Sequence[str]) -> bool:
-    """It has the same words, or reads the same thing out of the same passage."""
+    """Whether it has the old version's words, or reads the same thing out of the same passage."""
     if not set(candidate.wordings).isdisjoint(old.wordings):
         return True
     new, was = candidate.note, old.note

@@ -19,7 +19,7 @@ from memorist.stores.view import View
 
 
 class Draft(BaseModel):
-    """It holds only while the notes are as they were at `basis`."""
+    """New versions of notes and links. It is valid only while the notes are as at `basis`."""
 
     basis: UserRevision
     notes: list[NoteRecord] = []
@@ -45,7 +45,7 @@ class DraftView:
         return note_id in self._latest or note_id in self.view.cache.note_units
 
     def record(self, note_id: str) -> NoteRecord:
-        """The newest version, or that of the note which it was merged into."""
+        """Return a note's newest version, or that of the note which it was merged into."""
         if note_id not in self._latest:
             [stored] = self.view.records(self.view.cache.note_units[note_id][-1:])
             self._latest[note_id] = stored
@@ -78,7 +78,7 @@ class DraftView:
     def link(
         self, from_id: str, to_id: str, relation: Relation, trail: Provenance, **fields: Any
     ) -> None:
-        """The next version of a link. `fields` has at least `reason` and `effective_at`."""
+        """Draft the next version of a link. `fields` has at least `reason` and `effective_at`."""
         same = (from_id, to_id, relation)
         earlier = [
             e for e in self._edge_versions(from_id) if (e.from_id, e.to_id, e.relation) == same
@@ -107,20 +107,23 @@ class DraftView:
 
 @contextmanager
 def open_draft(services: Services, owner: Owner, draft: object = None) -> Iterator[DraftView]:
-    """`draft` is one from graph state; without it a new one is begun."""
+    """View the notes with a draft applied: `draft` from graph state, or else a new one."""
     with services.store.read(owner) as view:
         yield DraftView(view, Draft.model_validate(draft or {"basis": view.ledger.scope}))
 
 
 def text_trail(records: Iterable[NoteRecord]) -> Provenance:
-    """For an author who was shown these notes' text and nothing else of them."""
+    """Make the provenance of an author who was shown these notes' text and nothing else of them."""
     return Provenance(notes=sorted({(record.note.id, record.text_version) for record in records}))
 
 
 def commit_draft(
     services: Services, owner: Owner, draft: Draft, also: Callable[[Ledger], None] | None = None
 ) -> int | None:
-    """Write it, and do `also`, in one transaction. Returns its passages' count; None if stale."""
+    """Write a draft, and do `also`, in one transaction.
+
+    Returns how many passages it added, or None if the draft was stale and nothing was written.
+    """
     passages = [p for record in draft.notes for p in note_passages(record.note, services.languages)]
     vectors = services.passage_vectors(passages)
     with services.store.write(owner, create=False) as ledger:

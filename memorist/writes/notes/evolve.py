@@ -30,7 +30,7 @@ _LONGEST_CONTEXT, _LONGEST_LABEL = 300, 60
 def choose_cluster(
     draft_view: DraftView, shown: Sequence[NoteRecord], new_count: int, vectors: Vectors
 ) -> list[NoteRecord]:
-    """The older notes that a new one was linked to or is close to, and those new ones."""
+    """Choose the older notes that a new one was linked to or is close to, and those new ones."""
     cosines = vectors[new_count:] @ vectors[:new_count].T
     current = [successor(draft_view, record.note.id) is None for record in shown]
     touched: dict[int, list[int]] = {}
@@ -49,7 +49,7 @@ def choose_cluster(
 
 
 def links_among(draft_view: DraftView, cluster: Sequence[NoteRecord]) -> list[Edge]:
-    """A supersession is not the evolver's to change."""
+    """Return the links within a cluster, less supersessions, which the evolver may not change."""
     ids = [record.note.id for record in cluster]
     return [
         edge
@@ -77,6 +77,7 @@ def apply_revisions(
     author: Mapping[str, Any],
     languages: Sequence[str],
 ) -> None:
+    """Draft the evolver's changes to labels and links, as far as they pass the guards."""
     edges = links_among(draft_view, cluster)
     trail = Provenance(notes=[(record.note.id, record.note.version) for record in cluster])
     at = max(

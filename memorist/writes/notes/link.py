@@ -64,6 +64,7 @@ def apply_connections(
     author: Mapping[str, Any],
     languages: Sequence[str],
 ) -> None:
+    """Draft the linker's supersessions and links, as far as they pass the guards."""
     trail, skipped = text_trail(shown), draft_view.draft.receipt.skipped
     for replacement in reply.replacements:
         new, other = shown[replacement.new - 1], shown[replacement.other - 1]
@@ -93,7 +94,7 @@ def apply_connections(
 def link_reason(
     given: str, relation: str, ends: Sequence[NoteRecord], languages: Sequence[str]
 ) -> str:
-    """The model's reason, unless it brings in something that neither note says."""
+    """Return the model's reason, or the relation's name if it adds what neither note says."""
     reason, texts = " ".join(given.split()), [record.note.text for record in ends]
     sound = reason and len(reason) <= _LONGEST_REASON and not label_fault(reason, texts, languages)
     return reason if sound else relation.replace("_", " ")

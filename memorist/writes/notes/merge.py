@@ -22,7 +22,7 @@ def absorb(
     at: datetime,
     author: Mapping[str, Any],
 ) -> None:
-    """Writes nothing if `home` already holds it all."""
+    """Draft a version of `home` that takes in `other`, unless it already holds it all."""
     old, new = home.note, other.note
     said_anew = not set(new.source_ids) <= set(old.source_ids)
     if not said_anew and text == old.text and set(other.wordings) <= set(home.wordings):
@@ -45,14 +45,14 @@ def absorb(
         version=version + 1,
         text=text,
         reinforcement=round(min(MOST_REINFORCEMENT, old.reinforcement + boost), 4),
-        **_pooled(old, new),
+        **_combine_fields(old, new),
         **author,
     )
     revised.wordings = _union(home.wordings, other.wordings)
     draft_view.write(revised)
 
 
-def _pooled(old: Note, new: Note) -> dict[str, Any]:
+def _combine_fields(old: Note, new: Note) -> dict[str, Any]:
     dated = new if new.period and not old.period else old
     quotes = {(quote.source_id, quote.text): quote for quote in (*old.quotes, *new.quotes)}
     return {

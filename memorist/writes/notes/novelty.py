@@ -46,6 +46,7 @@ class Step(BaseModel):
 def gate_candidates(
     draft_view: DraftView, candidates: Sequence[NoteRecord], vectors: Vectors, services: Services
 ) -> list[Step]:
+    """Decide for each candidate whether to add it, count it as a repeat, or ask the router."""
     # An item's note is known by its id, however much it reads like another's.
     items = [record for record in candidates if record.note.kind == "item"]
     steps = [Step(candidate=record, action="add", novelty=1) for record in items]
@@ -93,7 +94,10 @@ def _gate_kind(
 
 
 def _comparable(draft_view: DraftView, candidate: Near, pool: list[Near]) -> list[Near]:
-    """What held when it was said, nearest first; then any outdated note that it says again."""
+    """Choose the notes to compare a candidate with.
+
+    Those that held when it was said come nearest first; then any outdated note that it says again.
+    """
     said_at, wording = candidate.record.note.stated_at, candidate.record.wordings[0]
     current, outdated = [], []
     for near in sorted(pool, key=lambda near: -near.vector @ candidate.vector)[:NEIGHBOURS]:

@@ -44,7 +44,10 @@ class Spread:
 
 @dataclass(frozen=True)
 class Decision:
-    """`neighbour` is the index of the note that is repeated, or that the model is to be shown."""
+    """What the gate decided for one statement.
+
+    `neighbour` is the index of the note that is repeated, or that the model is to be shown.
+    """
 
     action: Action
     neighbour: int | None

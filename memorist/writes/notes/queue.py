@@ -16,7 +16,7 @@ _LAZY = "distilled by the next recommend() or flush() that has a model"
 
 
 def queue_distillation(ledger: Ledger, sources: Iterable[Source], services: Services) -> list[str]:
-    """Returns the ids to do now. Interactions wait until they are asked for."""
+    """Queue sources and return the ids to do now. Interactions wait until they are asked for."""
     sources = list(sources)
     if interactions := interaction_ids(sources):
         queue_latest(ledger, services, interactions)
@@ -28,13 +28,14 @@ def queue_distillation(ledger: Ledger, sources: Iterable[Source], services: Serv
 
 
 def queue_linking(ledger: Ledger, note_ids: Iterable[str], services: Services) -> list[str]:
+    """Queue notes for the linker, and return their ids."""
     ids = list(dict.fromkeys(note_ids))
     work.enqueue(ledger, ids, "link", _state("linker", services))
     return ids
 
 
 def item_note_id(source: Source) -> str:
-    """A user has one note for each item, and it cites every distilled interaction with it."""
+    """Return the id of the user's one note on an interaction's item."""
     return NOTE_PREFIX + digest("item", source.metadata.get("item_id", source.title), size=8)
 
 
@@ -46,7 +47,7 @@ def queue_latest(ledger: Ledger, services: Services, again: Collection[str] = ()
     latest = latest_interactions(ledger, services)
     waiting = {row.id for row in work.work_on_interactions(ledger)}
     work.finish(ledger, waiting - {source.id for source in latest})
-    undone = set(never_distilled(ledger, latest)) - waiting
+    undone = set(find_undistilled(ledger, latest)) - waiting
     ids = [source.id for source in latest if source.id in undone or source.id in again]
     work.enqueue(ledger, ids, "extract", "waiting")
     work.set_reason(ledger, ids, _LAZY)
@@ -58,7 +59,8 @@ def latest_interactions(ledger: Ledger, services: Services) -> list[Source]:
     return last_interactions(ledger, services.settings.distilled_interactions)
 
 
-def never_distilled(ledger: Ledger, sources: Sequence[Source]) -> list[str]:
+def find_undistilled(ledger: Ledger, sources: Sequence[Source]) -> list[str]:
+    """Return the ids of the interactions that no note on their item cites."""
     versions = note_versions(ledger, set(map(item_note_id, sources))).values()
     cited = {id for records in versions for record in records for id in record.note.source_ids}
     # One whose title was cut out with a forgotten note gets no note on its item again.

@@ -11,11 +11,13 @@ from memorist.writes.notes.draft import DraftView, text_trail
 
 
 def successor(draft_view: DraftView, note_id: str) -> NoteRecord | None:
+    """Return the first note that replaced this one, if any did."""
     edges = [edge for edge in draft_view.edges(note_id, "supersedes") if edge.to_id == note_id]
     return min((draft_view.record(edge.from_id) for edge in edges), key=_stated, default=None)
 
 
 def predecessor(draft_view: DraftView, note_id: str) -> NoteRecord | None:
+    """Return the latest note that this one replaced, if any."""
     edges = [edge for edge in draft_view.edges(note_id, "supersedes") if edge.from_id == note_id]
     return max((draft_view.record(edge.to_id) for edge in edges), key=_stated, default=None)
 
@@ -25,7 +27,10 @@ def lineage(draft_view: DraftView, note_id: str) -> set[str]:
 
 
 def may_supersede(new: Note, old: Note, judged: tuple[str, str], languages: Sequence[str]) -> bool:
-    """Only a fact or taste of the same subject and attribute, by its labels or `judged` ones."""
+    """Whether both are facts or tastes on one subject and attribute, and `new` may replace `old`.
+
+    The subject and attribute are their own labels, or the `judged` ones that a model gave.
+    """
     if not {new.kind, old.kind} <= {"fact", "taste"}:
         return False
     if not may_replace(new.text, old.text, languages):
@@ -56,6 +61,7 @@ def supersede(draft_view: DraftView, new: NoteRecord, other: NoteRecord, shown: 
 
 
 def replace(draft_view: DraftView, old: NoteRecord, new: NoteRecord, shown: Provenance) -> None:
+    """Draft the link that says `new` supersedes `old`."""
     attribute = new.note.attribute or old.note.attribute
     draft_view.link(
         new.note.id,
@@ -74,7 +80,7 @@ def replace(draft_view: DraftView, old: NoteRecord, new: NoteRecord, shown: Prov
 
 
 def _yields(old: Note, new: Note) -> bool:
-    """What the user has said is not outdated by a guess from what they did."""
+    """Whether `old` may be outdated: not a correction, nor a stated fact by an inferred taste."""
     return not old.corrected and (old.kind, new.kind) != ("fact", "taste")
 
 

@@ -7,7 +7,7 @@ from memorist.agents.router import Pair, Pairs, Verdict
 from memorist.domain.notes import Note, NoteRecord, Provenance
 from memorist.domain.results import ReceiptEntry
 from memorist.guards.differences import conflicts, differs_materially, keeps_details
-from memorist.writes.notes.corrections import overruling
+from memorist.writes.notes.corrections import find_overruling_note
 from memorist.writes.notes.draft import DraftView, text_trail
 from memorist.writes.notes.merge import absorb
 from memorist.writes.notes.novelty import Step
@@ -20,6 +20,7 @@ _LONGEST_JOINED = 400
 
 
 def is_asked(step: Step) -> bool:
+    """Whether the router is to be asked about this step."""
     if step.action != "ask" or step.other is None:
         return False
     return max(len(step.candidate.note.text), len(step.other.note.text)) <= _LONGEST_PAIRED
@@ -31,10 +32,10 @@ def pairs_of(steps: Sequence[Step]) -> Pairs:
 
 
 class Routing:
-    """One window's steps, applied in the order they were said."""
+    """Applies one window's steps to a draft, in the order they were said."""
 
     def __init__(self, draft_view: DraftView, languages: Sequence[str]) -> None:
-        self._desk, self._languages = draft_view, languages
+        self._draft_view, self._languages = draft_view, languages
         self._receipt = draft_view.draft.receipt
         # For each candidate so far, the note that now holds it.
         self._homes: dict[str, str] = {}
@@ -53,20 +54,20 @@ class Routing:
 
     def _step(self, step: Step, verdict: Verdict | None) -> None:
         new = step.candidate
-        if self._desk.has(new.note.id) and new.note.kind == "item":
-            old = self._desk.record(new.note.id)
+        if self._draft_view.has(new.note.id) and new.note.kind == "item":
+            old = self._draft_view.record(new.note.id)
             self._absorb(
                 new, old, old.note.text if old.note.corrected else new.note.text, Provenance()
             )
-        elif self._desk.has(new.note.id):
-            self._merged(new, self._desk.record(new.note.id), "distilled before")
-        elif correction := overruling(self._desk, new, self._languages):
+        elif self._draft_view.has(new.note.id):
+            self._merged(new, self._draft_view.record(new.note.id), "distilled before")
+        elif correction := find_overruling_note(self._draft_view, new, self._languages):
             self._add(new, "overruled by a correction")
-            replace(self._desk, new, correction, Provenance())
+            replace(self._draft_view, new, correction, Provenance())
         elif step.other is None:
             self._add(new, NEW)
         else:
-            old = self._desk.record(self._homes.get(step.other.note.id, step.other.note.id))
+            old = self._draft_view.record(self._homes.get(step.other.note.id, step.other.note.id))
             if step.action == "repeat":
                 self._absorb(new, old, old.note.text, Provenance())
             elif verdict is None:
@@ -82,7 +83,7 @@ class Routing:
             new.note, old.note, judged, self._languages
         ):
             self._add(new, "a new value")
-            supersede(self._desk, new, old, self._trail())
+            supersede(self._draft_view, new, old, self._trail())
         elif verdict.verdict != "replace" and (text := self._joined(verdict, new.note, old.note)):
             self._absorb(new, old, text, self._trail(), verdict.text.strip() == text)
         else:
@@ -105,20 +106,20 @@ class Routing:
     def _absorb(
         self, new: NoteRecord, old: NoteRecord, text: str, shown: Provenance, written: bool = False
     ) -> None:
-        later = successor(self._desk, old.note.id)
+        later = successor(self._draft_view, old.note.id)
         said_anew = not set(new.note.source_ids) <= set(old.note.source_ids)
         if later and said_anew and later.note.stated_at <= new.note.stated_at:
             self._add(new, "an earlier value that holds again")
-            supersede(self._desk, new, old, shown)
+            supersede(self._draft_view, new, old, shown)
             return
         # A text that the router wrote may echo any pair in its call.
         seen = self._shown if written else []
         latest = max(record.note.effective_at for record in (new, *seen))
-        absorb(self._desk, old, new, text, shown, latest, self._author if written else {})
+        absorb(self._draft_view, old, new, text, shown, latest, self._author if written else {})
         self._merged(new, old, "a repeat" if text == old.note.text else "merged with a new detail")
 
     def _add(self, new: NoteRecord, reason: str) -> None:
-        self._desk.write(new)
+        self._draft_view.write(new)
         self._receipt.added.append(ReceiptEntry(id=new.note.id, reason=reason))
 
     def _merged(self, new: NoteRecord, home: NoteRecord, reason: str) -> None:
@@ -126,6 +127,9 @@ class Routing:
         self._receipt.merged.append(ReceiptEntry(id=home.note.id, reason=reason))
 
     def _trail(self) -> Provenance:
-        """Candidates are traced by their sources, since some never become notes."""
-        stored = [r for r in self._shown if r.note.id in self._desk.view.cache.note_units]
+        """Make the provenance of the router's call.
+
+        Candidates are traced by their sources, since some never become notes.
+        """
+        stored = [r for r in self._shown if r.note.id in self._draft_view.view.cache.note_units]
         return sum((r.trail for r in self._shown if r not in stored), text_trail(stored))

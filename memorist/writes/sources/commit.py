@@ -24,6 +24,7 @@ _EDITED = "edited"
 def apply_redact(
     incoming: Sequence[Incoming], redact: Redact | None
 ) -> tuple[list[Incoming], Receipt]:
+    """Pass each source through the hook. Returns those kept, and a receipt of those dropped."""
     if redact is None:
         return list(incoming), Receipt()
     kept, receipt = [], Receipt()
@@ -47,7 +48,7 @@ def apply_redact(
 
 
 def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
-    """Coordinates get a place's name. It follows `redact`, which may remove them."""
+    """Name the place of each source with coordinates. It follows `redact`, which may drop them."""
 
     def named(source: Source) -> Source:
         if source.place or source.lat is None or source.lon is None:
@@ -60,7 +61,11 @@ def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
 def store_sources(
     services: Services, owner: Owner, incoming: Sequence[Incoming], *, attended: bool = False
 ) -> Receipt:
-    """When this returns, the sources are on disk and searchable. `pending` is theirs to distil."""
+    """Store new and edited sources, and queue their distillation.
+
+    When this returns they are on disk and searchable, and the receipt's `pending` lists the work.
+    If `attended`, background workers leave that work to the caller.
+    """
     secret = services.store.secret
     with services.store.rows(owner) as ledger:
         planned, planned_at = admit(ledger, owner, secret, incoming), ledger.scope
@@ -84,7 +89,7 @@ def store_sources(
         pending = _unfinished(ledger, sent, services)
         if attended:
             work.reserve(ledger, (entry.id for entry in pending))
-        passages = passages + retraction.passages
+        passages = passages + retraction.passages_to_index
         receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
         return (receipt, len(embedded_texts(passages))), passages
 
@@ -95,7 +100,7 @@ def store_sources(
 
 
 def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
-    """The write stands if this fails: Chroma catches up on a later call."""
+    """Send new passages to Chroma. The write stands if this fails: a later call catches up."""
     if not added:
         return Receipt()
     try:

@@ -19,7 +19,11 @@ from memorist.stores.ledger.sources import (
     session_tail,
     source_keys,
 )
-from memorist.stores.ledger.tombstones import buried, buried_places, keyed
+from memorist.stores.ledger.tombstones import (
+    find_forgotten_places,
+    hash_with_secret,
+    match_tombstones,
+)
 
 
 @dataclass
@@ -38,8 +42,9 @@ class _Turn(NamedTuple):
 
 
 def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming]) -> Admission:
+    """Sort incoming sources into new, edited and skipped, giving new ones a position and an id."""
     admission = Admission()
-    forgotten = buried(ledger, secret, [item.source for item in incoming])
+    forgotten = match_tombstones(ledger, secret, [item.source for item in incoming])
     for index, item in enumerate(incoming):
         if forgotten[index]:
             name = item.source.id or f"input[{index}]"
@@ -47,7 +52,7 @@ def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming
     kept = _last_of_each_id(incoming, forgotten, admission)
     sent, gone = [incoming[index] for index in kept], [forgotten[index] for index in kept]
     known = ledger.sources(item.source.id for item in sent if item.source.id)
-    repeats = _resent(ledger, secret, sent, gone) | _same_time(ledger, sent)
+    repeats = _find_resent(ledger, secret, sent, gone) | _find_timed_repeats(ledger, sent)
     positions: dict[str | None, int] = {}
     for index, item in enumerate(sent):
         if gone[index]:
@@ -57,8 +62,8 @@ def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming
         elif not item.source.id and index in repeats:
             admission.skipped.append(ReceiptEntry(id=repeats[index], reason=ALREADY_STORED))
         else:
-            admission.new.append(_placed(ledger, secret, item.source, positions))
-    _name(ledger, owner, admission.new)
+            admission.new.append(_assign_position(ledger, secret, item.source, positions))
+    _assign_ids(ledger, owner, admission.new)
     return admission
 
 
@@ -71,7 +76,7 @@ def is_reworded(before: Source, after: Source) -> bool:
 def _last_of_each_id(
     incoming: Sequence[Incoming], forgotten: Sequence[bool], admission: Admission
 ) -> list[int]:
-    """An id given twice in a call is an edit too: the later content takes the earlier place."""
+    """Return the indices to keep. Of an id given twice, the later content takes the first place."""
     kept: dict[object, int] = {}
     for index, item in enumerate(incoming):
         name = index if forgotten[index] else item.source.id or index
@@ -113,16 +118,16 @@ def _refuse_other_session(source: Source, stored: Source) -> None:
         )
 
 
-def _resent(
+def _find_resent(
     ledger: Ledger, secret: str, incoming: Sequence[Incoming], forgotten: Sequence[bool]
 ) -> dict[int, str]:
-    """Untimed messages that repeat their session: each one's index, and its stored id."""
+    """Find untimed messages that repeat their session: each one's index, and its stored id."""
     turns = [index for index, item in enumerate(incoming) if item.source.kind == MESSAGE]
     if len(turns) < 2 or all(incoming[i].timed or incoming[i].source.id for i in turns):
         return {}
     sent = {index: fingerprint(incoming[index].source) for index in turns}
     session_id = incoming[turns[0]].source.session_id
-    places = buried_places(ledger, secret, session_id)
+    places = find_forgotten_places(ledger, secret, session_id)
     gone = {index for index in turns if forgotten[index]}
     start = 0
     if not places and not gone:
@@ -138,12 +143,12 @@ def _resent(
     stored = list(map(_Turn._make, session_tail(ledger, session_id, start)))
     if places:
         stored, sent = _with_forgotten(stored, sent, places, secret)
-    found = _aligned(sent, stored)
+    found = _align_turns(sent, stored)
     if gone:
         # A forgotten message that was said again has no place, and must not break the run.
         barred = {sent[index] for index in gone}
         others = {index: words for index, words in sent.items() if words not in barred}
-        found = _aligned(others, [turn for turn in stored if turn.words not in barred]) | found
+        found = _align_turns(others, [turn for turn in stored if turn.words not in barred]) | found
     return {index: id for index, id in found.items() if id and not incoming[index].timed}
 
 
@@ -156,19 +161,19 @@ def _with_forgotten(
     known_as = {old: now.get(place, words[0]) for place, words in places.items() for old in words}
 
     def name(words: str) -> str:
-        return known_as.get(keyed(secret, words), words)
+        return known_as.get(hash_with_secret(secret, words), words)
 
     turns = [turn._replace(words=name(turn.words)) for turn in stored]
     return sorted(turns + gaps), {index: name(words) for index, words in sent.items()}
 
 
-def _aligned(sent: dict[int, str], stored: Sequence[_Turn]) -> dict[int, str]:
-    places = resent_places(list(sent.values()), [turn.words for turn in stored])
+def _align_turns(sent: dict[int, str], stored: Sequence[_Turn]) -> dict[int, str]:
+    places = match_resent_run(list(sent.values()), [turn.words for turn in stored])
     return {index: stored[place].id for index, place in zip(sent, places, strict=False)}
 
 
-def _same_time(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
-    """Timed sources that are stored with the same words at the same moment."""
+def _find_timed_repeats(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
+    """Find timed sources that are stored with the same words at the same moment."""
     timed = {
         index: (fingerprint(item.source), item.source.session_id, micros(item.source.time))
         for index, item in enumerate(incoming)
@@ -180,7 +185,7 @@ def _same_time(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
     return {index: stored[key].pop(0) for index, key in timed.items() if stored[key]}
 
 
-def _placed(
+def _assign_position(
     ledger: Ledger, secret: str, source: Source, positions: dict[str | None, int]
 ) -> Source:
     session_id = source.session_id
@@ -188,14 +193,14 @@ def _placed(
         return source.model_copy()
     if session_id not in positions:
         last = last_position(ledger, session_id)
-        taken = [-1 if last is None else last, *buried_places(ledger, secret, session_id)]
+        taken = [-1 if last is None else last, *find_forgotten_places(ledger, secret, session_id)]
         positions[session_id] = max(taken)
     positions[session_id] += 1
     return source.model_copy(update={"position": positions[session_id]})
 
 
-def _name(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
-    """The same input gets the same ids in any store."""
+def _assign_ids(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
+    """Give an id to each source that lacks one. The same input gets the same ids in any store."""
     taken = {source.id for source in sources}
     unnamed = [source for source in sources if not source.id]
     while unnamed:
@@ -209,7 +214,7 @@ def _name(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
         unnamed = [source for source in unnamed if source.id in clashes]
 
 
-def resent_places(sent: Sequence[str], stored: Sequence[str | None]) -> list[int]:
+def match_resent_run(sent: Sequence[str], stored: Sequence[str | None]) -> list[int]:
     """For each message of the leading run that repeats `stored`, its place there.
 
     Both are fingerprints. A run may jump ahead, over replies that were regenerated. One

@@ -9,8 +9,10 @@ from langchain_core.messages import HumanMessage
 from langchain_core.tracers.context import collect_runs
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from pydantic import TypeAdapter
 
 from memorist.domain.errors import InvalidInputError
+from memorist.workflows import studio
 from tests.support.reading import texts
 from tests.support.scripted import citing, fact, facts, verbatim
 
@@ -64,6 +66,20 @@ def test_a_graph_declares_and_checks_its_input(memory, name, field):
     for given in ({field: "Hi"}, ANA):
         with pytest.raises(InvalidInputError):
             graph.invoke(given)
+
+
+@pytest.mark.parametrize("name", ["answer", "recommend", "consolidate", "tune", "describe"])
+def test_every_field_of_a_graph_is_described(name):
+    graph = getattr(studio, name)
+    schemas = {
+        "input": graph.get_input_jsonschema(),
+        "output": graph.get_output_jsonschema(),
+        "state": TypeAdapter(graph.builder.state_schema).json_schema(),
+    }
+    for part, schema in schemas.items():
+        fields = schema["properties"]
+        assert fields, part
+        assert [key for key, field in fields.items() if not field.get("description")] == [], part
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,11 @@ def test_every_graph_has_a_form(dev):
     assert "responder_prompt" in schemas(dev.client, "answer")["context_schema"]["properties"]
 
 
+def test_the_server_passes_on_the_descriptions_of_state(dev):
+    fields = schemas(dev.client, "answer")["state_schema"]["properties"]
+    assert all(fields[key]["description"] for key in ("question", "as_of", "hits", "cited_claim"))
+
+
 def test_the_checkout_lists_the_graphs_that_the_command_serves():
     listed = json.loads((CHECKOUT / "langgraph.json").read_text())
     assert listed["graphs"] == studio.server_config()["graphs"]

@@ -32,7 +32,11 @@ _LEAST_ROOM = 100
 
 
 def weigh_evidence(state: AnswerState, services: Services) -> Json:
-    found, query = hits_in(state), " ".join(state["readings"])
+    """Write the hits as lines within the token budget, and rate each one's relevance.
+
+    If enough of them are linked notes, it also sets the synthesizer's task.
+    """
+    found, query = hits_in(state), " ".join(state["question_variants"])
     marks, fields = mark_outdated(services, found, state), read_fields(services, found, state)
     writing = Writing(query, services.languages, marks, fields, clocks(found))
     if read_wants(state["question"]).many:
@@ -44,25 +48,28 @@ def weigh_evidence(state: AnswerState, services: Services) -> Json:
     hits = [hit for hit, _ in lines]
     return {
         "hits": [hit.model_dump(mode="json") for hit in hits],
-        "supports": weigh_hits(hits, state["readings"], fields, services),
-        "marks": {id: mark.model_dump(mode="json") for id, mark in marks.items()},
-        "fields": {id: own.model_dump() for id, own in fields.items()},
+        "relevance": weigh_hits(hits, state["question_variants"], fields, services),
+        "outdated": {id: mark.model_dump(mode="json") for id, mark in marks.items()},
+        "source_fields": {id: own.model_dump() for id, own in fields.items()},
         "lines": [Line(text=line, hits=[hit]).model_dump(mode="json") for hit, line in lines],
     } | _for_synthesizer(hits, state, services)
 
 
 def use_synthesis(state: AnswerState, services: Services) -> Json:
-    """The pieces replace the notes, if that is shorter. A note that seems to answer never goes."""
-    notes = [Hit.model_validate(note) for note in state["subgraph"]]
+    """Replace notes by the synthesizer's summaries, if those are shorter.
+
+    A note that seems to answer the question is dropped only if a summary cites it.
+    """
+    notes = [Hit.model_validate(note) for note in state["notes_to_condense"]]
     reply = Synthesis.model_validate(state["reply"])
     pieces = condensed(reply, notes, marks_in(state), services.languages)
     used = {hit.id for piece in pieces for hit in piece.hits}
     plain = [Line.model_validate(line) for line in state["lines"]]
     shown = {note.id for note in notes}
-    weights = state["supports"]
+    weights = state["relevance"]
     if state["referents"]:
         # With "Rita" for "my sister", all that is said of Rita would seem to answer.
-        weights = weigh_hits(hits_in(state), state["readings"][:1], {}, services)
+        weights = weigh_hits(hits_in(state), state["question_variants"][:1], {}, services)
     kept = [
         line
         for line, hit, weight in zip(plain, state["hits"], weights, strict=True)
@@ -73,9 +80,10 @@ def use_synthesis(state: AnswerState, services: Services) -> Json:
     return {"lines": [line.model_dump(mode="json") for line in (*pieces, *kept)]}
 
 
-def brief_responder(state: AnswerState, services: Services) -> Json:
+def prepare_responder(state: AnswerState, services: Services) -> Json:
+    """Give the responder the question and the lines, with what its reply is checked against."""
     choice = choice_in(state, services)
-    weighed = zip(choice.hits, state["supports"], strict=True)
+    weighed = zip(choice.hits, state["relevance"], strict=True)
     relevant = {hit.id for hit, weight in weighed if weight >= RELEVANT}
     relevant |= {referent.hit_id for referent in choice.referents}
     if choice.wants.many:
@@ -104,7 +112,7 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
         question=state["question"],
         asker=state["user_id"],
         memories=[evidence(Line.model_validate(line)) for line in state["lines"]],
-        history=[(role, text) for role, text in state["turns"]],
+        history=[(turn["role"], turn["content"]) for turn in state["recent_turns"]],
         today=today_in(state, services),
         style=policy_in(state, services).answer_style,
         languages=list(services.languages),
@@ -113,16 +121,16 @@ def brief_responder(state: AnswerState, services: Services) -> Json:
 
 
 def weigh_hits(
-    hits: Sequence[Hit], readings: Sequence[str], fields: FieldsById, services: Services
+    hits: Sequence[Hit], variants: Sequence[str], fields: FieldsById, services: Services
 ) -> list[float]:
-    """How far each hit bears on the reading of the question that suits it best."""
-    query, size = " ".join(readings), _TOKENS_FOR_A_HIT // 2
+    """Rate how far each hit bears on the variant of the question that suits it best."""
+    query, size = " ".join(variants), _TOKENS_FOR_A_HIT // 2
     texts = [everything(h, fields, excerpt(h.text, query, size, services.languages)) for h in hits]
-    return supports(texts, readings, services)
+    return supports(texts, variants, services)
 
 
 def supports(texts: Sequence[str], queries: Sequence[str], services: Services) -> list[float]:
-    """How far each text bears on any of the queries."""
+    """Rate how far each text bears on any of the queries."""
     if not texts:
         return []
     asked = [(query, services.query_vector(query)) for query in queries]
@@ -133,7 +141,8 @@ def supports(texts: Sequence[str], queries: Sequence[str], services: Services) -
 
 
 def marks_in(state: AnswerState) -> Marks:
-    return {id: Mark.model_validate(mark) for id, mark in state["marks"].items()}
+    """Return what is out of date in each superseded hit, as models."""
+    return {id: Mark.model_validate(mark) for id, mark in state["outdated"].items()}
 
 
 def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services) -> Json:
@@ -150,8 +159,10 @@ def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services
         notes, links = linked_notes(view, reach, hits, least)
     if not notes:
         return NO_TASK
-    task = synthesis_task(state["searches"][0], notes, links, services.languages)
-    return set_agent_task(task) | {"subgraph": [note.model_dump(mode="json") for note in notes]}
+    task = synthesis_task(state["queries"][0], notes, links, services.languages)
+    return set_agent_task(task) | {
+        "notes_to_condense": [note.model_dump(mode="json") for note in notes]
+    }
 
 
 def _size(lines: Sequence[Line]) -> int:

@@ -17,19 +17,19 @@ from memorist.retrieval.query.follow_ups import searches
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.workflows.answer.evidence import (
-    brief_responder,
     marks_in,
+    prepare_responder,
     supports,
     use_synthesis,
     weigh_evidence,
 )
 from memorist.workflows.answer.plan import (
-    brief_planner,
-    plans_first,
+    after_plan,
+    after_planner_failure,
+    after_references,
+    prepare_planner,
     read_plan,
     split_question,
-    which_search,
-    without_a_plan,
 )
 from memorist.workflows.answer.search import Searches
 from memorist.workflows.answer.state import (
@@ -41,15 +41,15 @@ from memorist.workflows.answer.state import (
 )
 from memorist.workflows.answer.verify import (
     DO_NOT_KNOW,
-    any_doubt,
-    brief_verifier,
-    grounds_of,
-    heed_verifier,
+    apply_verdict,
+    cited_claim,
     learn,
+    prepare_verifier,
+    verify_or_learn,
 )
 from memorist.workflows.common.agent_node import add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
-from memorist.workflows.common.state import Json
+from memorist.workflows.common.state import Json, Message
 from memorist.workflows.recall.conversation import read_history
 from memorist.workflows.recall.graph import build_recall
 
@@ -57,6 +57,7 @@ _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
 
 
 def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
+    """Build and compile the answer graph."""
     searcher = Searches(build_recall(services))
     bind = with_services(services)
     graph = StateGraph(
@@ -65,63 +66,76 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
         input_schema=AnswerInput,
         output_schema=AnswerOutput,
     )
+
+    # Find the evidence.
+    graph.add_edge(START, "read_question")
     graph.add_node(bind(read_question))
+    graph.add_edge("read_question", "resolve_references")
     graph.add_node(bind(searcher.resolve_references))
-    graph.add_node(bind(searcher.recall))
-    graph.add_node(bind(weigh_evidence))
-    graph.add_node(bind(use_synthesis))
-    graph.add_node(bind(brief_responder))
-    graph.add_node(bind(quote_evidence))
-    graph.add_node(bind(cite))
+    graph.add_conditional_edges(
+        "resolve_references", bind(after_references), ["split_question", "recall"]
+    )
     graph.add_node(bind(split_question))
-    graph.add_node(bind(brief_planner))
+    graph.add_edge("split_question", "planner")
+    add_agent(graph, services, Planner(), then="read_plan", keep_state=keep_evidence)
+    graph.add_conditional_edges(
+        "planner_keep_state", after_planner_failure, ["recall", "keep_answer"]
+    )
     graph.add_node(bind(read_plan))
-    graph.add_node(bind(searcher.search_again))
-    graph.add_node(bind(keep_answer))
-    graph.add_node(bind(brief_verifier))
-    graph.add_node(bind(heed_verifier))
-    graph.add_node(bind(learn))
+    graph.add_conditional_edges("read_plan", after_plan, ["recall", "search_again"])
+    graph.add_node(bind(searcher.recall))
+    graph.add_edge("recall", "weigh_evidence")
+    graph.add_node(bind(weigh_evidence))
+    graph.add_conditional_edges(
+        "weigh_evidence",
+        bind(after_weighing),
+        ["synthesizer", "prepare_responder", "quote_evidence"],
+    )
+
+    # Answer with a model, or else with a quote.
     add_agent(graph, services, Synthesizer(), then="use_synthesis", keep_state=keep_evidence)
+    graph.add_edge("synthesizer_keep_state", "prepare_responder")
+    graph.add_node(bind(use_synthesis))
+    graph.add_edge("use_synthesis", "prepare_responder")
+    graph.add_node(bind(prepare_responder))
+    graph.add_edge("prepare_responder", "responder")
     add_agent(
         graph, services, Responder(), then="cite", keep_state=keep_evidence, survives_outage=False
     )
-    add_agent(graph, services, Planner(), then="read_plan", keep_state=keep_evidence)
-    add_agent(graph, services, Verifier(), then="heed_verifier", keep_state=keep_evidence)
-    graph.add_edge(START, "read_question")
-    graph.add_edge("read_question", "resolve_references")
-    graph.add_conditional_edges(
-        "resolve_references", bind(plans_first), ["split_question", "recall"]
-    )
-    graph.add_edge("split_question", "planner")
-    graph.add_edge("recall", "weigh_evidence")
-    graph.add_conditional_edges(
-        "weigh_evidence", bind(who_answers), ["synthesizer", "brief_responder", "quote_evidence"]
-    )
-    graph.add_edge("use_synthesis", "brief_responder")
-    graph.add_edge("brief_responder", "responder")
-    graph.add_edge("synthesizer_keep_state", "brief_responder")
     graph.add_edge("responder_keep_state", "quote_evidence")
+    graph.add_node(bind(quote_evidence))
     graph.add_conditional_edges(
-        "cite", bind(anything_missing), ["brief_planner", "brief_verifier", "learn"]
+        "quote_evidence", bind(verify_or_learn), ["prepare_verifier", "learn"]
     )
-    graph.add_edge("brief_planner", "planner")
-    graph.add_conditional_edges("read_plan", bind(which_search), ["recall", "search_again"])
+    graph.add_node(bind(cite))
     graph.add_conditional_edges(
-        "planner_keep_state", bind(without_a_plan), ["recall", "keep_answer"]
+        "cite", bind(after_cite), ["prepare_planner", "prepare_verifier", "learn"]
     )
+
+    # Search once more, by way of the planner, if something is missing.
+    graph.add_node(bind(prepare_planner))
+    graph.add_edge("prepare_planner", "planner")
+    graph.add_node(bind(searcher.search_again))
     graph.add_conditional_edges(
-        "search_again", bind(anything_new), ["weigh_evidence", "keep_answer"]
+        "search_again", after_second_search, ["weigh_evidence", "keep_answer"]
     )
-    graph.add_conditional_edges("quote_evidence", bind(any_doubt), ["brief_verifier", "learn"])
-    graph.add_conditional_edges("keep_answer", bind(any_doubt), ["brief_verifier", "learn"])
-    graph.add_edge("brief_verifier", "verifier")
-    graph.add_edge("heed_verifier", "learn")
-    graph.add_edge("learn", END)
+    graph.add_node(bind(keep_answer))
+    graph.add_conditional_edges("keep_answer", bind(verify_or_learn), ["prepare_verifier", "learn"])
+
+    # Verify a doubtful answer, and learn from what was cited.
+    graph.add_node(bind(prepare_verifier))
+    graph.add_edge("prepare_verifier", "verifier")
+    add_agent(graph, services, Verifier(), then="apply_verdict", keep_state=keep_evidence)
     graph.add_edge("verifier_keep_state", "learn")
+    graph.add_node(bind(apply_verdict))
+    graph.add_edge("apply_verdict", "learn")
+    graph.add_node(bind(learn))
+    graph.add_edge("learn", END)
     return compile_graph(graph, "answer", studio=studio)
 
 
 def read_question(state: AnswerState, services: Services) -> Json:
+    """Check the question, and make the first queries from it and the recent turns."""
     settings = services.settings
     question = checks.read_text(state.get("question"), "question", settings, "max_query_bytes")
     if not question.strip():
@@ -130,30 +144,31 @@ def read_question(state: AnswerState, services: Services) -> Json:
     return {
         "question": question,
         "history": None,
-        "turns": [
-            [role, excerpt(text, question, _HISTORY_TOKENS, services.languages)]
+        "recent_turns": [
+            Message(role=role, content=excerpt(text, question, _HISTORY_TOKENS, services.languages))
             for role, text in turns
         ],
-        "searches": searches(question, [text for _, text in turns], services.languages),
+        "queries": searches(question, [text for _, text in turns], services.languages),
         "first_answer": None,
-        "grounds": None,
+        "cited_claim": None,
         "usage": Usage().model_dump(),
     }
 
 
-def who_answers(state: AnswerState, services: Services) -> str:
+def after_weighing(state: AnswerState, services: Services) -> str:
+    """Quote if there is no model or no hit; else go to the synthesizer if it has a task."""
     if not state["hits"] or "responder" not in services.chats:
         return "quote_evidence"
-    return "synthesizer" if state["task"] else "brief_responder"
+    return "synthesizer" if state["task"] else "prepare_responder"
 
 
 def keep_evidence(state: AnswerState, services: Services) -> Json:
-    """Each agent's keep-state: the evidence stands as it is."""
+    """Change nothing: when an agent fails, the evidence and any answer stand."""
     return {}
 
 
 def quote_evidence(state: AnswerState, services: Services) -> Json:
-    """What code alone can answer: a list's matches, a place, or the best hit's own words."""
+    """Answer with no model: a list's matches, a place, or the best hit's own words."""
     choice, question, languages = choice_in(state, services), state["question"], services.languages
     matches = choice.matches() if choice.wants.many else []
     if matches:
@@ -161,14 +176,14 @@ def quote_evidence(state: AnswerState, services: Services) -> Json:
         text = _ids(matches) if choice.wants.ids else "\n".join(quotes)
         return _answered(state, Answer(text=text, citations=matches))
     candidates = choice.candidates(
-        state["supports"], lambda text, query: supports([text], [query], services)[0]
+        state["relevance"], lambda text, query: supports([text], [query], services)[0]
     )
     if choice.wants.ids or not candidates:
         return _answered(state, Answer(text=DO_NOT_KNOW, abstained=True))
     best = best_quote(
         candidates,
         marks_in(state),
-        lambda texts: supports(texts, state["readings"], services),
+        lambda texts: supports(texts, state["question_variants"], services),
         languages,
     )
     # As a hit of this search it has its score.
@@ -184,6 +199,7 @@ def quote_evidence(state: AnswerState, services: Services) -> Json:
 
 
 def cite(state: AnswerState, services: Services) -> Json:
+    """Make the responder's reply an answer with its valid citations, or abstain if it has none."""
     task, reply = (
         ResponderTask.model_validate(state["task"]),
         Response.model_validate(state["reply"]),
@@ -195,23 +211,26 @@ def cite(state: AnswerState, services: Services) -> Json:
     # Words that cite nothing could be an invention, so they are not passed on.
     text = text if citations else DO_NOT_KNOW
     answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
-    grounds = grounds_of(state, task, reply, lines) if citations else state["grounds"]
-    return _answered(state, answer) | {"grounds": grounds}
+    claim = cited_claim(state, task, reply, lines) if citations else state["cited_claim"]
+    return _answered(state, answer) | {"cited_claim": claim}
 
 
-def anything_missing(state: AnswerState, services: Services) -> str:
+def after_cite(state: AnswerState, services: Services) -> str:
+    """Plan a second search if something is missing and none was made; else verify or finish."""
     wanted = state["answer"]["abstained"] or Response.model_validate(state["reply"]).wants_more
     allowed = "planner" in services.chats and policy_in(state, services).planner_queries
     if wanted and allowed and not state["first_answer"]:
-        return "brief_planner"
-    return any_doubt(state, services)
+        return "prepare_planner"
+    return verify_or_learn(state, services)
 
 
-def anything_new(state: AnswerState, services: Services) -> str:
+def after_second_search(state: AnswerState) -> str:
+    """Answer again if the second search found more; else keep the answer."""
     return "weigh_evidence" if state["found_more"] else "keep_answer"
 
 
 def keep_answer(state: AnswerState, services: Services) -> Json:
+    """Keep the first answer, as the second search added nothing."""
     return _answered(state, Answer.model_validate(state["answer"]))
 
 
@@ -220,7 +239,7 @@ def _ids(hits: Sequence[Hit]) -> str:
 
 
 def _answered(state: AnswerState, answer: Answer) -> Json:
-    """A second try that comes to nothing, or to a mere quote, leaves a partial answer standing."""
+    """Set the answer, unless an abstention or a mere quote would replace a partial one."""
     first = state["first_answer"]
     if first and not first["abstained"] and (answer.abstained or not answer.generated):
         answer = Answer.model_validate(first)

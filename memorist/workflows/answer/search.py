@@ -24,13 +24,13 @@ _MOST_FOR_A_MODEL = 200
 
 @dataclass(frozen=True)
 class Searches:
-    """Its methods are nodes."""
+    """The nodes that run the recall graph."""
 
     recall_graph: Graph
 
     def resolve_references(self, state: AnswerState, services: Services) -> Json:
-        """Where memory says who "my mum" is, that name is searched for too."""
-        question, searches = state["question"], state["searches"]
+        """Look up who references such as "my mum" mean, and add a query with their names."""
+        question, searches = state["question"], state["queries"]
         most = policy_in(state, services).reference_searches
         referents = []
         defining: dict[str, Hit] = {}
@@ -43,19 +43,20 @@ class Searches:
                 defining |= {hit.id: hit for hit in hits if hit.id == found.hit_id}
         named = [with_names(question, referents)] if referents else []
         return {
-            "searches": [*searches, *named],
-            "readings": [searches[0], *named],
+            "queries": [*searches, *named],
+            "question_variants": [searches[0], *named],
             "referents": [referent.model_dump() for referent in referents],
             "hits": _dumped(list(defining.values())),
-            "fields": {},
+            "source_fields": {},
         }
 
     def recall(self, state: AnswerState, services: Services) -> Json:
+        """Search for the queries, and add the hits that explain the question's references."""
         k, defining = state.get("k"), hits_in(state)
         if read_wants(state["question"]).many:
             hits = self._list(state, services)
         else:
-            hits = self._find(state["searches"], _depth(state, services), state, services)
+            hits = self._find(state["queries"], _depth(state, services), state, services)
             hits = with_swapped(
                 hits,
                 state["question"],
@@ -71,8 +72,8 @@ class Searches:
         return {"hits": _dumped([*hits, *extra])}
 
     def search_again(self, state: AnswerState, services: Services) -> Json:
-        """Only a hit that is new, and bears on one of the planner's queries, counts as found."""
-        queries, depth = state["planned"], _depth(state, services)
+        """Search for the planner's queries, and add the new hits that bear on one of them."""
+        queries, depth = state["planned_queries"], _depth(state, services)
         known = {hit["id"] for hit in state["hits"]}
         wider = min(depth * (1 + len(queries)), services.settings.max_k)
         new = [hit for hit in self._find(queries, wider, state, services) if hit.id not in known]
@@ -85,11 +86,11 @@ class Searches:
         return {
             "found_more": bool(new),
             "hits": _dumped(hits),
-            "readings": [*state["readings"], *queries],
+            "question_variants": [*state["question_variants"], *queries],
         }
 
     def _list(self, state: AnswerState, services: Services) -> list[Hit]:
-        """Deeper and deeper while matches keep coming. They lead, and a model judges the rest."""
+        """Search ever deeper while matches keep coming. They lead; a model judges the rest."""
         choice, given = choice_in(state, services), state.get("k")
         modelled, settings = "responder" in services.chats, services.settings
         most = min(_MOST_FOR_A_MODEL if modelled else settings.max_k, settings.max_k)
@@ -100,7 +101,7 @@ class Searches:
             allowed = checks.read_ids(state["kinds"], "kinds", settings)
             kinds = [kind for kind in allowed if kinds is None or kind in kinds] or allowed
         while True:
-            hits = self._find(state["searches"], depth, {**state, "kinds": kinds}, services)
+            hits = self._find(state["queries"], depth, {**state, "kinds": kinds}, services)
             matches = replace(
                 choice, hits=hits, fields=read_fields(services, hits, state)
             ).matches()

@@ -1,88 +1,129 @@
 """What the answer graph takes, keeps and gives."""
 
 from datetime import date
-from typing import NotRequired
+from typing import Annotated, Required
 
+from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from memorist.agents.verifier import Claim
 from memorist.domain.policy import Policy
-from memorist.domain.results import Hit
+from memorist.domain.results import Answer, Hit
 from memorist.domain.times import now, read_optional_time
 from memorist.guards.question_terms import read_anchors
 from memorist.retrieval.evidence.context import Fields
 from memorist.retrieval.evidence.extractive import Choice
+from memorist.retrieval.evidence.outdated import Mark
 from memorist.retrieval.evidence.references import Referent
 from memorist.retrieval.query.types import policy_for
 from memorist.services import Services
 from memorist.text.answer_type import read_wants, subject_terms
 from memorist.workflows.common.agent_node import AgentState
-from memorist.workflows.common.state import Json, Message
+from memorist.workflows.common.state import FilterInput, Json, Message, UserInput, dump_of
+from memorist.workflows.common.synthesis import Line
 
 FILTERS = ("as_of", "kinds", "session_id", "since", "until", "where", "timezone")
 
 
-class AnswerInput(TypedDict):
-    question: str
-    user_id: str
-    history: NotRequired[list[Message] | None]
-    namespace: NotRequired[str | None]
-    k: NotRequired[int | None]
-    as_of: NotRequired[str | None]
-    kinds: NotRequired[list[str] | None]
-    session_id: NotRequired[str | None]
-    since: NotRequired[str | None]
-    until: NotRequired[str | None]
-    where: NotRequired[Json | None]
-    timezone: NotRequired[str | None]
-    dry_run: NotRequired[bool]
+class CitedClaim(BaseModel):
+    """A generated answer with the memories that it cites."""
+
+    claim: Claim = Field(description="What the verifier would be shown.")
+    confidence: float = Field(description="From 0 to 1, how well the citations support it.")
+    shown_ids: list[str] = Field(description="Every hit that the responder saw, cited or not.")
+
+
+class AnswerInput(UserInput, FilterInput, total=False):
+    """A question to answer from one user's memory."""
+
+    question: Required[Annotated[str, Field(description="The question to answer.")]]
+    history: Annotated[
+        list[Message] | None,
+        Field(description="The chat so far, for a question that refers back to it."),
+    ]
+    k: Annotated[
+        int | None, Field(description="How many hits to read. The default is the policy's.")
+    ]
+    dry_run: Annotated[bool, Field(description="Do not train the reranker on what is cited.")]
 
 
 class AnswerOutput(TypedDict, total=False):
-    answer: Json
+    """The answer."""
+
+    answer: Annotated[
+        Json, dump_of(Answer), Field(description="The text and its citations, or an abstention.")
+    ]
 
 
 class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
-    turns: list[list[str]]
-    searches: list[str]
-    # What a hit is weighed against: the question, it with names put in, the planner's queries.
-    readings: list[str]
-    # Who or what its personal references mean.
-    referents: list[Json]
-    # The answer before the second search; None until the planner is asked.
-    first_answer: Json | None
-    # The planner's latest queries.
-    planned: list[str]
-    found_more: bool
-    hits: list[Json]
-    # How far each hit bears on the question.
-    supports: list[float]
-    # The people, tags and coordinates of the hits that have any.
-    fields: dict[str, Json]
-    # What is out of date in each superseded hit.
-    marks: dict[str, Json]
-    # The notes that the synthesizer is shown, in its order.
-    subgraph: list[Json]
-    # The lines that the responder is shown, in its order.
-    lines: list[Json]
-    # What the standing generated answer rests on; None while there is none.
-    grounds: Json | None
+    """The answer graph's state, in the order that it is filled."""
+
+    recent_turns: Annotated[
+        list[Message], Field(description="The end of `history`, shortened for the responder.")
+    ]
+    queries: Annotated[list[str], Field(description="What is searched for. The first leads.")]
+    question_variants: Annotated[
+        list[str], Field(description="The wordings that hits are weighed against.")
+    ]
+    referents: Annotated[
+        list[Annotated[Json, dump_of(Referent)]],
+        Field(description='Who or what references such as "my mum" mean.'),
+    ]
+    hits: Annotated[
+        list[Annotated[Json, dump_of(Hit)]], Field(description="The evidence found so far.")
+    ]
+    relevance: Annotated[
+        list[float], Field(description="How far each of `hits` bears on the question.")
+    ]
+    source_fields: Annotated[
+        dict[str, Annotated[Json, dump_of(Fields)]],
+        Field(description="People, tags and coordinates, by the id of the hit."),
+    ]
+    outdated: Annotated[
+        dict[str, Annotated[Json, dump_of(Mark)]],
+        Field(description="What is out of date, by the id of the superseded hit."),
+    ]
+    notes_to_condense: Annotated[
+        list[Annotated[Json, dump_of(Hit)]],
+        Field(description="The notes that the synthesizer is shown, in order."),
+    ]
+    lines: Annotated[
+        list[Annotated[Json, dump_of(Line)]],
+        Field(description="The lines that the responder is shown, in order."),
+    ]
+    cited_claim: Annotated[
+        Annotated[Json, dump_of(CitedClaim)] | None,
+        Field(description="The generated answer that stands, to verify and learn from."),
+    ]
+    first_answer: Annotated[
+        Annotated[Json, dump_of(Answer)] | None,
+        Field(description="The answer before the second search; null if there is none."),
+    ]
+    planned_queries: Annotated[
+        list[str], Field(description="The planner's queries for the second search.")
+    ]
+    found_more: Annotated[bool, Field(description="Whether the second search found anything new.")]
 
 
 def hits_in(state: AnswerState) -> list[Hit]:
+    """Return the state's hits as models."""
     return [Hit.model_validate(hit) for hit in state["hits"]]
 
 
 def policy_in(state: AnswerState, services: Services) -> Policy:
+    """Return the user's policy, with its rules for this question applied."""
     return policy_for(services.policy(services.owner(state)), state["question"], services.languages)
 
 
 def today_in(state: AnswerState, services: Services) -> date:
+    """Return the date of `as_of`, or today's, in the user's zone."""
     zone = services.zone(state.get("timezone"))
     as_of = read_optional_time(state.get("as_of"), zone, "as_of", end_of_day=True)
     return (as_of or now().astimezone(zone)).date()
 
 
 def choice_in(state: AnswerState, services: Services) -> Choice:
+    """Return the question and its hits in the form that code chooses quotes from."""
     question, today, languages = state["question"], today_in(state, services), services.languages
     wants = read_wants(question)
     return Choice(
@@ -92,6 +133,6 @@ def choice_in(state: AnswerState, services: Services) -> Choice:
         subject=subject_terms(question, today, languages),
         referents=[Referent.model_validate(referent) for referent in state["referents"]],
         hits=hits_in(state),
-        fields={id: Fields.model_validate(own) for id, own in state["fields"].items()},
+        fields={id: Fields.model_validate(own) for id, own in state["source_fields"].items()},
         languages=languages,
     )

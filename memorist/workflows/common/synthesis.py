@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from memorist.agents.synthesizer import ShownLink, ShownNote, Subgraph, Synthesis
 from memorist.domain.results import Hit
@@ -21,8 +21,8 @@ _MOST_BRIDGES, _LINKS_FOR_A_NOTE = 10, 2
 class Line(BaseModel):
     """A line of evidence, and the hits that a citation of it stands for."""
 
-    text: str
-    hits: list[Hit]
+    text: str = Field(description="What the model reads.")
+    hits: list[Hit] = Field(description="The memories that it was written from.")
 
 
 def linked_notes(
@@ -68,6 +68,7 @@ def linked_notes(
 def synthesis_task(
     question: str, notes: Sequence[Hit], links: list[ShownLink], languages: Sequence[str]
 ) -> Subgraph:
+    """Return the synthesizer's task: the question, the notes and their links."""
     shown = [
         ShownNote(
             text=excerpt(note.text, question, _NOTE_TOKENS, languages),
@@ -82,7 +83,7 @@ def synthesis_task(
 def condensed(
     reply: Synthesis, notes: Sequence[Hit], marks: Marks, languages: Sequence[str]
 ) -> list[Line]:
-    """Code, not the model, dates each piece and marks what is superseded in it."""
+    """Make a line of each summary. Code, not the model, dates it and marks what is superseded."""
     lines = []
     for piece in reply.evidence:
         cited = [notes[number - 1] for number in dict.fromkeys(piece.notes)]

@@ -20,7 +20,7 @@ class Consolidation:
     """Every version that it writes takes effect at `at`, and stems from nothing later."""
 
     def __init__(self, draft_view: DraftView, at: datetime, languages: Sequence[str]) -> None:
-        self._desk, self._at, self._languages = draft_view, at, languages
+        self._draft_view, self._at, self._languages = draft_view, at, languages
         view = draft_view.view
         stored = view.records(unit for units in view.cache.note_units.values() for unit in units)
         self._versions: dict[str, list[NoteRecord]] = defaultdict(list)
@@ -64,7 +64,7 @@ class Consolidation:
 
     def _current(self) -> list[NoteRecord]:
         """Oldest first. Corrections stay as written, and so does what changed after `at`."""
-        superseded = self._desk.view.successors(NEVER)
+        superseded = self._draft_view.view.successors(NEVER)
         return [
             versions[-1]
             for id, versions in self._versions.items()
@@ -107,19 +107,19 @@ class Consolidation:
         timely = other.note.model_copy(update={"effective_at": self._at})
         given = other.model_copy(update={"note": timely, "trail": _whole(other)})
         # `absorb` reads through its view's draft, which here would grow with every merge.
-        scratch = DraftView(self._desk.view, Draft(basis=self._desk.draft.basis))
+        scratch = DraftView(self._draft_view.view, Draft(basis=self._draft_view.draft.basis))
         absorb(scratch, taker, given, text, Provenance(), self._at, {})
         for record in scratch.draft.notes:
             self._write(record)
         self._revise(other, MERGED_AWAY, _whole(self._latest(home)), merged_into=home.note.id)
         entry = ReceiptEntry(id=other.note.id, reason=f"merged into {home.note.id}")
-        self._desk.draft.receipt.merged.append(entry)
+        self._draft_view.draft.receipt.merged.append(entry)
 
     def _revise(self, record: NoteRecord, change: str, trail: Provenance, **fields: object) -> None:
         self._write(record.revised(change, self._at, now(), trail, **fields))
 
     def _write(self, record: NoteRecord) -> None:
-        self._desk.write(record)
+        self._draft_view.write(record)
         self._versions[record.note.id].append(record)
 
     def _latest(self, record: NoteRecord) -> NoteRecord:
@@ -129,16 +129,16 @@ class Consolidation:
         return [r for r in self._versions[record.note.id] if r.note.change == change]
 
     def _has_chain(self, record: NoteRecord) -> bool:
-        return bool(self._desk.edges(record.note.id, "supersedes"))
+        return bool(self._draft_view.edges(record.note.id, "supersedes"))
 
     def _speakers(self, record: NoteRecord) -> set[int]:
-        cache = self._desk.view.cache
+        cache = self._draft_view.view.cache
         units = (cache.source_unit.get(id) for id in record.note.source_ids)
         return {int(cache.units["speaker"][unit]) for unit in units if unit is not None}
 
     def _entities(self, record: NoteRecord) -> list[str]:
         """Speakers are named in most of what they say, which is no sign of interest."""
-        codes, speakers = self._desk.view.cache.speakers, self._speakers(record)
+        codes, speakers = self._draft_view.view.cache.speakers, self._speakers(record)
         named = (name for name in record.note.entities if codes.get(name) not in speakers)
         return sorted({name.casefold() for name in named} - {"user", "the user"})
 

@@ -18,7 +18,12 @@ from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line, linked_notes, synthesis_task
 from memorist.workflows.recommend.recall import dumped
-from memorist.workflows.recommend.state import RecommendState, hits_of, recommendations_of
+from memorist.workflows.recommend.state import (
+    RecommendState,
+    hits_of,
+    horizon_in,
+    recommendations_of,
+)
 
 BATCH, MOST_JUDGED = 20, 60
 _LATEST_INTERACTIONS, _HITS_FOR_A_CANDIDATE, _LEAST_TO_SYNTHESIZE = 10, 2, 3
@@ -28,21 +33,24 @@ _LABELS = {"taste": "inferred", "item": "about an item"}
 
 
 def gather_evidence(state: RecommendState, services: Services) -> Json:
-    """The latest interactions are always shown, so that no interest hangs on the search."""
-    owner, hits = services.owner(state), hits_of([*state["hits"], *state["linked"]])
+    """Write the hits and latest interactions as lines, and pick linked notes to condense.
+
+    The latest interactions are always shown, so that no interest hangs on the search.
+    """
+    owner, hits = services.owner(state), hits_of([*state["hits"], *state["linked_hits"]])
     synthesizes = (
         "synthesizer" in services.chats
         and "link_retrieval" not in services.settings.ablations
         and services.policy(owner).synthesis_notes > 0
     )
     with services.store.read(owner) as view:
-        reach = SearchScope.of(view.cache, Filters(as_of=state["horizon"]))
+        reach = SearchScope.of(view.cache, Filters(as_of=horizon_in(state)))
         latest = _latest_interactions(view, reach)
         notes, links = (
             linked_notes(view, reach, hits, _LEAST_TO_SYNTHESIZE) if synthesizes else ([], [])
         )
     lines = _lines([*latest, *hits], [], state, services)
-    update = {"lines": dumped(lines), "subgraph": dumped(notes)}
+    update = {"shared_lines": dumped(lines), "notes_to_condense": dumped(notes)}
     if not notes:
         return update | NO_TASK
     question = f"{_TASTE} {state['request']}".strip()
@@ -50,8 +58,8 @@ def gather_evidence(state: RecommendState, services: Services) -> Json:
 
 
 def use_synthesis(state: RecommendState, services: Services) -> Json:
-    """Pieces replace the notes that they cite. A starting note that none cites stays."""
-    notes, pieces = hits_of(state["subgraph"]), []
+    """Replace notes by the summaries that cite them. A search hit that none cites stays."""
+    notes, pieces = hits_of(state["notes_to_condense"]), []
     for piece in Synthesis.model_validate(state["reply"]).evidence:
         cited = [notes[number - 1] for number in dict.fromkeys(piece.notes)]
         label = _label(cited[0]) if len({note.kind for note in cited}) == 1 else "notes"
@@ -59,15 +67,17 @@ def use_synthesis(state: RecommendState, services: Services) -> Json:
         pieces.append(Line(text=f"{day} {label}: {piece.text}", hits=cited))
     if not pieces:
         return {}
-    gone = {hit.id for piece in pieces for hit in piece.hits} | {h["id"] for h in state["linked"]}
-    kept = [line for line in state["lines"] if line["hits"][0]["id"] not in gone]
-    return {"lines": [*kept, *dumped(pieces)]}
+    gone = {hit.id for piece in pieces for hit in piece.hits} | {
+        h["id"] for h in state["linked_hits"]
+    }
+    kept = [line for line in state["shared_lines"] if line["hits"][0]["id"] not in gone]
+    return {"shared_lines": [*kept, *dumped(pieces)]}
 
 
-def brief_recommender(state: RecommendState, services: Services) -> Json:
-    """The next batch of the prior's best, each with the memories that the prior found for it."""
+def prepare_recommender(state: RecommendState, services: Services) -> Json:
+    """Give the recommender the next batch, with the memories found for each candidate."""
     batch = next_batch(state)
-    lines = [Line.model_validate(line) for line in state["lines"]]
+    lines = [Line.model_validate(line) for line in state["shared_lines"]]
     evidence = (hit for each in batch for hit in each.evidence[:_HITS_FOR_A_CANDIDATE])
     lines += _lines(evidence, lines, state, services)
     lines.sort(key=lambda line: max(hit.at for hit in line.hits))
@@ -83,7 +93,7 @@ def brief_recommender(state: RecommendState, services: Services) -> Json:
         for each, item in zip(batch, items.values(), strict=True)
     ]
     task = Shortlist(candidates=candidates, memories=[line.text for line in lines], request=request)
-    return set_agent_task(task) | {"shown": dumped(lines)}
+    return set_agent_task(task) | {"batch_lines": dumped(lines)}
 
 
 def shortlisted(wanted: int) -> int:
@@ -92,7 +102,8 @@ def shortlisted(wanted: int) -> int:
 
 
 def next_batch(state: RecommendState) -> list[Recommendation]:
-    waiting = state["prior"][len(state["judged"]) : shortlisted(state["wanted"])]
+    """Return the next candidates to score; none once the shortlist is done."""
+    waiting = state["prior"][len(state["scored"]) : shortlisted(state["count"])]
     return recommendations_of(waiting[:BATCH])
 
 
@@ -122,7 +133,7 @@ def _lines(
         text = excerpt(hit.text, state["request"], _MEMORY_TOKENS, services.languages)
         label = _label(hit)
         if hit.kind == INTERACTION:
-            label = _deed(hit, services.settings.top_rating)
+            label = _action_label(hit, services.settings.top_rating)
             title = excerpt(hit.title or "", "", _TITLE_TOKENS, services.languages)
             text = title if hit.text == hit.title else f"{title}; wrote: {text}"
         lines.append(Line(text=f"{day_of(hit) or UNDATED} {label}: {text}", hits=[hit]))
@@ -137,7 +148,7 @@ def _label(hit: Hit) -> str:
     return hit.kind
 
 
-def _deed(hit: Hit, top_rating: float) -> str:
+def _action_label(hit: Hit, top_rating: float) -> str:
     action, rating = hit.metadata.get("action"), hit.metadata.get("rating")
     if not isinstance(rating, int | float):
         return str(action or "chose")

@@ -14,6 +14,7 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.item_input import read_item_ids
 from memorist.domain.results import Usage
+from memorist.domain.times import read_optional_time
 from memorist.recommender.rank import prior
 from memorist.services import Services
 from memorist.workflows.common.agent_node import NO_TASK, add_agent, prompt_context
@@ -21,25 +22,27 @@ from memorist.workflows.common.builder import GetServices, Graph, compile_graph,
 from memorist.workflows.common.state import Json
 from memorist.workflows.recall.state import DEFAULT_K
 from memorist.workflows.recommend.agent_inputs import (
-    brief_recommender,
     gather_evidence,
     next_batch,
+    prepare_recommender,
     shortlisted,
     use_synthesis,
 )
-from memorist.workflows.recommend.recall import any_notes, dumped, follow_links, recall
+from memorist.workflows.recommend.recall import after_recall, dumped, follow_links, recall
 from memorist.workflows.recommend.scores import merge, read_scores
 from memorist.workflows.recommend.state import (
     RecommendInput,
     RecommendOutput,
     RecommendState,
     hits_of,
+    horizon_in,
 )
 from memorist.workflows.recommend.tastes import distil_latest
 from memorist.workflows.remember.graph import build_remember
 
 
 def build_recommend(services: GetServices, *, studio: bool = False) -> Graph:
+    """Build and compile the recommend graph."""
     distiller = _Distiller(cache(lambda: build_remember(services)))
     bind = with_services(services)
     graph = StateGraph(
@@ -48,51 +51,59 @@ def build_recommend(services: GetServices, *, studio: bool = False) -> Graph:
         input_schema=RecommendInput,
         output_schema=RecommendOutput,
     )
-    graph.add_node(bind(read_request))
-    graph.add_node(bind(distiller.distil))
-    graph.add_node(bind(recall))
-    graph.add_node(bind(follow_links))
-    graph.add_node(bind(rank))
-    graph.add_node(bind(gather_evidence))
-    graph.add_node(bind(use_synthesis))
-    graph.add_node(bind(brief_recommender))
-    graph.add_node(bind(read_scores))
-    graph.add_node(bind(merge))
-    add_agent(graph, services, Synthesizer(), then="use_synthesis", keep_state=keep_notes)
-    add_agent(graph, services, Recommender(), then="read_scores", keep_state=keep_prior)
+
+    # Rank with no model.
     graph.add_edge(START, "read_request")
-    graph.add_conditional_edges("read_request", bind(anything_to_rank), ["distil", "recall", END])
+    graph.add_node(bind(read_request))
+    graph.add_conditional_edges("read_request", bind(after_request), ["distil", "recall", END])
+    graph.add_node(bind(distiller.distil))
     graph.add_edge("distil", "recall")
-    graph.add_conditional_edges("recall", bind(any_notes), ["follow_links", "rank"])
+    graph.add_node(bind(recall))
+    graph.add_conditional_edges("recall", bind(after_recall), ["follow_links", "rank"])
+    graph.add_node(bind(follow_links))
     graph.add_edge("follow_links", "rank")
-    graph.add_conditional_edges("rank", bind(anything_to_judge), ["gather_evidence", END])
+    graph.add_node(bind(rank))
+    graph.add_conditional_edges("rank", bind(after_rank), ["gather_evidence", END])
+
+    # Gather the memories that a model is shown.
+    graph.add_node(bind(gather_evidence))
     graph.add_conditional_edges(
-        "gather_evidence", bind(any_subgraph), ["synthesizer", "brief_recommender"]
+        "gather_evidence", after_evidence, ["synthesizer", "prepare_recommender"]
     )
-    graph.add_edge("use_synthesis", "brief_recommender")
-    graph.add_edge("brief_recommender", "recommender")
-    graph.add_edge("synthesizer_keep_state", "brief_recommender")
-    graph.add_conditional_edges("read_scores", bind(any_left), ["brief_recommender", "merge"])
-    graph.add_edge("merge", END)
+    add_agent(graph, services, Synthesizer(), then="use_synthesis", keep_state=keep_notes)
+    graph.add_edge("synthesizer_keep_state", "prepare_recommender")
+    graph.add_node(bind(use_synthesis))
+    graph.add_edge("use_synthesis", "prepare_recommender")
+
+    # Let it score the best, a batch at a time.
+    graph.add_node(bind(prepare_recommender))
+    graph.add_edge("prepare_recommender", "recommender")
+    add_agent(graph, services, Recommender(), then="read_scores", keep_state=keep_prior)
     graph.add_edge("recommender_keep_state", END)
+    graph.add_node(bind(read_scores))
+    graph.add_conditional_edges("read_scores", after_scores, ["prepare_recommender", "merge"])
+    graph.add_node(bind(merge))
+    graph.add_edge("merge", END)
     return compile_graph(graph, "recommend", studio=studio)
 
 
 def read_request(state: RecommendState, services: Services) -> Json:
+    """Check the input, and fill in its defaults."""
     settings, instruction, k = services.settings, state.get("instruction"), state.get("k")
     services.owner(state)
     request = "" if instruction is None else instruction
     request = checks.read_text(request, "instruction", settings, "max_query_bytes").strip()
     if k is not None:
         settings.enforce("max_k", checks.read_count(k, "k"), "k")
-    horizon = services.horizon(state.get("as_of"), state.get("timezone"))
-    pool = _read_candidates(state.get("candidates"), services)
+    zone = services.zone(state.get("timezone"))
+    cutoff = read_optional_time(state.get("as_of"), zone, "as_of", end_of_day=True)
+    ids = _read_candidates(state.get("candidates"), services)
     return NO_TASK | {
-        "pool": pool,
+        "candidate_ids": ids,
         "request": request,
-        "wanted": k or (DEFAULT_K if pool is None else len(pool)),
-        "horizon": horizon,
-        "judged": [],
+        "count": k or (DEFAULT_K if ids is None else len(ids)),
+        "cutoff": cutoff and cutoff.isoformat(),
+        "scored": [],
         "recommendations": [],
         "usage": Usage().model_dump(),
         # A Studio thread keeps its state, and the next run must not read this one's input.
@@ -100,35 +111,41 @@ def read_request(state: RecommendState, services: Services) -> Json:
     }
 
 
-def anything_to_rank(state: RecommendState, services: Services) -> str:
-    if state["pool"] == []:
+def after_request(state: RecommendState, services: Services) -> str:
+    """End if the candidates are an empty list; else distil first if there is an extractor."""
+    if state["candidate_ids"] == []:
         return END
     return "distil" if "extractor" in services.chats else "recall"
 
 
 @dataclass(frozen=True)
 class _Distiller:
+    """The node that runs the remember graph, which is built on first use."""
+
     remember: Callable[[], Graph]
 
     def distil(self, state: RecommendState, services: Services) -> Json:
-        """What fails here stays in `pending()`, and its interactions are shown as they are."""
-        receipt = distil_latest(services, self.remember(), services.owner(state), state["horizon"])
+        """Make notes of the user's tastes from their latest interactions.
+
+        What fails stays in `pending()`, and its interactions are shown as they are.
+        """
+        receipt = distil_latest(services, self.remember(), services.owner(state), horizon_in(state))
         return {"usage": receipt.usage.model_dump()}
 
 
 def rank(state: RecommendState, services: Services) -> Json:
-    """With no model this is the result; with one, its prior."""
-    wanted, modelled = state["wanted"], "recommender" in services.chats
+    """Rank the items with no model. This is the result, unless a model then scores the best."""
+    wanted, modelled = state["count"], "recommender" in services.chats
     activity = services.store.activity()
     with services.store.read(services.owner(state)) as view:
         ranking = prior(
             view,
             activity,
-            state["pool"],
+            state["candidate_ids"],
             state["request"] or None,
-            state["horizon"],
+            horizon_in(state),
             max(wanted, shortlisted(wanted)) if modelled else wanted,
-            hits_of([*state["hits"], *state["linked"]]),
+            hits_of([*state["hits"], *state["linked_hits"]]),
             services.query_vector,
             services.languages,
         )
@@ -136,30 +153,35 @@ def rank(state: RecommendState, services: Services) -> Json:
     return {"prior": ranked, "recommendations": ranked[:wanted]}
 
 
-def anything_to_judge(state: RecommendState, services: Services) -> str:
-    """Of a user with no memories and no request, a model knows no more than the counts do."""
+def after_rank(state: RecommendState, services: Services) -> str:
+    """Go on to the model if there is one, and a memory or a request to show it."""
     if "recommender" not in services.chats or not state["prior"]:
         return END
     with services.store.read(services.owner(state)) as view:
-        is_known = (view.cache.units["time"] <= state["horizon"]).any()
+        is_known = (view.cache.units["time"] <= horizon_in(state)).any()
     return "gather_evidence" if is_known or state["request"] else END
 
 
-def any_subgraph(state: RecommendState, services: Services) -> str:
-    return "synthesizer" if state["subgraph"] else "brief_recommender"
+def after_evidence(state: RecommendState) -> str:
+    """Go to the synthesizer if there are linked notes to condense."""
+    return "synthesizer" if state["notes_to_condense"] else "prepare_recommender"
 
 
-def any_left(state: RecommendState, services: Services) -> str:
-    return "brief_recommender" if next_batch(state) else "merge"
+def after_scores(state: RecommendState) -> str:
+    """Score the next batch, or merge once there is none."""
+    return "prepare_recommender" if next_batch(state) else "merge"
 
 
 def keep_notes(state: RecommendState, services: Services) -> Json:
-    """The recommender reads the notes as they are."""
+    """Change nothing: when the synthesizer fails, the recommender reads the notes as they are."""
     return {}
 
 
 def keep_prior(state: RecommendState, services: Services) -> Json:
-    """The whole prior stands, since one batch's scores cannot be compared with it."""
+    """Keep the no-model ranking when the recommender fails, and warn if the call itself did.
+
+    Earlier batches' scores are dropped, since they cannot be compared with that ranking's.
+    """
     if (fault := state["fault"]) and fault["kind"] != "bad_reply":
         message = f"These recommendations were ranked with no model. {fault['reason']}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)

@@ -26,7 +26,7 @@ from memorist.stores.ledger.activity import Activity
 from memorist.stores.view import View
 from memorist.text.terms import terms
 from memorist.workflows.common.state import Json
-from memorist.workflows.recommend.state import RecommendState, hits_of
+from memorist.workflows.recommend.state import RecommendState, hits_of, horizon_in
 
 _ITEMS_IN_A_QUERY, _LEAST_SOURCES, _MOST_LINKED = 20, 5, 15
 # A title's year is no period to search in.
@@ -36,64 +36,70 @@ Query = tuple[ParsedQuery, Callable[[str], Vectors]]
 
 
 def recall(state: RecommendState, services: Services) -> Json:
-    """Search by the request. A model also needs what the request does not speak of."""
+    """Search the user's memory by the request, and by the items' own words.
+
+    The second search is made with no request, or for a model, which needs more than it names.
+    """
     owner, activity = services.owner(state), services.store.activity()
-    policy, filters = services.policy(owner), Filters(as_of=state["horizon"])
-    queries = [_asked(state, services)] if state["request"] else []
+    policy, filters = services.policy(owner), Filters(as_of=horizon_in(state))
+    queries = [_request_query(state, services)] if state["request"] else []
     with services.store.read(owner) as view:
         if not queries or "recommender" in services.chats:
-            rows = _items_in_play(state, activity, view.ledger.scope.key)
-            queries += [_about(rows, activity, services.languages)] if len(rows) else []
+            rows = _query_items(state, activity, view.ledger.scope.key)
+            queries += [_items_query(rows, activity, services.languages)] if len(rows) else []
         if not SearchScope.of(view.cache, filters).visible.any():
-            return {"hits": [], "linked": []}
+            return {"hits": [], "linked_hits": []}
         depth = max(policy.link_starts, _LEAST_SOURCES)
         found = [
-            _found(Search(view, question, filters, policy, depth, embed, services.languages))
+            _best_hits(Search(view, question, filters, policy, depth, embed, services.languages))
             for question, embed in queries
         ]
     notes = interleaved([each for each, _ in found], policy.link_starts)
     sources = interleaved([each for _, each in found], max(depth - len(notes), _LEAST_SOURCES))
     hits = sorted([*notes, *sources], key=lambda hit: -hit.score)
-    return {"hits": dumped(hits), "linked": []}
+    return {"hits": dumped(hits), "linked_hits": []}
 
 
-def any_notes(state: RecommendState, services: Services) -> str:
+def after_recall(state: RecommendState, services: Services) -> str:
+    """Follow links if the search found a note."""
     follows = "link_retrieval" not in services.settings.ablations
     has_notes = any(hit["layer"] == "note" for hit in state["hits"])
     return "follow_links" if follows and has_notes else "rank"
 
 
 def follow_links(state: RecommendState, services: Services) -> Json:
+    """Add the notes that are linked to those found."""
     owner = services.owner(state)
     starts = [hit for hit in hits_of(state["hits"]) if hit.layer == "note"]
     policy = services.policy(owner)
     with services.store.read(owner) as view:
-        return {"linked": dumped(_reached(view, starts, state["horizon"], policy))}
+        return {"linked_hits": dumped(_linked_hits(view, starts, horizon_in(state), policy))}
 
 
 def dumped(models: Sequence[BaseModel]) -> list[Json]:
+    """Return the models as JSON, for state."""
     return [model.model_dump(mode="json") for model in models]
 
 
-def _asked(state: RecommendState, services: Services) -> Query:
-    text, horizon = state["request"], state["horizon"]
+def _request_query(state: RecommendState, services: Services) -> Query:
+    text, horizon = state["request"], horizon_in(state)
     clock = now() if horizon == LATEST else from_micros(horizon)
     today = clock.astimezone(services.zone(state.get("timezone"))).date()
     vector = services.query_vector(text)
     return read_question(text, today, [], services.languages), lambda _: vector
 
 
-def _items_in_play(state: RecommendState, activity: Activity, person: int) -> Ints:
+def _query_items(state: RecommendState, activity: Activity, person: int) -> Ints:
     """Some of the candidates, or with none the items that the user liked last."""
-    if state["pool"] is not None:
-        rows = np.sort([activity.catalogue.rows[id] for id in state["pool"]])
+    if state["candidate_ids"] is not None:
+        rows = np.sort([activity.catalogue.rows[id] for id in state["candidate_ids"]])
         return rows[:: -(-len(rows) // _ITEMS_IN_A_QUERY)]
     own = np.flatnonzero(activity.person == person)
-    liked = own[(activity.time[own] <= state["horizon"]) & (activity.liking[own] > 0)]
+    liked = own[(activity.time[own] <= horizon_in(state)) & (activity.liking[own] > 0)]
     return activity.item[liked[-_ITEMS_IN_A_QUERY:]]
 
 
-def _about(rows: Ints, activity: Activity, languages: Sequence[str]) -> Query:
+def _items_query(rows: Ints, activity: Activity, languages: Sequence[str]) -> Query:
     """The items' own words and vectors, so that nothing is embedded."""
     catalogue = activity.catalogue
     words = [word for row in rows for word in (*catalogue.tags[row], catalogue.titles[row])]
@@ -105,7 +111,7 @@ def _about(rows: Ints, activity: Activity, languages: Sequence[str]) -> Query:
     return blank.model_copy(update=wording), lambda _: vector
 
 
-def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
+def _best_hits(search: Search) -> tuple[list[Hit], list[Hit]]:
     """The best current notes and sources, in the reranker's order. Not the assistant's words."""
     scores = score(search, [views.by_keywords(search), views.by_meaning(search)])
     units, pool = search.cache.units, scores.units
@@ -119,7 +125,7 @@ def _found(search: Search) -> tuple[list[Hit], list[Hit]]:
     return notes, sources
 
 
-def _reached(view: View, starts: Sequence[Hit], as_of: int, policy: Policy) -> list[Hit]:
+def _linked_hits(view: View, starts: Sequence[Hit], as_of: int, policy: Policy) -> list[Hit]:
     """The notes within reach of the starts, those of the best starts and shortest paths first."""
     reach = SearchScope.of(view.cache, Filters(as_of=as_of))
     units = [unit for hit in starts if (unit := view.cache.unit_at(hit.id, as_of)) is not None]

@@ -25,24 +25,26 @@ _UNSEEN_GRADE = 3
 
 
 def read_scores(state: RecommendState, services: Services) -> Json:
+    """Record the recommender's score and reason for each candidate of the batch."""
     task, reply = Shortlist.model_validate(state["task"]), Judgements.model_validate(state["reply"])
-    lines = [Line.model_validate(line) for line in state["shown"]]
+    lines = [Line.model_validate(line) for line in state["batch_lines"]]
     judgements = sorted(reply.scores, key=lambda each: each.candidate)
     judged = [
         _judged(prior, judgement, task, lines, services.languages)
         for prior, judgement in zip(next_batch(state), judgements, strict=True)
     ]
-    return {"judged": [*state["judged"], *dumped(judged)]}
+    return {"scored": [*state["scored"], *dumped(judged)]}
 
 
 def merge(state: RecommendState, services: Services) -> Json:
-    judged = recommendations_of(state["judged"])
+    """Rank the scored candidates together with the rest, and keep the best."""
+    judged = recommendations_of(state["scored"])
     unseen = [
         each.model_copy(update={"score": _score(min(grade(each), _UNSEEN_GRADE), each)})
         for each in recommendations_of(state["prior"][len(judged) :])
     ]
     ranking = sorted([*judged, *unseen], key=lambda each: -each.score)
-    return {"recommendations": dumped(ranking[: state["wanted"]])}
+    return {"recommendations": dumped(ranking[: state["count"]])}
 
 
 def _score(points: float, prior: Recommendation) -> float:
@@ -74,11 +76,11 @@ def _is_about_its_candidate(
     """Small models copy the prompt's example, and slip from one candidate to the next."""
     reason, own = judgement.reason, task.candidates[judgement.candidate - 1]
     cited = [task.memories[number - 1] for number in judgement.memories]
-    grounds = " ".join([described(own), task.request, *cited])
+    shown = " ".join([described(own), task.request, *cited])
     named = [name for each in task.candidates if (name := _name(each)) and name in reason]
-    if _name(own) not in named and any(name not in grounds for name in named):
+    if _name(own) not in named and any(name not in shown for name in named):
         return False
-    return not set(terms(reason, languages)).isdisjoint(terms(grounds, languages))
+    return not set(terms(reason, languages)).isdisjoint(terms(shown, languages))
 
 
 def _name(candidate: Candidate) -> str:

@@ -45,14 +45,14 @@ class Miss(NamedTuple):
         return [hit for hit in self.hits[K:] if set(hit.source_ids) & set(self.outcome.missed_ids)]
 
 
-def misses(bench: PolicyScorer, policy: Policy) -> list[Miss]:
+def misses(scorer: PolicyScorer, policy: Policy) -> list[Miss]:
     def has_failed(outcome: TrialResult) -> bool:
-        f1 = bench.known_f1(policy, outcome.question)
+        f1 = scorer.known_f1(policy, outcome.question)
         return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
 
-    found, k = [], min(_DEEP, bench.services.settings.max_k)
-    recall = recall_under(policy, bench.services)
-    for outcome in list(filter(has_failed, bench.trials.outcomes(policy)))[:_MOST_STUDIED]:
+    found, k = [], min(_DEEP, scorer.services.settings.max_k)
+    recall = recall_under(policy, scorer.services)
+    for outcome in list(filter(has_failed, scorer.trials.outcomes(policy)))[:_MOST_STUDIED]:
         asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
         hits = recall.invoke(asked)["hits"]
         found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
@@ -60,17 +60,17 @@ def misses(bench: PolicyScorer, policy: Policy) -> list[Miss]:
 
 
 def clusters(
-    bench: PolicyScorer, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
+    scorer: PolicyScorer, failed: Sequence[Miss], gaps: Collection[str], *, anonymous: bool
 ) -> list[Cluster]:
     """Largest first. Anonymous ones hold counts alone."""
-    languages, groups = bench.services.languages, defaultdict[Failure, list[Miss]](list)
+    languages, groups = scorer.services.languages, defaultdict[Failure, list[Miss]](list)
     for miss in failed:
         groups[failure_of(miss, gaps, languages)].append(miss)
     return [
         Cluster(
             failure=failure,
             types=Counter(predict(miss.outcome.question.question, languages) for miss in group),
-            examples=[] if anonymous else [_example(bench, miss) for miss in group[:_EXAMPLES]],
+            examples=[] if anonymous else [_example(scorer, miss) for miss in group[:_EXAMPLES]],
         )
         for failure, group in sorted(groups.items(), key=lambda item: -len(item[1]))
     ]
@@ -111,9 +111,9 @@ def _share(hit: Hit, signal: str) -> float:
     return hit.why.get(signal, 0) / (sum(map(abs, hit.why.values())) or 1)
 
 
-def _example(bench: PolicyScorer, miss: Miss) -> str:
+def _example(scorer: PolicyScorer, miss: Miss) -> str:
     question = miss.outcome.question
-    with bench.services.store.rows(question.owner) as ledger:
+    with scorer.services.store.rows(question.owner) as ledger:
         missed = ledger.sources(miss.outcome.missed_ids[:1]).values()
     texts = [question.question, *(source.content for source in missed)]
     return " missed ".join(quoted(text[:_EXAMPLE_CHARS]) for text in texts)
@@ -134,11 +134,11 @@ def has_notes(services: Services, owner: Owner) -> bool:
         return has_any_note(ledger)
 
 
-def re_extract(bench: PolicyScorer, owner: Owner) -> int:
+def re_extract(scorer: PolicyScorer, owner: Owner) -> int:
     """Those with the most names and numbers go first. It returns how many notes were added."""
-    store = bench.services.store
+    store = scorer.services.store
     with store.user_lock(owner):
-        ids = uncovered(bench.services, owner)
+        ids = uncovered(scorer.services, owner)
         with store.write(owner, create=False) as ledger:
             sources = ledger.sources(ids)
             richest = sorted(sources, key=lambda id: -_details(sources[id].content))
@@ -146,12 +146,12 @@ def re_extract(bench: PolicyScorer, owner: Owner) -> int:
             ids = [id for id in ids if id in chosen]
             work.enqueue(ledger, ids, "extract", "waiting")
         try:
-            outcome = distil(bench.remember, owner, ids)
+            outcome = distil(scorer.remember, owner, ids)
         finally:
             # They were distilled before, so what the budget did not reach is not left to do.
             with store.write(owner, create=False) as ledger:
                 work.finish(ledger, ids)
-    bench.count_bad_replies(outcome.receipt.usage)
+    scorer.count_bad_replies(outcome.receipt.usage)
     if outcome.error and not isinstance(outcome.error, BudgetSpentError):
         raise outcome.error
     if outcome.model_is_down:

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -22,7 +21,7 @@ from memorist.workflows.common.state import Json
 from memorist.workflows.recall.feedback import logged_questions
 from memorist.workflows.tune import state as tune_runs
 from memorist.workflows.tune.holdout import LEAST_QUESTIONS
-from memorist.workflows.tune.state import TuneState, can_ask, noted_fault, questions_in
+from memorist.workflows.tune.state import SourceBatch, TuneState, can_ask, owner_of, questions_in
 
 _QUESTIONS = TypeAdapter(list[TuningQuestion])
 _MOST_WRITTEN = 120
@@ -35,6 +34,7 @@ _IDS_NAMED = 5
 
 
 def gather_questions(state: TuneState, services: Services) -> Json:
+    """Take the given questions, or else logged ones. If those are few, list sources to read."""
     settings, given, rounds = services.settings, state.get("questions"), state.get("rounds")
     target = None if state.get("user_id") is None else services.owner(state)
     if state.get("max_calls") is not None:
@@ -61,26 +61,34 @@ def gather_questions(state: TuneState, services: Services) -> Json:
     return NO_TASK | {
         # A Studio thread keeps its state, and the next run must not read this one's input.
         "questions": None,
-        "token": secrets.token_hex(8),
-        "target": target and list(target),
-        "scopes": tune_runs.scopes_now(services, owners),
+        "scorer_id": secrets.token_hex(8),
+        "target": target and target._asdict(),
+        "user_epochs": tune_runs.epochs_now(services, owners),
         "rounds": rounds,
         "origin": origin,
-        "asked": [question.model_dump() for question in questions],
-        "unread": unread,
+        "question_set": [question.model_dump() for question in questions],
+        "unread_batches": unread,
         "usage": Usage().model_dump(),
-        **{"lost_calls": 0, "faults": [], "stopped": "", "run": None, "resumed": False},
+        **{"lost_calls": 0, "faults": [], "stop_reason": "", "run": None, "resumed": False},
     }
 
 
 def next_excerpts(state: TuneState, services: Services) -> Json:
-    """One user's sources at a time, on at most half of the budget once there are enough."""
-    count = len(state["asked"])
+    """Give the questioner the next batch of one user's sources, if more questions are wanted.
+
+    Once there are enough for a verdict, it spends at most half of the budget.
+    """
+    count = len(state["question_set"])
     reserve = (state.get("max_calls") or 0) / 2 if count >= LEAST_QUESTIONS else 0
     goes_on = count < _MOST_WRITTEN and len(state["faults"]) < _MOST_FAULTS
-    unread = state["unread"] if goes_on and can_ask("questioner", state, services, reserve) else []
-    for taken, (user_id, namespace, ids) in enumerate(unread, 1):
-        with services.store.rows(Owner(user_id, namespace)) as ledger:
+    unread = (
+        state["unread_batches"]
+        if goes_on and can_ask("questioner", state, services, reserve)
+        else []
+    )
+    for taken, batch in enumerate(unread, 1):
+        owner, ids = owner_of(batch), batch["source_ids"]
+        with services.store.rows(owner) as ledger:
             sources = ledger.sources(ids)
         records = [
             Excerpt(
@@ -93,12 +101,17 @@ def next_excerpts(state: TuneState, services: Services) -> Json:
             if (source := sources.get(id)) and len(tokens(source.content)) >= _LEAST_TOKENS
         ]
         if records:
-            whose = {"user_id": user_id, "namespace": namespace}
-            return set_agent_task(Excerpts(records=records)) | whose | {"unread": unread[taken:]}
-    return NO_TASK | {"unread": []}
+            whose = owner._asdict()
+            return (
+                set_agent_task(Excerpts(records=records))
+                | whose
+                | {"unread_batches": unread[taken:]}
+            )
+    return NO_TASK | {"unread_batches": []}
 
 
 def keep_questions(state: TuneState, services: Services) -> Json:
+    """Add the questioner's usable questions, and save them for a resumed run."""
     task, owner = Excerpts.model_validate(state["task"]), services.owner(state)
     fresh = [
         TuningQuestion(
@@ -111,16 +124,11 @@ def keep_questions(state: TuneState, services: Services) -> Json:
     ]
     body = _QUESTIONS.dump_json(_written_before(state, services, owner) + fresh).decode()
     tune_runs.save(state, services, owner, tune_runs.WRITTEN_QUESTIONS, body)
-    return {"asked": state["asked"] + [question.model_dump() for question in fresh]}
-
-
-def skip_excerpts(state: TuneState, services: Services) -> Json:
-    """The questioner's keep-state."""
-    return noted_fault(state)
+    return {"question_set": state["question_set"] + [question.model_dump() for question in fresh]}
 
 
 def too_few(state: TuneState, services: Services) -> str:
-    """Empty if there are enough. A question that is asked twice counts once."""
+    """Return why there are too few distinct questions, or an empty string if there are enough."""
     distinct = {" ".join(one.question.casefold().split()) for one in questions_in(state)}
     if len(distinct) >= LEAST_QUESTIONS:
         return ""
@@ -184,7 +192,7 @@ def _written_before(state: TuneState, services: Services, owner: Owner) -> list[
 
 def _unread(
     services: Services, owners: list[Owner], written: list[TuningQuestion]
-) -> list[list[Any]]:
+) -> list[SourceBatch]:
     """A fixed shuffle of each user's sources, less the batches that an earlier run got through."""
     turns = []
     for owner in owners:
@@ -193,5 +201,11 @@ def _unread(
         done = {id for question in written if question.owner == owner for id in question.evidence}
         starts = range(0, len(ids), _SOURCES_FOR_A_CALL)[:_MOST_TASKS]
         batches = (ids[start : start + _SOURCES_FOR_A_CALL] for start in starts)
-        turns.append([[*owner, batch] for batch in batches if done.isdisjoint(batch)])
+        turns.append(
+            [
+                SourceBatch(user_id=owner.user_id, namespace=owner.namespace, source_ids=batch)
+                for batch in batches
+                if done.isdisjoint(batch)
+            ]
+        )
     return [task for turn in zip_longest(*turns) for task in turn if task][:_MOST_TASKS]

@@ -37,9 +37,9 @@ __all__ = ["Proposal", "TrialResult", "Trials"]
 # A step is tried on this many questions before it costs a pass over them all.
 _SCREENED = 80
 _MOST_FITTED = 2_000
-_MOST_BENCHES = 8
+_MOST_SCORERS = 8
 # Caches, which graph state cannot hold. One that is lost is built again.
-_benches: dict[str, "PolicyScorer"] = {}
+_scorers: dict[str, "PolicyScorer"] = {}
 _lock = threading.Lock()
 
 
@@ -191,6 +191,8 @@ class _MeteredChat:
 
 
 class PolicyScorer:
+    """Scores policies on one run's questions, caching the scores and metering model calls."""
+
     def __init__(self, services: Services, questions: Sequence[TuningQuestion]) -> None:
         self._meter, self.services = Meter(), copy.copy(services)
         # With no linker, new notes wait for `flush`, so no worker spends calls on them unasked.
@@ -263,18 +265,22 @@ class PolicyScorer:
         return self._f1.get((policy, question.model_dump_json()))
 
 
-def bench_of(state: TuneState, services: Services) -> PolicyScorer:
+def scorer_for(state: TuneState, services: Services) -> PolicyScorer:
+    """Return the run's scorer, building it again if this process does not have it."""
     with _lock:
-        bench = _benches.pop(state["token"], None) or PolicyScorer(services, questions_in(state))
-        _benches[state["token"]] = bench
-        if len(_benches) > _MOST_BENCHES:
-            del _benches[next(iter(_benches))]
-        return bench
+        scorer = _scorers.pop(state["scorer_id"], None) or PolicyScorer(
+            services, questions_in(state)
+        )
+        _scorers[state["scorer_id"]] = scorer
+        if len(_scorers) > _MOST_SCORERS:
+            del _scorers[next(iter(_scorers))]
+        return scorer
 
 
-def drop_bench(token: str) -> None:
+def drop_scorer(id: str) -> None:
+    """Free a finished run's cached scores."""
     with _lock:
-        _benches.pop(token, None)
+        _scorers.pop(id, None)
 
 
 def differ_in_answers(first: Policy, second: Policy) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer, WithJsonSchema
 
 from memorist.domain.checks import Owner
 from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Relation
@@ -21,7 +21,12 @@ from memorist.stores.view import View
 class Draft(BaseModel):
     """New versions of notes and links. It is valid only while the notes are as at `basis`."""
 
-    basis: UserRevision
+    # By name in graph state, where a tuple would be a bare list of numbers.
+    basis: Annotated[
+        UserRevision,
+        PlainSerializer(lambda basis: basis._asdict()),
+        WithJsonSchema({"type": "object"}),
+    ]
     notes: list[NoteRecord] = []
     links: list[LinkRecord] = []
     receipt: Receipt = Receipt()

@@ -1,8 +1,5 @@
 """Long-term memory for chat apps, as LangGraph workflows."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -63,26 +60,7 @@ def __getattr__(name: str) -> Any:
     """Imported on first use, so that the command starts without LangGraph."""
     homes = ("interfaces.remote",) if name == "RemoteMemory" else _HOMES
     for home in homes if name in __all__ else ():
-        with _uncollected():
-            found = getattr(import_module(f"memorist.{home}"), name, None)
-        if found:
+        if found := getattr(import_module(f"memorist.{home}"), name, None):
             globals()[name] = found
             return found
     raise AttributeError(f"module 'memorist' has no attribute {name!r}")
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Imports leave almost no garbage, and looking for it takes a sixth of their time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        # This ages what was imported without a search, but would thaw what the app has frozen.
-        if not gc.get_freeze_count():
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()

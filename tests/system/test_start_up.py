@@ -1,13 +1,10 @@
 """What a new process loads on the way to its first result."""
 
-import gc
 import json
 import subprocess
 import sys
 
 import pytest
-
-import memorist
 
 pytestmark = pytest.mark.slow
 
@@ -36,22 +33,3 @@ def test_a_chat_turn_imports_only_what_it_uses(memory, folder):
     assert {"onnxruntime", "memorist.workflows.recall.graph"} <= set(imported)
     unused = LIBRARIES.split() + [f"memorist.{name}" for name in MODULES.split()]
     assert not set(unused) & set(imported)
-
-
-@pytest.mark.parametrize("enabled", [True, False])
-@pytest.mark.parametrize("frozen", [True, False])
-def test_importing_leaves_the_garbage_collector_as_it_was(enabled, frozen):
-    def state():
-        return gc.isenabled(), gc.get_freeze_count() > 0
-
-    try:
-        if frozen:
-            gc.freeze()
-        if not enabled:
-            gc.disable()
-        before = state()
-        assert memorist.__getattr__("Memory").__name__ == "Memory"
-        assert state() == before
-    finally:
-        gc.unfreeze()
-        gc.enable()

@@ -1,11 +1,8 @@
 """Rules for further languages, built on demand from dateparser's language data."""
 
 import re
-import runpy
 from datetime import date
-from functools import cache, lru_cache, partial
-from importlib.util import find_spec
-from pathlib import Path
+from functools import lru_cache, partial
 from typing import Any
 
 from .days import days_from, nearest_weekday, unit_days
@@ -45,7 +42,7 @@ _SHORTEST_SAFE_NAME = 4
 
 def known_language(code: str) -> bool:
     """Whether ``find_periods`` can read this language, given as "de" or "pt-BR"."""
-    return _base(code) in _BUILT_IN or _base(code) in _data_files()
+    return _base(code) in _BUILT_IN or _base(code) in _languages()
 
 
 @lru_cache(maxsize=256)
@@ -53,8 +50,9 @@ def language_rules(code: str) -> tuple[Rule, ...]:
     """The extra rules for a language; none when it is built in or unknown."""
     if _base(code) in _BUILT_IN or not known_language(code):
         return ()
-    # Importing the data as a module would import all of dateparser, which is slow.
-    info: dict[str, Any] = runpy.run_path(str(_data_files()[_base(code)]))["info"]
+    from dateparser.languages.loader import default_loader
+
+    info = default_loader.get_locale(_base(code)).info
     return (*_relative_rules(info), *_counted_rules(info), *_name_rules(info))
 
 
@@ -62,13 +60,10 @@ def _base(code: str) -> str:
     return code.lower().replace("_", "-").partition("-")[0]
 
 
-@cache
-def _data_files() -> dict[str, Path]:
-    spec = find_spec("dateparser")
-    if spec is None or spec.origin is None:
-        return {}
-    folder = Path(spec.origin).parent / "data" / "date_translation_data"
-    return {path.stem: path for path in folder.glob("[a-z]*.py")}
+def _languages() -> list[str]:
+    from dateparser.data.languages_info import language_order
+
+    return list(language_order)
 
 
 def _relative_rules(info: dict[str, Any]) -> list[Rule]:

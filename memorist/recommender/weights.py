@@ -5,11 +5,11 @@ Each example is a real choice, measured as things stood just before it, among it
 
 import hashlib
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import LRUCache
 
 from memorist.domain.arrays import Floats, Ints
 from memorist.recommender.interactions import History, Past, Timeline
@@ -30,7 +30,7 @@ _EVEN_SHARE = 0.8
 _PRIOR_STRENGTH = 20.0
 _KEPT_FITS = 256
 
-_fits: OrderedDict[bytes, Floats] = OrderedDict()
+_fits: LRUCache[bytes, Floats] = LRUCache(_KEPT_FITS)
 _keeping = threading.Lock()
 # Past this many interactions, other people's count in steps of under 1% of the whole, so that a
 # busy store is not indexed again for every arrival.
@@ -61,11 +61,8 @@ def fitted_weights(past: Past, space: Space) -> Floats:
         weights = _fits.get(key)
     if weights is None:
         weights = solve(np.array(list(_examples(past, space))))
-    with _keeping:
-        _fits[key] = weights
-        _fits.move_to_end(key)
-        if len(_fits) > _KEPT_FITS:
-            _fits.popitem(last=False)
+        with _keeping:
+            _fits[key] = weights
     return weights
 
 

@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -11,6 +10,7 @@ from typing import Any
 from weakref import WeakSet
 
 import numpy as np
+from cachetools import LRUCache
 
 from memorist.domain.arrays import Vectors
 from memorist.domain.errors import EmbedderError, InvalidInputError, MissingExtraError
@@ -43,7 +43,7 @@ class Embedder:
                 "embedder must be a sentence-transformers name or folder, or a LangChain "
                 f"Embeddings, not {repr(model)[:40]}."
             )
-        self._recent: OrderedDict[tuple[bool, str], Vectors] = OrderedDict()
+        self._recent: LRUCache[tuple[bool, str], Vectors] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
         with _listing:
             _embedders.add(self)
@@ -78,8 +78,6 @@ class Embedder:
         vectors = {text: vector for text, vector in known.items() if vector is not None}
         with self._lock:
             self._recent.update(((query, t), vectors[t].copy()) for t in missing[-_REMEMBERED:])
-            while len(self._recent) > _REMEMBERED:
-                self._recent.popitem(last=False)
         return np.array([vectors[text] for text in texts], np.float32)
 
     def _encode(self, texts: list[str], query: bool) -> Vectors:

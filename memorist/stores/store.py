@@ -3,7 +3,6 @@
 import secrets
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
+from cachetools import FIFOCache
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.settings import Settings
@@ -64,7 +64,7 @@ class Store:
             # Whatever the folder's index holds belonged to another ledger.
             self.index.wipe("")
         self._prefix = f"m{digest(self.secret, size=6)}-"
-        self._cached: OrderedDict[Owner, _Cached] = OrderedDict()
+        self._cached: FIFOCache[Owner, _Cached] = FIFOCache(settings.max_cached_users)
         self._user_locks: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._activity = ActivityFollower(self.database, settings.top_rating)
@@ -88,9 +88,8 @@ class Store:
     def read(self, owner: Owner) -> Iterator[View]:
         """Read the ledger together with a search cache that matches it."""
         with self._lock:
+            # Put in again at each use, so the user who has waited longest is dropped first.
             cached = self._cached[owner] = self._cached.pop(owner, _Cached())
-            while len(self._cached) > self.settings.max_cached_users:
-                self._cached.popitem(last=False)
             others = (other.cache for other in self._cached.values() if other is not cached)
             elsewhere = sum(other.vectors.count for other in others if other)
         with cached.lock, self.rows(owner) as ledger:

@@ -1,12 +1,12 @@
 """Recalling before a host's model and remembering after it, with nothing kept in its state."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from cachetools import LRUCache
 from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage
 
 from memorist.domain import checks
@@ -36,7 +36,7 @@ class Conversations:
     def __init__(self, binding: Binding, max_tokens: int, wait: bool) -> None:
         self._binding, self._wait = binding, wait
         self._max_tokens = checks.read_count(max_tokens, "max_tokens")
-        self._open: OrderedDict[tuple[Run, str], OpenTurn] = OrderedDict()
+        self._open: LRUCache[tuple[Run, str], OpenTurn] = LRUCache(_MOST_HELD_MESSAGES)
         self._lock = threading.Lock()
 
     def recall(self, messages: Sequence[BaseMessage]) -> OpenTurn | None:
@@ -66,8 +66,6 @@ class Conversations:
         with self._lock:
             if turn:
                 self._open.update({(turn.run, m.id): turn for m in messages if m.id})
-            while len(self._open) > _MOST_HELD_MESSAGES:
-                self._open.popitem(last=False)
 
     def remember(self, messages: Sequence[BaseMessage]) -> None:
         if not (run := self._binding.run()):

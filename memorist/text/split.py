@@ -4,7 +4,7 @@ import re
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af"
 _WIDE = re.compile(f"[{CJK}]")
-_SENTENCE_END = re.compile(
+SENTENCE_END = re.compile(
     r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<![.!?])[.!?]++[\"'”’)]*+\s++"
     r"|[。！？]++[”』」]?\s*+|\n\s*+"
 )
@@ -12,7 +12,7 @@ _SENTENCE_END = re.compile(
 
 def sentences(text: str) -> list[str]:
     """Pieces that join back into exactly `text`."""
-    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    ends = [match.end() for match in SENTENCE_END.finditer(text)]
     pieces = (text[start:end] for start, end in zip([0, *ends], [*ends, len(text)], strict=True))
     return [piece for piece in pieces if piece]
 

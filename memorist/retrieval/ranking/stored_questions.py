@@ -8,9 +8,9 @@ from memorist.domain.arrays import Floats, Ints, Mask
 from memorist.retrieval.query.parse import opens_as_question
 from memorist.retrieval.search import Search
 from memorist.stores.indexes.search_cache import NONE
+from memorist.text.split import sentences
 from memorist.text.terms import tokens
 
-_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
 _PLEASANTRIES = frozenset(
     ["hi", "hey", "hello", "ok", "okay", "so", "thanks", "thank", "you", "please", "sorry", "again"]
 )
@@ -32,9 +32,9 @@ _MARGIN = 0.01
 def only_asks(text: str) -> bool:
     if len(text) > _LONGEST_CHARS:
         return False
-    sentences = [s.strip() for s in _SENTENCE.findall(text) if set(tokens(s)) - _PLEASANTRIES]
-    return bool(sentences) and all(
-        ("?" in s or "？" in s or opens_as_question(s)) and not _TELLS.search(s) for s in sentences
+    said = [s.strip() for s in sentences(text) if set(tokens(s)) - _PLEASANTRIES]
+    return bool(said) and all(
+        ("?" in s or "？" in s or opens_as_question(s)) and not _TELLS.search(s) for s in said
     )
 
 

@@ -3,13 +3,14 @@
 import re
 from datetime import date
 
+from memorist.text.split import SENTENCE_END
+
 from .days import IMPOSSIBLE, Days
 from .period import Period
 from .rules import YEARS, Mention, Reading
 
 _REACH = 100
 _LONGEST_LEAP_GAP = 8
-_SENTENCE_END = re.compile(r"[.!?]\s|[\n。\uff01\uff1f]")
 _FUTURE = re.compile(
     r"\b(?:will|won't|shall|gonna|going to|plans? to|planning|upcoming|scheduled|due|hoping to"
     r"|looking forward|can't wait)\b|'ll\b|打算|计划|将要|将在|将于|准备|予定|つもり"
@@ -49,7 +50,7 @@ def _best_occurrence(reading: Reading, today: date, future: bool) -> Days | None
 
 
 def _is_about_future(mention: Mention, text: str) -> bool:
-    before = _SENTENCE_END.split(text[max(0, mention.start - _REACH) : mention.start])[-1]
-    after = _SENTENCE_END.split(text[mention.end : mention.end + _REACH])[0]
+    before = SENTENCE_END.split(text[max(0, mention.start - _REACH) : mention.start])[-1]
+    after = SENTENCE_END.split(text[mention.end : mention.end + _REACH])[0]
     sentence = f"{before} {after}"
     return _FUTURE.search(sentence) is not None and _PAST.search(sentence) is None

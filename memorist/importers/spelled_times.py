@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.times import EPOCH
 from memorist.importers.base import DateOrder
-from memorist.importers.spelled_clocks import take_clock
+
+if TYPE_CHECKING:
+    from dateparser.date import DateDataParser
 
 # What a text means under each order of day, month and year in which it is a date at all.
 Readings = dict[DateOrder, datetime]
@@ -28,20 +31,40 @@ _COMPACT = re.compile(r"((?:19|20)\d{6})[ _-]?(\d{4}(?:\d\d)?)")
 _UNIX = re.compile(r"(\d{9,10})((?:\d{3}){0,3})(?:\.(\d+))?")
 _CHINESE_NUMBER = re.compile("[〇零一二三四五六七八九十]+(?=[年月日号點点时時分])")
 _CHINESE_DIGITS = str.maketrans("〇零一二三四五六七八九", "00123456789")
-_EASTERN_DATE = re.compile(r"(\d{2,4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日号號일]?")
-_EASTERN_WEEKDAY = re.compile(
-    r"(?:星期|周|週|礼拜)[一二三四五六日天]|\(\w\)|\w曜日|\w요일",
+_LANGUAGES = "en de fr es pt it nl sv da tr id ru fi zh ja ko ar"
+_NUMERIC_DATE = re.compile(
+    r"(?<![\d:])(\d{1,4})(?:[-/.年년] ?| )(\d\d?)(?:[-/.月월] ?| )(\d{1,4})(?![\d:])[.日号號일]?"
 )
-_FILLERS = frozenset(
-    {"t", "at", "of", "the", "on", "st", "nd", "rd", "th", "er", "de", "del", "um", "uhr"}
-    | {"à", "às", "a", "las", "alle", "om", "kl", "klo", "г", "в", "feira"}
-)
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june", "july", "august", "september"),
-    *("october", "november", "december"),
-)
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl", "sv", "da", "tr", "id", "ru")
+_CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,6})\d*)?)?(?![\d:])")
+_MORNING = r"a\. m\.|morgens|da manhã|da madrugada|in the morning|π\.μ\.|dop\.|ap\.|f\.m\."
+_AFTERNOON = r"p\. m\.|mittags|abends|da tarde|μ\.μ\.|odp\.|ip\.|e\.m\.|em$"
+_NIGHT = "晚上|半夜|午夜|nachts|da noite|meia-noite|midnight"
+# Spellings in lower case that dateparser lacks, and what it reads in their place.
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"^(\d{4}):(\d\d):(\d\d)(?= |$)", r"\1-\2-\3"),
+        (r"(?:星期|周|週|礼拜)[一二三四五六日天]|\(\w\)|\w曜日|\w요일|،", " "),
+        (r"(?<=\d)点半", ":30"),
+        (r"(?<=\d)[点點]$", ":00"),
+        (r"(?<=\d) ?[h时時点點시] ?(\d\d)[分분]?", r":\1"),
+        (r"(?<=:\d\d)(\d\d)[秒초]", r":\1"),
+        # With dots a clock looks like a date, so it must come last.
+        (r"^([^:\d]*\d[^:]*[^\d./:-]\d\d?)\.(\d\d)\.(\d\d)(?=\D*$)", r"\1:\2:\3"),
+        (r"^([^:\d]*\d[^:]*[^\d./:-]\d\d?)\.(\d\d)(?=\D*$)", r"\1:\2"),
+        # Phones word the half of the day in their own language; at night the hour tells which.
+        (rf"(?:{_NIGHT})((?:0?[6-9]|1[013-9]|2\d):[\d:]+)", r" \1 pm"),
+        (rf"\b((?:0?[6-9]|1[013-9]|2\d):[\d:]+) (?:{_NIGHT})", r"\1 pm"),
+        (rf"(?:{_NIGHT}|清晨|中午(?=11))([\d:]+)", r" \1 am"),
+        (rf"(?<=\d )(?:{_NIGHT}|{_MORNING})", "am"),
+        (rf"(?<=\d )(?:{_AFTERNOON})", "pm"),
+        (r"(?<!11:\d\d )(?:meio-dia|noon)$", "pm"),
+        ("傍晚", "下午"),
+    )
+]
+_ANY_DAY = "2000-01-01"
+_LATE_MORNING = re.compile(r"\b(?:1[3-9]|2\d):[\d:]+ ?am\b")
+_AMBIGUOUS_ZONES = ("IST", "BST")
 
 
 def is_blank(text: str) -> bool:
@@ -61,7 +84,8 @@ def read_times(
     The order of day and month comes from the dates that can be read only one way, then from
     `date_order`, then, for texts `in_sequence`, from the one order in which time runs forward.
     """
-    readings = {text: _readings(_plain(text), zone) for text in dict.fromkeys(texts)}
+    parse = cache(_parse)
+    readings = {text: _readings(_plain(text), zone, parse) for text in dict.fromkeys(texts)}
     column = [readings[text] for text in texts if readings[text]]
     orders = _possible_orders(column, date_order, in_sequence)
     times: dict[str, datetime | None] = {}
@@ -103,7 +127,7 @@ def _runs_forward(times: Iterable[datetime]) -> bool:
 
 def _ambiguous(text: str, found: Readings, orders: list[DateOrder]) -> InvalidInputError:
     meanings = {order: found[order] for order in orders if order in found}
-    days = (f"{at.day} {_MONTHS[at.month - 1].title()} {at.year}" for at in meanings.values())
+    days = (f"{at.day} {at:%B %Y}" for at in meanings.values())
     return InvalidInputError(
         f"The order of day and month is ambiguous: {_plain(text)!r} may be {' or '.join(days)}, "
         f"and no other date settles it. Give date_order (--date-order {'|'.join(meanings)})."
@@ -119,17 +143,63 @@ def _plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", without_marks(text)).split()).strip("'\"")
 
 
-def _readings(text: str, zone: tzinfo) -> Readings:
+def _readings(text: str, zone: tzinfo, parse: Callable[[str], datetime | None]) -> Readings:
     if len(text) > _LONGEST:
         return {}
     if moment := _machine_time(text, zone):
         return dict.fromkeys(_ORDERS, moment) if moment.year in _YEARS else {}
-    spelled = _CHINESE_NUMBER.sub(_in_digits, _EASTERN_WEEKDAY.sub(" ", text.lower()))
-    try:
-        clock, rest = take_clock(spelled.replace("点半", "点30分"))
-    except ValueError:
+    text = _CHINESE_NUMBER.sub(_in_digits, text.lower())
+    for pattern, replacement in _RESPELLINGS:
+        text = pattern.sub(replacement, text)
+    # dateparser takes a millisecond a call. Days and full hours repeat, so it gets them apart.
+    text, clock_start, past_the_hour = _take_minutes(text)
+    if numeric := _NUMERIC_DATE.search(text):
+        days, clock = _numeric_days(*numeric.groups()), text.replace(numeric[0], " ", 1)
+        at = parse(f"{_ANY_DAY} {clock}") if days else None
+    else:
+        named = parse(text[:clock_start]) if clock_start else None
+        at = parse(f"{_ANY_DAY} {text[clock_start:]}" if named else text)
+        named = named or at
+        days = dict.fromkeys(_ORDERS, named.date()) if named and named.year in _YEARS else {}
+    if at is None:
         return {}
-    return {order: at for order, day in _days(rest).items() if (at := clock.on(day, zone))}
+    times = {order: _on_day(day, at + past_the_hour, zone) for order, day in days.items()}
+    return {order: moment for order, moment in times.items() if moment}
+
+
+def _take_minutes(text: str) -> tuple[str, int, timedelta]:
+    """The text with its clock set to the full hour, where that starts, and the time taken off."""
+    clock = _CLOCK.search(text)
+    if not clock or max(int(clock[2]), int(clock[3] or 0)) > 59:
+        return text, 0, timedelta()
+    taken = timedelta(minutes=int(clock[2]), seconds=float(f"{clock[3] or 0}.{clock[4] or 0}"))
+    return text.replace(clock[0], f"{clock[1]}:00", 1), clock.start(), taken
+
+
+def _parse(text: str) -> datetime | None:
+    if not _LATE_MORNING.search(text):
+        with suppress(ValueError, OverflowError):
+            return _parser().get_date_data(text).date_obj
+    return None
+
+
+@cache
+def _parser() -> "DateDataParser":
+    from dateparser.date import DateDataParser
+
+    return DateDataParser(
+        languages=_LANGUAGES.split(),
+        use_given_order=True,
+        settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"], "DATE_ORDER": "DMY"},
+    )
+
+
+def _on_day(day: date, clock: datetime, zone: tzinfo) -> datetime | None:
+    """That day at that time. CST and IST are each several zones; the user's own is meant."""
+    moment, offset = datetime.combine(day, clock.time(), zone), clock.utcoffset()
+    if offset is None or clock.tzname() == moment.tzname():
+        return moment
+    return None if clock.tzname() in _AMBIGUOUS_ZONES else moment.replace(tzinfo=timezone(offset))
 
 
 def _machine_time(text: str, zone: tzinfo) -> datetime | None:
@@ -149,26 +219,13 @@ def _in_digits(number: re.Match[str]) -> str:
     return f"{tens or 1}{units or 0}" if ten else tens
 
 
-def _days(text: str) -> dict[DateOrder, date]:
-    if eastern := _EASTERN_DATE.fullmatch(text.strip(" ,")):
-        return _in_any_order(_day(*eastern.groups()))
-    numbers = re.findall(r"\d+", text)
-    words = [word for word in re.findall(r"[^\W\d_]+", text) if word not in _FILLERS]
-    months = _months_named(words) if len(numbers) in (2, 3) else None
-    if months is None or len(numbers) + len(months) != 3:
-        return {}
-    if months:
-        day, year = reversed(numbers) if len(numbers[0]) == 4 else numbers
-        return _in_any_order(_day(year, str(months[0]), day))
-    first, second, third = numbers
+def _numeric_days(first: str, second: str, third: str) -> dict[DateOrder, date]:
+    """The day under each order that fits. dateparser would swap day and month without saying."""
+    year_first = _day(first, second, third)
+    days = [_day(third, second, first), _day(third, first, second), year_first]
     if len(first) == 4:
-        return _in_any_order(_day(first, second, third))
-    days = (_day(third, second, first), _day(third, first, second), _day(first, second, third))
-    return {order: found for order, found in zip(_ORDERS, days, strict=True) if found}
-
-
-def _in_any_order(day: date | None) -> dict[DateOrder, date]:
-    return dict.fromkeys(_ORDERS, day) if day else {}
+        days = [year_first] * 3
+    return {order: day for order, day in zip(_ORDERS, days, strict=True) if day}
 
 
 def _day(year: str, month: str, day: str) -> date | None:
@@ -179,26 +236,3 @@ def _day(year: str, month: str, day: str) -> date | None:
         with suppress(ValueError):
             return date(number, int(month), int(day))
     return None
-
-
-def _months_named(words: list[str]) -> list[int] | None:
-    """None unless all the words are one language's months and weekdays."""
-    for language in _LANGUAGES:
-        months, weekdays = _calendar_words(language)
-        if all(word in months or word in weekdays for word in words):
-            # "mar" is both Tuesday and March, and the weekday comes first.
-            named = words[1:] if words[1:] and words[0] in weekdays else words
-            return [months[word] for word in named if word in months]
-    return None
-
-
-@cache
-def _calendar_words(language: str) -> tuple[dict[str, int], set[str]]:
-    if language == "en":
-        names = {name: [name, name[:3], name[:4], name[:5]] for name in _MONTHS + _WEEKDAYS}
-    else:
-        from dateparser.languages.loader import default_loader
-
-        names = default_loader.get_locale(language).info
-    months = {word: number for number, name in enumerate(_MONTHS, 1) for word in names[name]}
-    return months, {word for name in _WEEKDAYS for word in names[name]}

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text
+from memorist.domain.files import require_text
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 
@@ -110,7 +110,7 @@ class ImportFile:
     @cached_property
     def text(self) -> str:
         with self.open() as stream:
-            return decode_text(stream.read(), self.label)
+            return require_text(stream.read(), "It")
 
     @cached_property
     def json(self) -> Any:

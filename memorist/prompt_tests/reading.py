@@ -1,7 +1,5 @@
 """What the readers share: a JSON, JSON Lines or CSV file as checked entries."""
 
-import json
-import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,13 +8,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import read_text_file
+from memorist.domain.files import read_json_values, read_text_file
 from memorist.importers.tables.columns import spelling
 from memorist.importers.tables.delimited import read_table
 
 Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-
-_NOT_SPACE = re.compile(r"\S")
 
 
 class FileEntry(BaseModel):
@@ -35,15 +31,13 @@ def read_entries(
     remedy = f"Give {expected}."
     entries = []
     try:
-        for number, value in enumerate(_values(read_text_file(path), under), 1):
+        for number, value in enumerate(_values(path, under, remedy), 1):
             if not isinstance(value, dict):
                 raise InvalidInputError(f"Entry {number} of {path} is not a JSON object. {remedy}")
             entries.append(shape.model_validate(value))
     except ValidationError as error:
         cause = f"Entry {len(entries) + 1} of {path} does not fit ({explain(error)})."
         raise InvalidInputError(f"{cause} {remedy}") from None
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InvalidInputError(f"{path} is not valid JSON ({error}). {remedy}") from None
     if not entries:
         raise InvalidInputError(f"{path} holds no entries. {remedy}")
     return entries
@@ -75,10 +69,7 @@ def read_rows(path: Path, shape: type[Shape], expected: str) -> list[Shape]:
 
 def first_keys(path: Path, *, under: str | None = None) -> set[str]:
     """The keys of a file's first entry, which tell what it holds."""
-    try:
-        first = next(_values(read_text_file(path), under), None)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InvalidInputError(f"{path} is not valid JSON ({error}). Fetch it again.") from None
+    first = next(_values(path, under, "Fetch it again."), None)
     return set(first) if isinstance(first, dict) else set()
 
 
@@ -96,10 +87,10 @@ def read_moment(text: object, layout: str) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _values(text: str, under: str | None) -> Iterator[Any]:
-    position = 0
-    while start := _NOT_SPACE.search(text, position):
-        value, position = json.JSONDecoder().raw_decode(text, start.start())
+def _values(path: Path, under: str | None, remedy: str) -> Iterator[Any]:
+    for line, value, fault in read_json_values(read_text_file(path)):
+        if fault:
+            raise InvalidInputError(f"{path}, line {line} is not valid JSON ({fault}). {remedy}")
         if isinstance(value, dict):
             value = value.get(under, value)
         yield from value if isinstance(value, list) else [value]

@@ -53,6 +53,14 @@ def stored(open_memory, user_id="default"):
         return memory.sources(user_id=user_id)
 
 
+@pytest.mark.parametrize("command", ["remember", "chat"])
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-16", "utf-8-sig"])
+def test_standard_input_is_decoded_like_an_imported_file(cli, open_memory, command, encoding):
+    said = ["Мою кошку зовут Мурка.", "Я работаю врачом в Казани."]
+    cli(command, input="\r\n".join(said).encode(encoding))
+    assert {each.content for each in stored(open_memory) if each.role == "user"} == set(said)
+
+
 def test_help_imports_no_model_or_store_library():
     command = [sys.executable, "-X", "importtime", "-m", "memorist", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,11 +1,13 @@
 """Cutting and decoding text."""
 
+import gzip
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text
+from memorist.domain.files import decode_text, require_text
 from memorist.text.split import estimate_tokens, passages, sentences
 
 
@@ -26,11 +28,28 @@ def test_titles_and_decimals_do_not_end_a_sentence():
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 )
 def test_a_file_reads_the_same_however_it_was_saved(encoding):
-    assert decode_text("Zoë’s café\r\nopens\rlate".encode(encoding), "a.txt") == (
-        "Zoë’s café\nopens\nlate"
-    )
+    assert decode_text("Zoë’s café\r\nopens\rlate".encode(encoding)) == "Zoë’s café\nopens\nlate"
 
 
 def test_bytes_that_are_no_text_are_refused():
     with pytest.raises(InvalidInputError, match="Save it as UTF-8"):
-        decode_text(b"\x81\x8d\x8f\x90", "a.txt")
+        require_text(gzip.compress(str(list(range(500))).encode(), mtime=0), "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Я живу в Москве.", "cp1251"),
+        ("我们下周预订了酒店，在北京。", "gbk"),
+        ("£5 for tea", "cp1252"),
+        ("naïve", "cp1252"),
+        ("Ça coûte 5 € à Noël", "cp1252"),
+        ("¯\\_(ツ)_/¯ \x1b[31m☃★♥\x1b[0m", "utf-8"),
+    ],
+)
+def test_a_short_text_keeps_its_letters(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+def test_text_cut_within_a_character_loses_only_that():
+    assert decode_text("Olá, José".encode()[:-1], is_cut=True) == "Olá, Jos"

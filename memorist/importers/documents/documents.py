@@ -7,10 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from memorist.domain.checks import digest
-from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text
 from memorist.importers.base import ImportFile, Item, Options, Skipped
-from memorist.importers.charsets import decode, is_binary
 from memorist.importers.documents.sections import (
     Document,
     Section,
@@ -30,7 +27,7 @@ def matches(file: ImportFile) -> bool:
 
 
 def read(file: ImportFile, options: Options) -> Iterator[Item]:
-    text = _text(file)
+    text = file.text.replace("\0", "")
     if not text.strip():
         yield Skipped("", "an empty file")
         return
@@ -55,27 +52,6 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
         seen[content] += 1
         record["id"] = "doc-" + digest(content, seen[content])
     yield from current_version(file, records, options)
-
-
-def _text(file: ImportFile) -> str:
-    if b"\0" not in file.head and is_binary(file.head.decode("latin-1")):
-        raise _binary(file)
-    with file.open() as stream:
-        data = stream.read()
-    try:
-        text = decode_text(data, file.name) if b"\0" in file.head else decode(data)
-    except InvalidInputError:
-        raise _binary(file) from None
-    if is_binary(text):
-        raise _binary(file)
-    return text.replace("\0", "")
-
-
-def _binary(file: ImportFile) -> InvalidInputError:
-    return InvalidInputError(
-        f"It is named {file.suffix} but holds binary data. Give it its real suffix, or save it "
-        "as UTF-8 text."
-    )
 
 
 def _front_matter(text: str) -> tuple[dict[str, Any], str]:

@@ -7,10 +7,11 @@ from datetime import tzinfo
 from typing import IO
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.files import decode_text, is_binary
 from memorist.importers.base import Problem, Skipped
-from memorist.importers.charsets import decode, is_binary
 from memorist.importers.documents.pdf import read_pdf
 from memorist.importers.documents.sections import Document, Section
+from memorist.importers.mail.charsets import codec_name
 from memorist.importers.mail.mailboxes import spool
 from memorist.importers.mail.mime import Part
 
@@ -115,7 +116,8 @@ def _text(part: Part, limit: int) -> tuple[str, bool]:
         data += block
         if len(data) > limit:
             break
-    text = decode(bytes(data[:limit]), part.headers.get_content_charset()).replace("\0", "")
+    charset = codec_name(part.headers.get_content_charset())
+    text = decode_text(bytes(data[:limit]), charset, is_cut=len(data) > limit).replace("\0", "")
     if part.type == "text/html" or text.lstrip()[:14].lower().startswith(
         ("<html", "<!doctype html")
     ):

@@ -14,7 +14,8 @@ from email.message import Message
 from email.utils import getaddresses
 from typing import IO, NamedTuple
 
-from memorist.importers.charsets import decode
+from memorist.domain.files import decode_text
+from memorist.importers.mail.charsets import codec_name
 from memorist.importers.mail.mailboxes import BLOCK_BYTES
 
 _FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:(.*)", re.DOTALL)
@@ -123,7 +124,7 @@ def read_part(file: IO[bytes], start: int, end: int) -> Part:
     declared = _CHARSET.search(file.read(min(end, offset + _HINT_BYTES) - start))
     headers = Message()
     for name, *lines in fields:
-        value = decode(b"".join(lines), declared[1].decode() if declared else None)
+        value = decode_text(b"".join(lines), codec_name(declared[1].decode() if declared else None))
         headers[name.decode()] = " ".join(value.replace("\0", "").split())
     return Part(headers, file, offset, end)
 
@@ -158,7 +159,9 @@ def _unencoded(value: str) -> str:
         except (HeaderParseError, ValueError):
             return found[0]
         return "".join(
-            data if isinstance(data, str) else decode(data, (charset or "").partition("*")[0])
+            data
+            if isinstance(data, str)
+            else decode_text(data, codec_name((charset or "").partition("*")[0]))
             for data, charset in pieces
         )
 

@@ -10,6 +10,7 @@ from PIL import IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.ImageFile import ImageFile
 
+from memorist.domain.files import decode_text
 from memorist.importers.media.capture import Capture, Point, read_clock, read_point
 
 _IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CAPTION = (2, 5), (2, 25), (2, 120)
@@ -127,10 +128,7 @@ def _text(value: object) -> str:
         with suppress(UnicodeEncodeError):
             value = value.encode("latin-1")
     if isinstance(value, bytes):
-        try:
-            value = value.decode()
-        except UnicodeDecodeError as error:
-            value = error.object.decode("cp1252", "replace")
+        value = decode_text(value.partition(b"\0")[0], "cp1252")
     return value.partition("\0")[0].strip() if isinstance(value, str) else ""
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.files import decode_text
 from memorist.importers.base import ImportFile, Item, Options, Skipped
-from memorist.importers.charsets import decode, is_binary
 from memorist.importers.tables.delimited import find_layout, read_table
 from memorist.importers.tables.row_fields import SYNONYMS
 from memorist.importers.tables.row_records import row_records
@@ -17,7 +17,7 @@ def matches(file: ImportFile) -> bool:
     """Spreadsheets also save tab-separated tables as `.txt`."""
     if file.suffix != ".txt" or b"\t" not in file.head:
         return file.suffix in _SUFFIXES
-    layout = find_layout(decode(file.head), SYNONYMS)
+    layout = find_layout(decode_text(file.head, is_cut=True), SYNONYMS)
     return (
         layout is not None
         and layout.delimiter == "\t"
@@ -37,12 +37,5 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
 def table_text(file: ImportFile) -> str:
     if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidInputError("It is a workbook under a table's name. Save it as CSV.")
-    if b"\0" in file.head:
-        text = file.text
-    else:
-        with file.open() as stream:
-            text = decode(stream.read())
-    if is_binary(text):
-        raise InvalidInputError("It does not hold text. Save it again as CSV.")
     # Old DOS programs end a file with this character.
-    return text.rstrip("\x1a\0")
+    return file.text.rstrip("\x1a\0")

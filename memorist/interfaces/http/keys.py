@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text
+from memorist.domain.files import require_text
 
 VARIABLE = "MEMORIST_SERVER_KEYS"
 SHORTEST = 16
@@ -41,7 +41,7 @@ def _file_entries(file: Path) -> list[tuple[str, str]]:
     except (OSError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidInputError(f"Cannot read {file}: {cause}. Give a keys file's path.") from error
-    entries = list(_numbered(decode_text(data, str(file)).splitlines(), f"{file}, line"))
+    entries = list(_numbered(require_text(data, str(file)).splitlines(), f"{file}, line"))
     if not entries:
         raise InvalidInputError(f"{file} holds no key. {HOW_TO_MAKE}")
     return entries

@@ -18,7 +18,7 @@ from pydantic_core import from_json
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import decode_text
+from memorist.domain.files import require_text
 from memorist.domain.messages import read_source_id
 from memorist.domain.notes import NOTE_PREFIX, LinkRecord, NoteRecord
 from memorist.domain.results import Pending
@@ -105,7 +105,7 @@ def _load(file: object) -> tuple[str, str]:
         return name, data
     # PowerShell writes UTF-16 when it redirects.
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-        return name, decode_text(data, name)
+        return name, require_text(data, name)
     try:
         return name, data.decode()
     except UnicodeDecodeError as error:

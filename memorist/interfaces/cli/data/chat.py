@@ -13,6 +13,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from memorist.domain.errors import MemoristError, ModelError
+from memorist.domain.files import require_text
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Receipt
 from memorist.domain.times import now
@@ -170,16 +171,27 @@ def _growing_text() -> Iterator[Callable[[str], None]]:
 
 
 def _lines() -> Iterator[str]:
-    typed = sys.stdin.isatty() and sys.stdout.isatty()
-    if typed:
+    lines = _typed_lines() if sys.stdin.isatty() else _piped_lines()
+    return filter(None, (line.lstrip("\ufeff").strip() for line in lines))
+
+
+def _piped_lines() -> Iterator[str]:
+    """A file is decoded whole. A pipe goes by line, as its writer may be waiting for a reply."""
+    stream = sys.stdin.buffer
+    for data in [stream.read()] if stream.seekable() else stream:
+        yield from require_text(data, "standard input").split("\n")
+
+
+def _typed_lines() -> Iterator[str]:
+    is_shown = sys.stdout.isatty()
+    if is_shown:
         # Gives `input` line editing and history, where the platform has it.
         with suppress(ImportError):
             import_module("readline")
     with suppress(EOFError):
         while True:
-            if line := input("\nyou> " if typed else "").lstrip("\ufeff").strip():
-                yield line
-    if typed:
+            yield input("\nyou> " if is_shown else "")
+    if is_shown:
         say()
 
 

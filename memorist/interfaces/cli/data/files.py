@@ -1,6 +1,5 @@
 """Reading messages from text, JSON and JSON Lines."""
 
-import json
 import re
 import sys
 from collections.abc import Iterator
@@ -10,14 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text, read_text_file
+from memorist.domain.files import read_json_values, read_text_file, require_text
 
 STANDARD_INPUT = "-"
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\[\s*)*\{\s*["\'}]|\s*\[\s*["\]]')
-# A file that was joined from several keeps each one's byte order mark.
-_GAP = re.compile(r"[\s\ufeff]*")
 _ROLE_LABEL = re.compile(r"(user|human|assistant|ai|system)\s*[:：]\s*(?=\S)", re.IGNORECASE)
 _OTHER_NAMES = {
     "text": "content",
@@ -49,7 +46,7 @@ class Message:
 def read_input(name: str) -> str:
     """The text of a file, or of standard input."""
     if name == STANDARD_INPUT:
-        text = decode_text(sys.stdin.buffer.read(), _shown(name))
+        text = require_text(sys.stdin.buffer.read(), _shown(name))
     else:
         text = read_text_file(Path(name))
     if "\0" in text:
@@ -68,11 +65,15 @@ def read_message_file(name: str, form: Format = Format.AUTO) -> list[Message]:
         return [Message(origin, {"content": text.strip()})]
     if form is Format.TEXT:
         return list(_text_messages(text, origin))
-    return [
-        message
-        for line, value in _json_values(text, origin)
-        for message in _json_messages(value, f"{origin}, line {line}")
-    ]
+    messages: list[Message] = []
+    for line, value, fault in read_json_values(text):
+        if fault:
+            raise InvalidInputError(
+                f"{origin}, line {line} is not valid JSON ({fault}). Correct it, or pass "
+                "--format text to store it as it stands."
+            )
+        messages += _json_messages(value, f"{origin}, line {line}")
+    return messages
 
 
 def _text_messages(text: str, origin: str) -> Iterator[Message]:
@@ -84,22 +85,6 @@ def _text_messages(text: str, origin: str) -> Iterator[Message]:
             role, content = {"role": label[1].lower()}, content[label.end() :]
         if content:
             yield Message(f"{origin}, line {number}", {**role, "content": content})
-
-
-def _json_values(text: str, origin: str) -> Iterator[tuple[int, Any]]:
-    """One value or several in a row, each with its line number."""
-    decoder, line, start, end = json.JSONDecoder(strict=False), 1, 0, 0
-    while (gap := _GAP.match(text, end)) and gap.end() < len(text):
-        line, start = line + text.count("\n", start, gap.end()), gap.end()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise InvalidInputError(
-                f"{origin}, line {getattr(error, 'lineno', line)} is not valid JSON "
-                f"({getattr(error, 'msg', 'it is too deep or too long')}). Correct it, or pass "
-                "--format text to store it as it stands."
-            ) from None
-        yield line, value
 
 
 def _json_messages(value: Any, place: str) -> Iterator[Message]:

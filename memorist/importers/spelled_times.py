@@ -37,7 +37,7 @@ _NUMERIC_DATE = re.compile(
 )
 _CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,6})\d*)?)?(?![\d:])")
 _MORNING = r"a\. m\.|morgens|da manhã|da madrugada|in the morning|π\.μ\.|dop\.|ap\.|f\.m\."
-_AFTERNOON = r"p\. m\.|mittags|abends|da tarde|μ\.μ\.|odp\.|ip\.|e\.m\.|em$"
+_AFTERNOON = r"p\. m\.|in the afternoon|mittags|abends|da tarde|μ\.μ\.|odp\.|ip\.|e\.m\.|em$"
 _NIGHT = "晚上|半夜|午夜|nachts|da noite|meia-noite|midnight"
 # Spellings in lower case that dateparser lacks, and what it reads in their place.
 _RESPELLINGS = [

@@ -203,6 +203,13 @@ def test_bad_arguments(arguments, said):
     assert (result.exit_code, said in result.output) == (2, True), result.output
 
 
+def test_the_comparison_with_mem0_asks_for_its_extra(monkeypatch):
+    monkeypatch.setattr(parts, "find_spec", lambda name: name == "mem0")
+    result = bench("--part", "sizes", "--size", 10)
+    assert result.exit_code == 1
+    assert "'sentence-transformers' extra" in result.output and "--no-mem0" in result.output
+
+
 @pytest.mark.skipif(not find_spec("mem0"), reason="mem0 is not installed")
 def test_mem0_is_given_the_same_calls():
     found = report_of("--part", "sizes", "--size", 10, "--queries", 3)

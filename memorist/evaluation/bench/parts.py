@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from itertools import count, islice, product
 from pathlib import Path
 
-from memorist.domain.errors import InvalidInputError
+from memorist.domain.errors import InvalidInputError, MissingExtraError
 from memorist.evaluation.bench import texts, trials
 from memorist.evaluation.bench.processes import run_apart
 from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, middle, ratios
@@ -75,6 +75,9 @@ class _Run:
         self._plan, self._announce = plan, announce
         self._folders = (scratch / f"store-{number}" for number in count())
         self._systems = [MEMORIST, BARE, *([MEM0] if plan.mem0 and find_spec("mem0") else [])]
+        if MEM0 in self._systems and not find_spec("sentence_transformers"):
+            comparison = "The comparison with mem0, which --no-mem0 leaves out,"
+            raise MissingExtraError(comparison, "sentence-transformers")
         self._dimension = 0
 
     @property
@@ -183,7 +186,8 @@ def _remarks(plan: Plan, report: Report) -> list[str]:
     if not plan.mem0:
         return []
     if not find_spec("mem0"):
-        return ['mem0 is not installed. To compare with it: pip install "mem0ai[nlp]"']
+        install = 'pip install "mem0ai[nlp]" ".[sentence-transformers]"'
+        return [f"mem0 is not installed. To compare with it, in a Memorist checkout: {install}"]
     remarks = []
     if read := [row for row in (*report.conversation, *report.sizes) if row.system == MEM0]:
         features = read[0].reading.features.items()

@@ -137,6 +137,16 @@ def test_an_unknown_time_is_not_the_import_time(archive, query):
     assert "undated" not in archive.ids(query, since="2023-01-01", k=200)
 
 
+@pytest.mark.parametrize("when", ["2024-06-25/26", "2024-06-25/2024-06-26", "25-26 June 2024"])
+def test_a_short_range_finds_both_its_days(memory, when):
+    days = {"04-09": "I lost my keys.", "06-20": "I fixed the gate.", "06-25": "I baked sourdough."}
+    days |= {"06-26": "I climbed a ridge.", "06-30": "I sold the piano.", "07-15": "I did my tax."}
+    for date, text in days.items():
+        memory.remember(text, user_id="a", at=f"2024-{date}", session_id=date)
+    hits = memory.recall(f"What did I do on {when}?", user_id="a", as_of="2024-07-17", k=2)
+    assert {hit.text for hit in hits} == {days["06-25"], days["06-26"]}
+
+
 def test_a_store_of_undated_records_can_be_asked_about_a_season(shelf):
     ids = shelf.add([shelf.source("A lease", kind="document", at=None)])
     shelf.note("There is a lease.", ids)

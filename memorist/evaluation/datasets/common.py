@@ -8,10 +8,13 @@ from memorist.domain.errors import InvalidInputError
 
 @dataclass(frozen=True)
 class Turn:
+    """One message. With no `at`, it has its session's time."""
+
     id: str
     text: str
     role: str = "user"
     speaker: str | None = None
+    at: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Session:
 
 @dataclass(frozen=True)
 class BenchmarkQuestion:
-    """`answer` is None where the right reply is to abstain."""
+    """`answer` is None where the right reply is to abstain, and for an everyday request."""
 
     text: str
     category: str
@@ -40,10 +43,11 @@ class BenchmarkQuestion:
     answer: str | None
     answer_is_list: bool = False
     asked_at: datetime | None = None
+    is_request: bool = False
 
     @property
     def counts_for_recall(self) -> bool:
-        return self.answer is not None and bool(self.evidence)
+        return (self.is_request or self.answer is not None) and bool(self.evidence)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from memorist.evaluation.datasets.archives import LIST, Archive, description
 from memorist.evaluation.datasets.common import BenchmarkQuestion
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.baselines import Baselines
+from memorist.evaluation.runs.contexts import score_context
 from memorist.evaluation.runs.outcomes import DEPTHS, DESCRIPTIVE, PLAIN, Ranked
 from memorist.evaluation.runs.scoring import JUDGE, Judge, Scored, scored
 from memorist.evaluation.runs.vectors import SharedVectors
@@ -89,10 +90,12 @@ class ArchiveRunner:
 
     def _ask(self, memory: Memory, system: str, run: ArchiveRun, advance: Advance) -> None:
         today = _last_time(self._systems[system])
+        texts = {r.id: r.text or r.ocr or r.title or "" for r in self._archive.records}
         for outcome in run.outcomes:
             asked = outcome.question
             if asked.evidence:
                 outcome.rankings[system] = scratch.recall_sources(memory, asked, max(DEPTHS))
+                outcome.contexts[system] = score_context(memory, asked, texts)
             if self._answers(asked):
                 answer = memory.answer(asked.text, user_id=scratch.USER, as_of=today, learn=False)
                 outcome.replies[system] = scored(answer, asked, self._judge)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from memorist.domain.results import Answer, Usage
 from memorist.evaluation.datasets.common import BenchmarkQuestion
+from memorist.evaluation.runs.contexts import ContextScore
 from memorist.workflows.tune.metrics import list_f1, token_f1
 
 DEPTHS = (5, 10, 30)
@@ -40,10 +41,11 @@ class Reply(BaseModel):
 
 
 class Ranked(BaseModel):
-    """`rankings` holds each system's source ids, best first."""
+    """`rankings` holds each system's source ids, best first, and `contexts` what it would show."""
 
     question: BenchmarkQuestion
     rankings: dict[str, list[str]] = {}
+    contexts: dict[str, ContextScore] = {}
 
 
 class QuestionResult(Ranked):

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from memorist.domain.results import AgentUsage, Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation.datasets.common import Dataset
+from memorist.evaluation.runs.contexts import ContextScore
 from memorist.evaluation.runs.outcomes import (
     DEPTHS,
     DESCRIPTIVE,
@@ -33,12 +34,13 @@ SomeOutcome = TypeVar("SomeOutcome", bound=Ranked)
 
 
 class RecallRow(BaseModel):
-    """`recall` is by system, then by depth."""
+    """`recall` is by system, then by depth. `context` holds the means of each Memorist system."""
 
     scope: str
     category: str
     questions: int
     recall: dict[str, dict[int, float]]
+    context: dict[str, ContextScore]
 
 
 class Gain(BaseModel):
@@ -154,7 +156,15 @@ def recall_rows(scope: str, ranked: Sequence[Ranked]) -> list[RecallRow]:
             system: {depth: fmean(recalls(group, system, depth)) for depth in DEPTHS}
             for system in group[0].rankings
         }
-        rows.append(RecallRow(scope=scope, category=category, questions=len(group), recall=recall))
+        context = {
+            system: ContextScore.mean([outcome.contexts[system] for outcome in group])
+            for system in group[0].contexts
+        }
+        rows.append(
+            RecallRow(
+                scope=scope, category=category, questions=len(group), recall=recall, context=context
+            )
+        )
     return rows
 
 

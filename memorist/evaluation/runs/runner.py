@@ -6,6 +6,7 @@ from memorist.domain.settings import Settings
 from memorist.evaluation.datasets.common import Conversation, Dataset
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.baselines import Baselines
+from memorist.evaluation.runs.contexts import score_context
 from memorist.evaluation.runs.outcomes import (
     DEPTHS,
     PLAIN,
@@ -38,7 +39,10 @@ class Runner:
         self._settings, self._replay, self._on_servers = settings, replay, on_servers
         self._vectors = SharedVectors(settings.embedder)
         agents = scratch.model_names(settings)
-        self._distils, self._answers = replay or "extractor" in agents, "responder" in agents
+        self._distils = replay or "extractor" in agents
+        self._answers = "responder" in agents and not any(
+            asked.is_request for one in dataset.conversations for asked in one.questions
+        )
         self._conversations = [
             conversation
             for conversation in dataset.conversations
@@ -83,7 +87,7 @@ class Runner:
             scratch.without_models(self._settings), self._vectors, on_servers=self._on_servers
         ) as memory:
             _store(memory, conversation, advance)
-            _recall(memory, outcomes, PLAIN, advance)
+            _search(memory, conversation, outcomes, PLAIN, advance)
 
     def _in_full(
         self, conversation: Conversation, outcomes: list[QuestionResult], run: Run, advance: Advance
@@ -97,7 +101,7 @@ class Runner:
             run.usage += receipt.usage
             if run.notes is not None:
                 _count_notes(run.notes, memory, conversation, receipt)
-            _recall(memory, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
+            _search(memory, conversation, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
             for outcome in outcomes if self._answers else ():
                 question = outcome.question
                 # A fixed "today" keeps the prompt, and so its cached reply, the same on any day.
@@ -128,10 +132,18 @@ def _store(memory: Memory, conversation: Conversation, advance: Advance) -> Rece
     return receipt
 
 
-def _recall(memory: Memory, outcomes: list[QuestionResult], system: str, advance: Advance) -> None:
+def _search(
+    memory: Memory,
+    conversation: Conversation,
+    outcomes: list[QuestionResult],
+    system: str,
+    advance: Advance,
+) -> None:
+    texts = {turn.id: turn.text for turn in conversation.turns}
     for outcome in outcomes:
         if outcome.question.counts_for_recall:
             outcome.rankings[system] = scratch.recall_sources(memory, outcome.question, max(DEPTHS))
+            outcome.contexts[system] = score_context(memory, outcome.question, texts)
             advance()
 
 

@@ -76,6 +76,7 @@ def model_names(settings: Settings) -> dict[str, str]:
 def remember_session(memory: Memory, session: Session) -> Receipt:
     messages: list[dict[str, Any]] = [
         {"id": turn.id, "role": turn.role, "name": turn.speaker, "content": turn.text}
+        | ({"at": turn.at} if turn.at else {})
         for turn in session.turns
     ]
     return memory.remember(messages, user_id=USER, session_id=session.id, at=session.at)

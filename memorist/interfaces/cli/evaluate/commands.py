@@ -115,6 +115,21 @@ def longmemeval(
 
 @app.command()
 @with_option_groups
+def prefeval(
+    path: DataArgument,
+    limits: Limits,
+    models: Models,
+    details: DetailsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """How often the context for an everyday request holds a preference said earlier (PrefEval)."""
+    from memorist.evaluation.datasets.prefeval import read_prefeval
+
+    _benchmark(read_prefeval(path).limited(**asdict(limits)), models, details, as_json=as_json)
+
+
+@app.command()
+@with_option_groups
 def records(
     folder: Annotated[
         Path, typer.Argument(metavar="FOLDER", help="Holds records.jsonl and questions.jsonl.")

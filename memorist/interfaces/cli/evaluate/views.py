@@ -105,6 +105,14 @@ def _show_recall(rows: Sequence[RecallRow], scope: str) -> None:
         ["", *(f"Recall@{depth}" for depth in DEPTHS)],
         ([system, *by_depth.values()] for system, by_depth in whole.recall.items()),
     )
+    _table(
+        f"Evidence in the default context, {scope}",
+        ["", "Held", "Held word for word", "Mean characters"],
+        (
+            [system, score.held, score.verbatim, round(score.characters)]
+            for system, score in whole.context.items()
+        ),
+    )
     if len(rows[1:]) == 1:
         return
     _table(

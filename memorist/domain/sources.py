@@ -40,9 +40,9 @@ class Source(BaseModel):
     """The conversation that it belongs to."""
     position: int | None = Field(None, ge=0, lt=2**62)
     """Its place in that session, from 0."""
-    people: list[str] = []
+    people: list[str] = Field(default_factory=list)
     """The people who take part or appear in it."""
-    entities: list[str] = []
+    entities: list[str] = Field(default_factory=list)
     """Other named things in it."""
     place: str | None = None
     """Where it was made, by name. It is filled in from the coordinates if none is given."""
@@ -50,13 +50,13 @@ class Source(BaseModel):
     """Latitude, in degrees."""
     lon: float | None = Field(None, ge=-180, le=180)
     """Longitude, in degrees."""
-    tags: list[str] = []
+    tags: list[str] = Field(default_factory=list)
     """Labels for it."""
     ocr: str | None = None
     """Text that was read from a picture."""
     origin: str | None = None
     """Where it came from, such as an app or a file."""
-    metadata: dict[str, Any] = {}
+    metadata: dict[str, Any] = Field(default_factory=dict)
     """Any further JSON values, which `where` can match."""
 
     @property

@@ -68,7 +68,9 @@ def test_a_graph_declares_and_checks_its_input(memory, name, field):
             graph.invoke(given)
 
 
-@pytest.mark.parametrize("name", ["answer", "recommend", "consolidate", "tune", "describe"])
+@pytest.mark.parametrize(
+    "name", ["remember", "recall", "answer", "recommend", "consolidate", "tune", "describe"]
+)
 def test_every_field_of_a_graph_is_described(name):
     graph = getattr(studio, name)
     schemas = {

@@ -51,7 +51,7 @@ class Judge:
     def is_correct(self, question: BenchmarkQuestion, answer: str) -> bool | None:
         """None after two bad replies. An outage raises `ModelError`."""
         shown = {
-            "BenchmarkQuestion": question.text,
+            "Question": question.text,
             "Reference": question.answer or "",
             "Answer": answer,
         }

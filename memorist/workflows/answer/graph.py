@@ -43,7 +43,6 @@ from memorist.workflows.answer.verify import (
     DO_NOT_KNOW,
     apply_verdict,
     cited_claim,
-    learn,
     prepare_verifier,
     verify_or_learn,
 )
@@ -129,7 +128,7 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_edge("verifier_keep_state", "learn")
     graph.add_node(bind(apply_verdict))
     graph.add_edge("apply_verdict", "learn")
-    graph.add_node(bind(learn))
+    graph.add_node(bind(searcher.learn))
     graph.add_edge("learn", END)
     return compile_graph(graph, "answer", studio=studio)
 

@@ -15,6 +15,7 @@ from memorist.workflows.answer.state import FILTERS, AnswerState, choice_in, hit
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
 from memorist.workflows.recall.conversation import mark_undated, read_fields, search, with_swapped
+from memorist.workflows.recall.feedback import learn_from_citations
 
 _REFERENCE_DEPTH = 20
 _DEEPER = 4
@@ -27,6 +28,20 @@ class Searches:
     """The nodes that run the recall graph."""
 
     recall_graph: Graph
+
+    def learn(self, state: AnswerState, services: Services) -> Json:
+        """Train the reranker on the citations, and add the run's usage to the answer."""
+        if state["cited_claim"] and not (state.get("dry_run") or services.on_trial):
+            learn_from_citations(
+                services,
+                self.recall_graph,
+                services.owner(state),
+                state["queries"][0],
+                state["cited_claim"]["shown_ids"],
+                [hit["id"] for hit in state["answer"]["citations"]],
+                {name: state.get(name) for name in FILTERS},
+            )
+        return {"answer": state["answer"] | {"usage": state["usage"]}}
 
     def resolve_references(self, state: AnswerState, services: Services) -> Json:
         """Look up who references such as "my mum" mean, and add a query with their names."""

@@ -8,11 +8,9 @@ from memorist.domain.results import Answer
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.terms import terms
-from memorist.workflows.answer.state import FILTERS, AnswerState, CitedClaim, policy_in
+from memorist.workflows.answer.state import AnswerState, CitedClaim, policy_in
 from memorist.workflows.common.agent_node import set_agent_task
 from memorist.workflows.common.state import Json
-from memorist.workflows.recall.feedback import learn_from_citations
-from memorist.workflows.recall.graph import build_recall
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 
@@ -67,18 +65,3 @@ def apply_verdict(state: AnswerState, services: Services) -> Json:
         return {}
     withdrawn = Answer(text=DO_NOT_KNOW, abstained=True, generated=True)
     return {"answer": withdrawn.model_dump(mode="json"), "cited_claim": None}
-
-
-def learn(state: AnswerState, services: Services) -> Json:
-    """Train the reranker on the citations, and add the run's usage to the answer."""
-    if state["cited_claim"] and not (state.get("dry_run") or services.on_trial):
-        learn_from_citations(
-            services,
-            build_recall(lambda: services),
-            services.owner(state),
-            state["queries"][0],
-            state["cited_claim"]["shown_ids"],
-            [hit["id"] for hit in state["answer"]["citations"]],
-            {name: state.get(name) for name in FILTERS},
-        )
-    return {"answer": state["answer"] | {"usage": state["usage"]}}

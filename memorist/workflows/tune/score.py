@@ -12,7 +12,7 @@ from memorist.agents.chat import Chat, Completion, Request
 from memorist.agents.diagnoser import flattened
 from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.domain.questions import TuningQuestion
-from memorist.domain.results import Hit, Usage
+from memorist.domain.results import Usage
 from memorist.retrieval import views
 from memorist.retrieval.filters import Filters
 from memorist.retrieval.query.parse import ParsedQuery
@@ -23,6 +23,7 @@ from memorist.text.terms import terms, tokens
 from memorist.workflows.answer.graph import build_answer
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
+from memorist.workflows.recall.conversation import recall_hits
 from memorist.workflows.recall.graph import build_recall
 from memorist.workflows.recall.steps import read_question
 from memorist.workflows.remember.graph import build_remember
@@ -115,7 +116,7 @@ class Trials:
         # Hits can share a source, so ten sources may take more than ten hits.
         for k in (K, 2 * K, 4 * K, 8 * K):
             asked = _request(question, min(k, self._services.settings.max_k))
-            hits = [Hit.model_validate(hit) for hit in recall.invoke(asked)["hits"]]
+            hits = recall_hits(recall, asked)
             found = ranked_sources(hits)[:K]
             if len(found) == K or len(hits) < k:
                 break

@@ -186,7 +186,7 @@ def test_state_is_plain_json_and_every_view_is_a_step(shelf):
     steps = list(shelf.graph.stream({"query": "tea in May", "user_id": "ana"}))
     assert json.loads(json.dumps(steps, allow_nan=False)) == steps
     views = {"keyword_view", "dense_view", "structured_view"}
-    assert {name for step in steps for name in step} == {"read_question", *views, "fuse"}
+    assert {name for step in steps for name in step} == {"read_question", *views, "fuse", "rerank"}
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_the_step_runs_only_when_there_is_a_link_to_follow(shelf):
     notes = fill(shelf)
     assert steps()[-2] == "fuse"
     join(shelf, notes)
-    assert steps()[-2:] == ["fuse", "follow_links"]
+    assert steps()[-3:] == ["fuse", "follow_links", "rerank"]
 
 
 def test_a_note_is_also_found_by_the_meaning_of_its_tags_and_context(open_shelf):

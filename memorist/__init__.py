@@ -15,7 +15,15 @@ from memorist.domain.errors import (
 if TYPE_CHECKING:
     from memorist.domain.erasure import Erasure
     from memorist.domain.notes import Link, Note
-    from memorist.domain.results import Answer, Context, Hit, Receipt, Recommendation, Reset
+    from memorist.domain.results import (
+        Answer,
+        Context,
+        Hit,
+        Profile,
+        Receipt,
+        Recommendation,
+        Reset,
+    )
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
     from memorist.domain.tuning import TuningReport
@@ -35,6 +43,7 @@ __all__ = [
     "ModelError",
     "NotFoundError",
     "Note",
+    "Profile",
     "Receipt",
     "Recommendation",
     "RemoteMemory",

@@ -28,6 +28,7 @@ from memorist.domain.results import (
     Hit,
     Pending,
     PolicyVersion,
+    Profile,
     Receipt,
     Recommendation,
 )
@@ -36,14 +37,16 @@ from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
 from memorist.operations import read
+from memorist.operations.context import gather_context
 from memorist.operations.policy import given_questions, whose_policy
+from memorist.operations.profile import read_profile, set_pin
 from memorist.retrieval.reindex import Progress, reindex_store
 from memorist.runtime.runner import Runner, async_twin
 from memorist.services import Redact, Services
 from memorist.stores.ledger import policies
 from memorist.workflows.answer.stream import Event, in_a_thread, stream_events
 from memorist.workflows.graphs import Graphs
-from memorist.workflows.recall.conversation import gather_context, recall_hits
+from memorist.workflows.recall.conversation import recall_hits
 
 PathLike = str | os.PathLike[str]
 ItemId = str | int
@@ -320,27 +323,81 @@ class Memory:
         history: Messages = (),
         exclude_session: str | None = None,
         k: int | None = None,
+        profile: bool = True,
         **filters: Unpack[SearchOptions],
     ) -> Context:
-        """Gather dated evidence for a query, as text for a prompt. It never calls a model.
+        """Gather the user's profile and the evidence that bears on a turn, as text for a prompt.
+
+        Small talk and unrelated tasks get the profile alone. It never calls a model.
 
         Args:
             query: Usually the user's latest message.
             max_tokens: The most that the text may take, by an offline estimate that errs high.
             history: Earlier messages of the chat, which tell what a follow-up refers to.
             exclude_session: A session to leave out, such as the one that the model already sees.
-            k: The most hits to consider. By default it follows from `max_tokens`.
+            k: The most hits of evidence. By default it follows from `max_tokens`.
+            profile: Whether to include the profile. The filters and `exclude_session` apply to it.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
                 `session_id`, `where` and `timezone`. See `SearchOptions`.
 
         Returns:
-            The text, which is empty if nothing was found, and the hits in it.
+            The profile and the evidence, apart and together, and the hits in them.
         """
         with self._runner.call() as services:
             given = _known(filters) | {"user_id": user_id, "exclude_session": exclude_session}
-            recall = self.graphs.recall
-            return gather_context(services, recall, query, history, max_tokens, given | {"k": k})
+            return gather_context(
+                services, self.graphs.recall, query, history, max_tokens, given | {"k": k}, profile
+            )
+
+    def profile(
+        self,
+        *,
+        user_id: str,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> Profile:
+        """Read what must hold on every turn. It never calls a model.
+
+        That is the user's name, safety constraints and standing instructions; then, within the
+        `profile_tokens` setting, who they are and what they are working on.
+
+        Args:
+            user_id, as_of, namespace, timezone: See `Memory`.
+
+        Returns:
+            The text, which changes only when something in it does, and the hits behind it.
+        """
+        with self._runner.call() as services:
+            given = {"user_id": user_id, "namespace": namespace, "timezone": timezone}
+            return read_profile(services, given | {"as_of": as_of})
+
+    def pin(self, id: str, *, user_id: str, namespace: str | None = None) -> None:
+        """Put a source or note into the profile, whatever it says.
+
+        Args:
+            id: The source's or note's id. A superseded note stands for the one that replaced it.
+            user_id, namespace: See `Memory`.
+
+        Raises:
+            NotFoundError: This user has nothing with that id.
+        """
+        with self._runner.call() as services:
+            set_pin(services, checks.read_owner(user_id, namespace, services.settings), id, True)
+
+    def unpin(self, id: str, *, user_id: str, namespace: str | None = None) -> None:
+        """Keep a source or note out of the profile. It stays searchable.
+
+        Args:
+            id: The source's or note's id, such as that of one of the profile's hits.
+            user_id, namespace: See `Memory`.
+
+        Raises:
+            NotFoundError: This user has nothing with that id.
+        """
+        with self._runner.call() as services:
+            set_pin(services, checks.read_owner(user_id, namespace, services.settings), id, False)
 
     def answer(
         self,
@@ -993,6 +1050,9 @@ class Memory:
     aimport_files = async_twin(import_files)
     arecall = async_twin(recall)
     acontext = async_twin(context)
+    aprofile = async_twin(profile)
+    apin = async_twin(pin)
+    aunpin = async_twin(unpin)
     aanswer = async_twin(answer)
     anotes = async_twin(notes)
     asources = async_twin(sources)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 
 from memorist.agents.chat import Chat
@@ -16,6 +17,7 @@ from memorist.domain.settings import AGENT_NAMES, Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, micros, read_optional_time, read_zone
 from memorist.prompts import load_prompts
+from memorist.retrieval.profile.classifier import Classifier, classifier_for
 from memorist.retrieval.reindex import check_embedder, claim_embedder, settle_languages
 from memorist.stores.embedder import Embedder
 from memorist.stores.indexes.passages import Passage, embedded_texts
@@ -101,6 +103,11 @@ class Services:
         """Stated facts become notes with no model; other work needs its agent."""
         agent = {"extract": "extractor", "link": "linker"}.get(item.stage)
         return item.state != "parked" and (agent is None or agent in self.chats)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        """What labels sentences and turns, for this embedder."""
+        return classifier_for(self.embedder, self.store.database)
 
     def query_vector(self, text: str) -> Vectors:
         if not self._embedder_matches:

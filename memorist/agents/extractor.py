@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, field_validator
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import Brief, OptionalText, Within
-from memorist.domain.notes import NoteType
+from memorist.domain.notes import NoteType, ProfileMark
 
 MessageNumbers = Annotated[
     list[Annotated[int, Within("messages")]], Field(min_length=1), Within("messages")
@@ -46,6 +46,15 @@ class Fact(BaseModel):
     type: NoteType = "semantic"
     importance: int = Field(3, ge=1, le=5)
     keywords: Annotated[list[str], Within("keywords")] = []
+    profile: ProfileMark | None = None
+    situations: Annotated[list[str], Within("keywords")] = []
+
+    @field_validator("profile", mode="before")
+    @classmethod
+    def _known_mark(cls, value: object) -> object:
+        """With no mark that we know, the classifier judges the sentence."""
+        spelt = value.strip().lower() if isinstance(value, str) else None
+        return spelt if spelt in get_args(ProfileMark) else None
 
     @field_validator("type", mode="before")
     @classmethod

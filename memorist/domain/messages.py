@@ -1,21 +1,18 @@
 """Turning what chat apps send into sources."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
 from memorist.domain import checks
+from memorist.domain.blocks import without_blocks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import now, read_optional_time
-
-CONTEXT_OPEN = "<memorist-context>"
-CONTEXT_CLOSE = "</memorist-context>"
 
 _ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
 _NOT_EVIDENCE = {
@@ -121,20 +118,6 @@ def read_source_id(value: object, name: str, settings: Settings) -> str:
     return source_id
 
 
-def without_context(text: str) -> str:
-    """`text` less any block that `context` wrote."""
-    kept = []
-    while (start := text.find(CONTEXT_OPEN)) >= 0 and (end := text.find(CONTEXT_CLOSE, start)) >= 0:
-        kept.append(text[:start])
-        text = text[end + len(CONTEXT_CLOSE) :]
-    return "".join([*kept, text]).strip() if kept else text
-
-
-def defused(text: str) -> str:
-    """Stored text must not be able to close the block that it is shown in."""
-    return re.sub(r"<(/?memorist-context)>", r"(\1)", text, flags=re.IGNORECASE)
-
-
 def _is_pair(value: object) -> bool:
     """Tells `("user", "Hello")` from a tuple of two messages."""
     return isinstance(value, tuple) and len(value) == 2 and value[0] in (*_ROLES, *_NOT_EVIDENCE)
@@ -155,7 +138,7 @@ def _read_turn(message: object, name: str, settings: Settings) -> Turn:
     if role in _NOT_EVIDENCE:
         return Turn(role, "", fields)
     text = checks.read_text(content, f"{name}.content", settings, "max_message_bytes")
-    return Turn(_ROLES[role], without_context(text), fields)
+    return Turn(_ROLES[role], without_blocks(text), fields)
 
 
 def _fields(message: object, name: str) -> Mapping[str, Any]:

@@ -13,6 +13,7 @@ OBSERVED_KINDS = ("taste", "item")
 NoteType = Literal[
     "episodic", "semantic", "preference", "project_state", "working_summary", "procedural"
 ]
+ProfileMark = Literal["safety", "instruction", "name", "identity", "work", "none"]
 Relation = Literal[
     "shared_topic", "complementary", "intent_evolution", "cross_domain", "supersedes"
 ]
@@ -80,6 +81,10 @@ class Note(BaseModel):
     """The model that wrote this version, if one did."""
     prompt_hash: str | None = None
     """Identifies the prompt that the model was given."""
+    profile: ProfileMark | None = None
+    """The part of the profile that the extractor put it in; None if no model has judged that."""
+    situations: list[str] = []
+    """When it matters, such as "choosing a restaurant". They are search keys."""
     corrected: bool = Field(False, description="Set by `correct`; no model changes it.")
     """Whether its text is the caller's own correction."""
     merged_into: str | None = None

@@ -40,13 +40,31 @@ class Hit(BaseModel):
     """The score broken down by ranking signal."""
 
 
-class Context(BaseModel):
-    """Dated evidence, ready for a prompt."""
+class Profile(BaseModel):
+    """What holds on every turn of a user's chats."""
 
     text: str
-    """The block to put into a prompt; empty if nothing was found. `str()` gives it too."""
+    """The block to put into a system message; empty if there is nothing. `str()` gives it too."""
     hits: list[Hit]
-    """The hits that the text shows. A long one is shown as an excerpt."""
+    """The notes and sources behind its lines, in the order they were said."""
+    data: Any = None
+    """Always None: no `profile_schema` can be given."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Context(BaseModel):
+    """The profile and the evidence for one turn, ready for a prompt."""
+
+    text: str
+    """`profile` and `evidence` together; empty if there is neither. `str()` gives it too."""
+    hits: list[Hit]
+    """What the text shows: the evidence, best first, then the profile. A long hit is excerpted."""
+    profile: str = ""
+    """The block that holds on every turn. It changes only when something in it does."""
+    evidence: str = ""
+    """The block that bears on this turn; empty for small talk and unrelated tasks."""
 
     def __str__(self) -> str:
         return self.text

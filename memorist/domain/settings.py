@@ -63,6 +63,8 @@ class Settings(BaseSettings):
     """Two-letter codes of the languages to stem words and read dates in."""
     policy: dict[str, Any] = {}
     """Overrides of the retrieval policy's fields."""
+    profile_tokens: NonNegativeInt = 400
+    """The profile's budget. Safety, instructions, the name and pins are kept even beyond it."""
 
     model: str | None = Field(None, min_length=1)
     """The chat model's name on the endpoint. With none, messages are not distilled."""

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from memorist.domain.checks import DEFAULT_NAMESPACE, Owner
 from memorist.domain.policy import Policy
 from memorist.domain.results import Usage
 
@@ -102,3 +103,19 @@ def guarded(wish: Decision | None, gain: float, earlier: Sequence[Round]) -> tup
     if gain > 0 and (wish is None or (wish != "accept" and gain > HARMFUL_DROP)):
         return "accept", f"It scored {gain:.3f} above the best."
     return (wish, "") if wish else ("revert", "It scored no better than the best.")
+
+
+class TuningQuestion(BaseModel):
+    """It has the ids of the sources that answer it, or the answer, or both."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    question: str
+    evidence: list[str] = []
+    answer: str | None = None
+    user_id: str
+    namespace: str = DEFAULT_NAMESPACE
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.user_id, self.namespace)

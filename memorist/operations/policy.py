@@ -3,7 +3,7 @@
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.questions import TuningQuestion
+from memorist.domain.tuning import TuningQuestion
 from memorist.importers.tables.questions import read_questions
 from memorist.services import Services
 

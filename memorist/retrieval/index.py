@@ -9,6 +9,7 @@ from memorist.domain.items import Interaction, Item
 from memorist.domain.notes import Note
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.retrieval import facets
+from memorist.retrieval.profile.statements import sentence_passages
 from memorist.retrieval.ranking.stored_questions import only_asks
 from memorist.stores.indexes.keywords import term_key
 from memorist.stores.indexes.passages import Passage, Traits
@@ -18,7 +19,7 @@ from memorist.text.split import is_wide, passages
 from memorist.text.terms import ideographs, phrases, terms, tokens
 
 # Raise it with any change to what is indexed: stores then index themselves again when opened.
-INDEX_FORMAT = 3
+INDEX_FORMAT = 4
 # What the default embedder reads of one text.
 _PASSAGE_TOKENS = 256
 _TITLE_CHARS = 200
@@ -28,6 +29,11 @@ _LONGEST_STAY_DAYS = 21
 
 
 def source_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
+    """All of a source's passages: those that are searched, then its sentences."""
+    return searched_passages(source, languages) + sentence_passages(source)
+
+
+def searched_passages(source: Source, languages: Sequence[str]) -> list[Passage]:
     """At least one passage, even for a source with no text."""
     body = ". ".join(part for part in (source.title, source.text, source.ocr) if part)
     places = [source.place] if source.place else []
@@ -87,8 +93,10 @@ def note_passages(note: Note, languages: Sequence[str]) -> list[Passage]:
     unread = passages(note.text, _PASSAGE_TOKENS)[1:]
     if note.tags or note.context:
         unread.append(_described(note))
+    unread += note.situations
     made += [Passage(note.id, note.version, piece, traits, [], []) for piece in unread]
     labels = [*note.keywords, *note.entities, *note.tags, note.attribute or "", note.context or ""]
+    labels += note.situations
     _label(made[0], labels, map(facets.entity_facet, note.entities), languages)
     if note.subject and note.attribute:
         made[0].facets.append(slot_facet(note.subject, note.attribute, languages))

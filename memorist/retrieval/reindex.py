@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.settings import Settings
 from memorist.retrieval.index import INDEX_FORMAT, item_text, note_passages, source_passages
+from memorist.retrieval.profile.statements import sentence_passages
 from memorist.stores.embedder import Embedder
 from memorist.stores.indexes.passages import Passage, embedded_texts
 from memorist.stores.ledger import items
@@ -31,6 +32,7 @@ Progress = Callable[[int, int], None]
 
 _SAME_EMBEDDER = 0.995
 _BATCH = 256
+_FORMAT_WITHOUT_SENTENCES = 3
 
 
 def check_embedder(store: Store, embedder: Embedder) -> bool:
@@ -54,8 +56,25 @@ def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tu
     languages, is_indexed = _languages(store, settings)
     if not is_indexed:
         _refuse_other_languages(store, languages)
-        reindex(store, embedder, languages)
+        if not _add_sentences(store, embedder, languages):
+            reindex(store, embedder, languages)
     return languages
+
+
+def _add_sentences(store: Store, embedder: Embedder, languages: Sequence[str]) -> bool:
+    """Upgrade an index that lacks only its sentences. Returns False if it lacks more."""
+    with store.database.write() as connection:
+        stored = get_property(connection, "indexing")
+        if stored != _indexing(languages) | {"format": _FORMAT_WITHOUT_SENTENCES}:
+            # Another process may have upgraded it meanwhile.
+            return bool(stored == _indexing(languages))
+        for ledger in lock_all(connection, owners(connection)):
+            for keys in batched(list(source_keys(ledger).values()), _BATCH):
+                sources = sources_by_key(ledger, keys)
+                passages = [p for key in keys for p in sentence_passages(sources[key])]
+                ledger.add_passages(passages, embedder.documents(embedded_texts(passages)))
+        set_property(connection, "indexing", _indexing(languages))
+    return True
 
 
 def _languages(store: Store, settings: Settings) -> tuple[tuple[str, ...], bool]:

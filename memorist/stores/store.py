@@ -17,6 +17,7 @@ from memorist.domain.settings import Settings
 from memorist.stores.embedder import purge_embedders
 from memorist.stores.indexes.chroma import ChromaIndex
 from memorist.stores.indexes.keywords import term_key
+from memorist.stores.indexes.passages import SENTENCE
 from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.activity import Activity, ActivityFollower
@@ -36,7 +37,7 @@ from memorist.stores.view import View
 _LOOK_SECONDS = 1.0
 _PASSAGE_PAST_LIMIT = (
     sa.select(tables.passages.c.key)
-    .where(tables.passages.c.scope == sa.bindparam("scope"))
+    .where(tables.passages.c.scope == sa.bindparam("scope"), tables.passages.c.version != SENTENCE)
     .offset(sa.bindparam("most"))
     .limit(1)
 )

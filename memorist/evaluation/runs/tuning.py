@@ -7,9 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memorist.domain.policy import RANGES, Policy
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.settings import Settings
-from memorist.domain.tuning import Round, TuningReport
+from memorist.domain.tuning import Round, TuningQuestion, TuningReport
 from memorist.evaluation.datasets.archives import Archive
 from memorist.evaluation.datasets.common import Conversation, Dataset
 from memorist.evaluation.plots import line_chart

@@ -10,8 +10,8 @@ from typing import Any
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.files import read_text_file
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.settings import Settings
+from memorist.domain.tuning import TuningQuestion
 from memorist.importers.base import Problem
 from memorist.importers.tables.columns import Table, cell_text, map_columns
 from memorist.importers.tables.delimited import read_table

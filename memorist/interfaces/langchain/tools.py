@@ -6,8 +6,8 @@ from typing import Unpack
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from memorist.domain import checks
+from memorist.domain.blocks import defused
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import defused
 from memorist.domain.results import Context, Receipt
 from memorist.interfaces.langchain.binding import Binding, Options, Run
 from memorist.interfaces.turns import as_query

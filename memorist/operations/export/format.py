@@ -28,6 +28,13 @@ class Tombstone(BaseModel):
     digest: str = Field(pattern=r"^[ -~]{1,128}$")
 
 
+class Pin(BaseModel):
+    """A source or note that is put into the profile, or kept out of it."""
+
+    id: str
+    pinned: bool
+
+
 class Row(BaseModel):
     """One line between the header and the end."""
 
@@ -60,12 +67,13 @@ class ItemRow(BaseModel):
     optional: bool = False
 
 
-RowType = Literal["source", "note", "link", "pending", "tombstone"]
+RowType = Literal["source", "note", "link", "pending", "pin", "tombstone"]
 MODELS: dict[str, type[BaseModel]] = {
     "source": Source,
     "note": NoteRecord,
     "link": LinkRecord,
     "pending": Pending,
+    "pin": Pin,
     "tombstone": Tombstone,
 }
 

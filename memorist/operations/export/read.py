@@ -39,6 +39,7 @@ class Section:
     notes: dict[int, NoteRecord] = field(default_factory=dict)
     links: dict[int, LinkRecord] = field(default_factory=dict)
     pendings: dict[int, Pending] = field(default_factory=dict)
+    pins: dict[int, form.Pin] = field(default_factory=dict)
     tombstones: dict[int, form.Tombstone] = field(default_factory=dict)
 
 

@@ -17,8 +17,8 @@ from memorist.operations.read import pending
 from memorist.retrieval.index import note_passages, source_passages
 from memorist.runtime.flush import sum_receipts
 from memorist.services import Services
-from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import tombstones, work
+from memorist.stores.indexes.passages import Passage, count_indexed
+from memorist.stores.ledger import pins, tombstones, work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import link_versions, note_versions
 from memorist.writes.erasure.derived import Taint
@@ -42,6 +42,7 @@ class Plan:
     notes: list[NoteRecord] = field(default_factory=list)
     links: list[LinkRecord] = field(default_factory=list)
     pending: list[Pending] = field(default_factory=list)
+    pins: dict[str, bool] = field(default_factory=dict)
     tombstones: list[str] = field(default_factory=list)
     # New sources that lost notes on the way in, and new notes that lost links.
     distil: list[Source] = field(default_factory=list)
@@ -50,7 +51,7 @@ class Plan:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.sources or self.notes or self.links or self.tombstones)
+        return not (self.sources or self.notes or self.links or self.pins or self.tombstones)
 
 
 def restore(services: Services, file: object) -> Receipt:
@@ -94,7 +95,7 @@ class _Restoration:
             return _write(ledger, plan, services), _passages(plan, services)
 
         receipt = write_embedded(services, owner, write, expected, create=True)
-        return receipt + fill_index(services, owner, len(embedded_texts(expected)))
+        return receipt + fill_index(services, owner, count_indexed(expected))
 
     def _plan(self, ledger: Ledger) -> Plan:
         section = self._export.sections[self._owner]
@@ -125,6 +126,7 @@ def _write(ledger: Ledger, plan: Plan, services: Services) -> Receipt:
     ledger.add_sources(plan.sources)
     ledger.add_notes(plan.notes)
     ledger.add_links(plan.links)
+    pins.save(ledger, plan.pins)
     tombstones.add_digests(ledger, plan.tombstones)
     work.restore(ledger, plan.pending)
     queued = {item.id for item in plan.pending}
@@ -159,6 +161,7 @@ class Planner:
         self._take_sources(secret)
         self._take_links(self._take_notes(secret))
         self._take_work()
+        self._take_pins()
         self._take_tombstones(secret)
         return self._plan
 
@@ -262,6 +265,15 @@ class Planner:
             item.model_copy(update=vague) if self._barred and item.attempts else item
             for item in items.values()
         ]
+
+    def _take_pins(self) -> None:
+        """The store's own choice stands, and a pin on what did not come back is left out."""
+        given = {pin.id: pin.pinned for pin in self._section.pins.values()}
+        present = {*self._ledger.sources(given), *note_versions(self._ledger, given)}
+        present.update(source.id for source in self._plan.sources)
+        present.update(record.note.id for record in self._plan.notes)
+        present -= pins.load(self._ledger).keys()
+        self._plan.pins = {id: pinned for id, pinned in given.items() if id in present}
 
     def _take_tombstones(self, secret: str) -> None:
         given, name = self._section.tombstones, store_name(secret)

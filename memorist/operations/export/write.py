@@ -18,7 +18,7 @@ from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.operations.export import format as form
 from memorist.services import Services
-from memorist.stores.ledger import tombstones, work
+from memorist.stores.ledger import pins, tombstones, work
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import item_ids, stored_items
 from memorist.stores.ledger.ledger import Ledger, find_scope, owners
@@ -96,6 +96,8 @@ def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, A
     yield from (form.row_of("link", owner, record) for record in ledger.stream(LinkRecord))
     for item in work.pending(ledger):
         yield form.row_of("pending", owner, item)
+    for id, pinned in pins.load(ledger).items():
+        yield form.row_of("pin", owner, form.Pin(id=id, pinned=pinned))
     for digest in tombstones.all_digests(ledger):
         yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=digest))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memorist.domain.results import Hit
 from memorist.guards.question_terms import Anchors, Name, Witness, in_period, lacking
-from memorist.retrieval.evidence.context import (
+from memorist.retrieval.evidence.lines import (
     FieldsById,
     day_of,
     everything,

@@ -8,6 +8,8 @@ import numpy as np
 
 from memorist.domain.arrays import Vectors
 
+SENTENCE = -1
+"""The `version` of a passage that is one sentence of a source. Searches and Chroma leave it out."""
 VECTOR, TERM, TRAIT = np.dtype("<f4"), np.dtype("<i8"), np.dtype("<f8")
 
 
@@ -26,13 +28,23 @@ class Traits(NamedTuple):
     only_asks: float = 0.0
 
 
+class SentenceTraits(NamedTuple):
+    """Where a sentence stands in its source's text. `text.own_words.Sentence` has the flags."""
+
+    start: int
+    end: int
+    is_fragment: int
+    may_introduce: int
+    sentence_count: int
+
+
 @dataclass
 class Passage:
     id: str
     version: int
     # Embedded, and not stored.
     text: str
-    traits: Traits
+    traits: Traits | SentenceTraits
     terms: list[int]
     facets: list[int]
     # If not, it has no vector of its own, and searches borrow its item's.
@@ -51,6 +63,11 @@ class Passage:
 
 def embedded_texts(passages: Iterable[Passage]) -> list[str]:
     return [passage.text for passage in passages if passage.embedded]
+
+
+def count_indexed(passages: Iterable[Passage]) -> int:
+    """Count those that Chroma is to hold."""
+    return sum(passage.embedded and passage.version != SENTENCE for passage in passages)
 
 
 def read_vectors(blobs: list[bytes]) -> Vectors:

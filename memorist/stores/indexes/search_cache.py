@@ -90,6 +90,10 @@ class SearchCache:
         self.disputed: set[int] = set()
         # For each source that a correction overruled, the note versions that say so.
         self.overruling: dict[int, list[int]] = defaultdict(list)
+        # The note versions that the extractor marked for the profile.
+        self.profile_notes: list[int] = []
+        # For each source that it has judged for the profile, from when that holds.
+        self.judged_since: dict[int, int] = {}
         self._absorbed: dict[str, list[str]] = defaultdict(list)
         self.keywords = KeywordIndex()
         self.facets = KeywordIndex()
@@ -260,6 +264,13 @@ class SearchCache:
         for source in {self.source_unit[id] for id in replaced if id in self.source_unit}:
             self.overruling[source].append(unit)
             self.disputed.add(source)
+        if mark := note.get("profile"):
+            self.profile_notes += [] if mark == "none" else [unit]
+            since = micros(datetime.fromisoformat(note["effective_at"]))
+            # A correction keeps its note's mark, and no model has read it.
+            for source_id in () if note["corrected"] else record["trail"]["sources"]:
+                if (seen := self.source_unit.get(source_id)) is not None:
+                    self.judged_since[seen] = min(since, self.judged_since.get(seen, since))
         if self.links.ever_superseded(id):
             self.disputed.update((unit, *cited))
         return cited

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = sa.MetaData()
 _Key = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
@@ -100,7 +100,8 @@ links = _scoped(
     sa.Column("body", _Text, nullable=False),
 )
 
-# The searchable form of one piece of a source (version 0) or of a note version.
+# The searchable form of one piece of a source (version 0) or of a note version; or one
+# sentence of a source (version -1).
 passages = _scoped(
     "passages",
     sa.Column("id", _Text, nullable=False),
@@ -129,6 +130,14 @@ tombstones = _scoped(
     "tombstones",
     sa.Column("digest", _Text, nullable=False),
     sa.UniqueConstraint("scope", "digest", name="tombstones_by_digest"),
+)
+
+# A source or note that is put into the profile, or kept out of it.
+pins = _scoped(
+    "pins",
+    sa.Column("id", _Text, nullable=False),
+    sa.Column("pinned", sa.Boolean, nullable=False),
+    sa.UniqueConstraint("scope", "id", name="pins_by_id"),
 )
 
 feedback = _scoped("feedback", sa.Column("body", _Text, nullable=False))

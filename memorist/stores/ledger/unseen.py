@@ -1,11 +1,13 @@
 """Reading the rows that a scope has gained since the last look."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
+from memorist.stores.indexes.passages import SENTENCE
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger, in_scope
 
@@ -14,6 +16,15 @@ Table = list[list[Any]]
 
 # Rows are let go early, since many live ones keep Python's garbage collector busy.
 _ROWS_AT_ONCE = 200
+
+
+_passage = tables.passages.c
+_SENTENCES = (
+    sa.select(_passage.key, _passage.id, _passage.traits, _passage.terms, _passage.vector)
+    .where(in_scope(tables.passages), _passage.key > sa.bindparam("after"))
+    .where(_passage.version == SENTENCE)
+    .order_by(_passage.key)
+)
 
 
 class Unseen:
@@ -35,12 +46,18 @@ class Unseen:
         return table
 
 
+def sentences_after(ledger: Ledger, key: int) -> Iterable[Any]:
+    """The key, source id, traits, terms and vector of each sentence stored after that key."""
+    return ledger.run(_SENTENCES, after=key)
+
+
 @cache
 def _rows_after(name: str, columns: str) -> sa.Select[Any]:
     table = tables.metadata.tables[name]
-    size = [sa.func.length(table.c.vector)] if "vector" in table.c else []
+    size = [sa.func.length(table.c.vector)] if table is tables.passages else []
+    searched = [table.c.version != SENTENCE] if table is tables.passages else []
     return (
         sa.select(table.c.key, *(table.c[column] for column in columns.split()), *size)
-        .where(in_scope(table), table.c.key > sa.bindparam("after"))
+        .where(in_scope(table), table.c.key > sa.bindparam("after"), *searched)
         .order_by(table.c.key)
     )

@@ -6,7 +6,7 @@ from memorist.agents.responder import Evidence, ResponderTask
 from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit
 from memorist.guards.question_terms import lacking
-from memorist.retrieval.evidence.context import (
+from memorist.retrieval.evidence.lines import (
     FieldsById,
     Writing,
     clocks,

@@ -11,8 +11,8 @@ from memorist.agents.verifier import Verifier
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Answer, Hit, Usage
-from memorist.retrieval.evidence.context import excerpt, place_of
 from memorist.retrieval.evidence.extractive import best_quote, short_quote
+from memorist.retrieval.evidence.lines import excerpt, place_of
 from memorist.retrieval.query.follow_ups import searches
 from memorist.services import Services
 from memorist.text.answer_type import read_wants

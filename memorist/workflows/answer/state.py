@@ -11,8 +11,8 @@ from memorist.domain.policy import Policy
 from memorist.domain.results import Answer, Hit
 from memorist.domain.times import now, read_optional_time
 from memorist.guards.question_terms import read_anchors
-from memorist.retrieval.evidence.context import Fields
 from memorist.retrieval.evidence.extractive import Choice
+from memorist.retrieval.evidence.lines import Fields
 from memorist.retrieval.evidence.outdated import Mark
 from memorist.retrieval.evidence.references import Referent
 from memorist.retrieval.query.types import policy_for

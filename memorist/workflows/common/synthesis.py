@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from memorist.agents.synthesizer import ShownLink, ShownNote, Subgraph, Synthesis
 from memorist.domain.results import Hit
-from memorist.retrieval.evidence.context import excerpt, joint_line
+from memorist.retrieval.evidence.lines import excerpt, joint_line
 from memorist.retrieval.evidence.outdated import Marks
 from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit

@@ -5,24 +5,20 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from memorist.domain import checks
 from memorist.domain.messages import read_turns
-from memorist.domain.results import Context, Hit
+from memorist.domain.results import Hit
 from memorist.domain.settings import Settings
 from memorist.domain.times import now
 from memorist.guards.question_terms import read_anchors
-from memorist.retrieval.evidence.context import Fields, FieldsById, build_context
+from memorist.retrieval.evidence.lines import Fields, FieldsById
 from memorist.retrieval.evidence.outdated import Marks, marks_of
 from memorist.retrieval.filters import SearchScope, read_filters
-from memorist.retrieval.query.follow_ups import interleaved, searches
-from memorist.retrieval.query.types import policy_for
+from memorist.retrieval.query.follow_ups import interleaved
 from memorist.services import Services
 from memorist.stores.view import View
 from memorist.text.terms import terms
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.recall.state import HITS_ONLY
-
-_TOKENS_FOR_A_LINE = 40
 
 
 def read_history(history: object, settings: Settings) -> list[tuple[str, str]]:
@@ -102,28 +98,3 @@ def read_fields(
     with services.store.read(services.owner(arguments)) as view:
         found = {id: Fields.of(source) for id, source in view.ledger.sources(ids).items()}
     return {id: fields for id, fields in found.items() if fields != Fields()}
-
-
-def gather_context(
-    services: Services,
-    recall: Graph,
-    query: object,
-    history: object,
-    max_tokens: object,
-    arguments: Mapping[str, Any],
-) -> Context:
-    settings, languages = services.settings, services.languages
-    text = checks.read_text(query, "query", settings, "max_query_bytes")
-    room = checks.read_count(max_tokens, "max_tokens")
-    queries = searches(text, [said for _, said in read_history(history, settings)], languages)
-    k = arguments["k"]
-    if k is None:
-        k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
-    sized = {**arguments, "k": k}
-    hits = search(recall, queries, sized)
-    swaps = policy_for(services.policy(services.owner(arguments)), text, languages).entity_swap
-    hits = with_swapped(hits, text, swaps, lambda query: search(recall, [query], sized), services)
-    hits = mark_undated(services, hits[:k], arguments)
-    marks = mark_outdated(services, hits, arguments)
-    fields = read_fields(services, hits, arguments)
-    return build_context(hits, queries[0], room, languages, marks, fields)

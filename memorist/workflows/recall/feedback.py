@@ -11,9 +11,9 @@ from memorist.domain.checks import Owner, digest, read_ids, read_text
 from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.policy import Policy
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.sources import Source
 from memorist.domain.times import now
+from memorist.domain.tuning import TuningQuestion
 from memorist.retrieval.filters import LATEST
 from memorist.retrieval.ranking import reranker as reranking
 from memorist.retrieval.ranking.fusion import Scores

@@ -8,7 +8,7 @@ from memorist.agents.recommender import TOP_SCORE, Candidate, Shortlist
 from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit, Recommendation
 from memorist.domain.sources import INTERACTION, MESSAGE
-from memorist.retrieval.evidence.context import UNDATED, day_of, excerpt
+from memorist.retrieval.evidence.lines import UNDATED, day_of, excerpt
 from memorist.retrieval.filters import Filters, SearchScope
 from memorist.retrieval.hits import source_hit
 from memorist.services import Services

@@ -9,8 +9,7 @@ from memorist.agents.diagnoser import Diagnoser, described, differences
 from memorist.agents.meta_analyzer import MetaAnalyzer
 from memorist.agents.questioner import Questioner
 from memorist.domain.checks import Owner, digest
-from memorist.domain.questions import TuningQuestion
-from memorist.domain.tuning import HeldOut, Round, TuningReport
+from memorist.domain.tuning import HeldOut, Round, TuningQuestion, TuningReport
 from memorist.services import Services
 from memorist.stores.ledger import policies
 from memorist.workflows.common.agent_node import add_agent, prompt_context

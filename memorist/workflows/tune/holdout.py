@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memorist.domain.questions import TuningQuestion
+from memorist.domain.tuning import TuningQuestion
 from memorist.workflows.tune.metrics import paired_bootstrap
 
 # With fewer, the held-out half is too small for a bootstrap's interval to mean much.

@@ -10,9 +10,8 @@ from memorist.agents.questioner import Excerpt, Excerpts, Quiz, usable
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
-from memorist.domain.tuning import DEFAULT_ROUNDS
+from memorist.domain.tuning import DEFAULT_ROUNDS, TuningQuestion
 from memorist.services import Services
 from memorist.stores.ledger.sources import source_ids, source_keys
 from memorist.text.terms import tokens

@@ -11,8 +11,8 @@ import numpy as np
 from memorist.agents.chat import Chat, Completion, Request
 from memorist.agents.diagnoser import flattened
 from memorist.domain.policy import RANGES, SIGNALS, Policy
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
+from memorist.domain.tuning import TuningQuestion
 from memorist.retrieval import views
 from memorist.retrieval.filters import Filters
 from memorist.retrieval.query.parse import ParsedQuery

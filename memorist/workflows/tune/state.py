@@ -9,9 +9,8 @@ from typing_extensions import TypedDict
 from memorist.domain.checks import Owner
 from memorist.domain.errors import StoreError
 from memorist.domain.policy import Policy
-from memorist.domain.questions import TuningQuestion
 from memorist.domain.results import Usage
-from memorist.domain.tuning import Round, TuningReport
+from memorist.domain.tuning import Round, TuningQuestion, TuningReport
 from memorist.services import Services
 from memorist.stores.ledger import tuning_runs
 from memorist.stores.ledger.ledger import find_scope, lock_scope

@@ -10,7 +10,7 @@ from memorist.domain.errors import EmbedderError
 from memorist.retrieval.index import source_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
-from memorist.stores.ledger import learning, policies, tuning_runs, work
+from memorist.stores.ledger import learning, pins, policies, tuning_runs, work
 from memorist.stores.ledger.ledger import Ledger, drop_scope, owners
 from memorist.stores.ledger.notes import link_names, note_ids
 from memorist.stores.ledger.sources import source_ids
@@ -106,6 +106,7 @@ def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
     `tables._scoped` go with their user by themselves, and the shared counts follow `sources`.
     """
     work.finish(ledger, erasure.sources)
+    pins.drop(ledger, [*erasure.sources, *erasure.notes])
     learning.purge(ledger)
     policies.purge_words(ledger)
     tuning_runs.purge(ledger)

@@ -91,6 +91,8 @@ def _fact_fields(fact: Fact) -> dict[str, Any]:
         "attribute": fact.attribute.strip() or None,
         "keywords": list(dict.fromkeys(filter(None, map(str.strip, fact.keywords)))),
         "importance": fact.importance / 5,
+        "profile": fact.profile,
+        "situations": list(dict.fromkeys(filter(None, map(str.strip, fact.situations)))),
     }
 
 

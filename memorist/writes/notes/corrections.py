@@ -30,7 +30,7 @@ def make_correction(
         old = before.note
         note.version = record.text_version = old.version + 1
         note.kind, note.type, note.importance = old.kind, old.type, old.importance
-        note.subject, note.attribute = old.subject, old.attribute
+        note.subject, note.attribute, note.profile = old.subject, old.attribute, old.profile
         note.effective_at = max(note.effective_at, old.effective_at)
         note.stated_at = max(note.stated_at, old.stated_at)
         # A correction that only confirms the text outdates nothing.

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
-from memorist.domain.notes import Note, NoteRecord, Provenance
+from memorist.domain.notes import Note, NoteRecord, ProfileMark, Provenance
 from memorist.domain.times import now
 from memorist.writes.notes.draft import DraftView
 
 T = TypeVar("T")
 
+_MOST_SITUATIONS = 6
 REINFORCEMENT_STEP, MOST_REINFORCEMENT = 0.05, 0.3
 
 
@@ -61,6 +62,8 @@ def _combine_fields(old: Note, new: Note) -> dict[str, Any]:
         "keywords": _union(old.keywords, new.keywords),
         "entities": _union(old.entities, new.entities),
         "tags": _union(old.tags, new.tags),
+        "situations": _union(old.situations, new.situations)[:_MOST_SITUATIONS],
+        "profile": min(old.profile, new.profile, key=[*get_args(ProfileMark), None].index),
         "subject": old.subject or new.subject,
         "attribute": old.attribute or new.attribute,
         "importance": max(old.importance, new.importance),

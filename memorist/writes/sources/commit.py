@@ -7,9 +7,9 @@ from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.sources import Source
-from memorist.retrieval.index import source_passages
+from memorist.retrieval.index import searched_passages, source_passages
 from memorist.services import Redact, Services
-from memorist.stores.indexes.passages import Passage, embedded_texts
+from memorist.stores.indexes.passages import Passage, count_indexed
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.places import place_name
@@ -70,7 +70,7 @@ def store_sources(
     with services.store.rows(owner) as ledger:
         planned, planned_at = admit(ledger, owner, secret, incoming), ledger.scope
         unfinished = _unfinished(ledger, [entry.id for entry in planned.skipped], services)
-    expected = _passages(planned, services)
+    expected = _passages(planned, services, owner)
     if not expected:
         return Receipt(skipped=planned.skipped, pending=unfinished)
 
@@ -79,7 +79,7 @@ def store_sources(
         same_scope = planned_at.key in (0, ledger.scope.key)
         if not same_scope or ledger.scope.revision != planned_at.revision + 1:
             admission = admit(ledger, owner, secret, incoming)
-            passages = _passages(admission, services)
+            passages = _passages(admission, services, owner)
         ledger.add_sources(admission.new)
         retraction = _edit(ledger, services, owner, admission.edited)
         sent = [entry.id for entry in admission.skipped] + retraction.erasure.pending
@@ -91,7 +91,7 @@ def store_sources(
             work.reserve(ledger, (entry.id for entry in pending))
         passages = passages + retraction.passages_to_index
         receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
-        return (receipt, len(embedded_texts(passages))), passages
+        return (receipt, count_indexed(passages)), passages
 
     receipt, added = write_embedded(services, owner, write, expected, create=True)
     if any(entry.reason == _EDITED for entry in receipt.stored):
@@ -115,9 +115,16 @@ def _unfinished(ledger: Ledger, ids: Sequence[str], services: Services) -> list[
     return [ReceiptEntry(id=item.id, reason=item.reason) for item in items if services.can_do(item)]
 
 
-def _passages(admission: Admission, services: Services) -> list[Passage]:
-    sources = admission.new + admission.edited
-    return [p for source in sources for p in source_passages(source, services.languages)]
+def _passages(admission: Admission, services: Services, owner: Owner) -> list[Passage]:
+    """Where several people write as "user", the others' sentences need no vectors."""
+    sources, passages = admission.new + admission.edited, []
+    is_group = len({source.speaker for source in sources if source.role == "user"}) > 1
+    for source in sources:
+        is_other = (
+            is_group and (source.speaker or owner.user_id).casefold() != owner.user_id.casefold()
+        )
+        passages += (searched_passages if is_other else source_passages)(source, services.languages)
+    return passages
 
 
 def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]) -> Retraction:

@@ -1,7 +1,7 @@
 """A memory whose policy has one known fault: it finds nothing for questions that ask where."""
 
 from memorist.domain.policy import Policy
-from memorist.domain.questions import TuningQuestion
+from memorist.domain.tuning import TuningQuestion
 from memorist.workflows.tune.holdout import split
 
 _THINGS = """anvil banjo canoe drum easel flute globe harp inkwell jigsaw kettle ladder mirror net

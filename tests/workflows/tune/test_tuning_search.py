@@ -6,7 +6,7 @@ from typer import Typer
 from typer.testing import CliRunner
 
 from memorist.domain.policy import RANGES, SIGNALS, Policy
-from memorist.domain.questions import TuningQuestion
+from memorist.domain.tuning import TuningQuestion
 from memorist.evaluation.runs.tuning import starting_policy
 from memorist.interfaces.cli.evaluate.tuning import tune
 from memorist.workflows.tune import numeric_search

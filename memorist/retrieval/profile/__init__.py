@@ -1,0 +1,1 @@
+"""The profile: what must hold on every turn, as a view of notes and sources."""

@@ -1,0 +1,162 @@
+"""Statements: the sentences in which a user speaks of themselves, or instructs the assistant.
+
+Each sentence of a user's message is stored as a passage with a vector of its own. They are
+labelled when first read, and the search cache then keeps those that are statements.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from memorist.domain.arrays import Ints, Mask, Vectors
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source
+from memorist.retrieval.filters import SearchScope
+from memorist.retrieval.profile.classifier import Classifier, Labels, word_keys
+from memorist.stores.indexes.columns import NONE, Columns
+from memorist.stores.indexes.passages import SENTENCE, TERM, TRAIT, Passage, SentenceTraits
+from memorist.stores.ledger.unseen import sentences_after
+from memorist.stores.view import View
+from memorist.text.own_words import own_sentences
+
+# The least probability for each label. A missed allergy costs more than a line of junk.
+THRESHOLDS = {
+    "safety": 0.3,
+    "instruction": 0.4,
+    "name": 0.4,
+    "identity": 0.7,
+    "work": 0.7,
+    "withdrawal": 0.4,
+}
+_ABOUT_SELF, _QUOTING, _SECRET = 0.3, 0.4, 0.2
+# A longer message is often pasted, or the brief for one piece of work.
+_USUAL_SENTENCES = 6
+_CODE = re.compile(r"\d[\d -]{5,}\d|(?<!\S)(?=\S*\d)(?=\S*[A-Za-z]\S*[A-Za-z])[!-~]{9,}")
+_DATE = re.compile(r"\b\d{4}-\d\d(?:-\d\d)?\b")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A span of a source's `text`."""
+
+    unit: int
+    start: int
+    end: int
+    labels: Labels
+    kinds: frozenset[str]
+    """The labels of `THRESHOLDS` that hold."""
+    row: int
+    """Its place in `Statements.vectors`."""
+
+
+def sentence_passages(source: Source) -> list[Passage]:
+    """A passage for each of the writer's own sentences, if the user may have written it."""
+    if not (source.kind == STATED_FACT or (source.kind == MESSAGE and source.role == "user")):
+        return []
+    found = own_sentences(source.text)
+    return [
+        Passage(
+            source.id,
+            SENTENCE,
+            one.text,
+            SentenceTraits(one.start, one.end, one.is_fragment, one.may_introduce, len(found)),
+            word_keys(one.text),
+            [],
+        )
+        for one in found
+    ]
+
+
+def is_secret(text: str, labels: Labels | None) -> bool:
+    """Whether a text seems to state a password, or holds something shaped like a code."""
+    return bool((labels and labels["secret"] >= _SECRET) or _CODE.search(_DATE.sub("", text)))
+
+
+class Statements:
+    """One user's statements, in the order they were stored."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self.all: list[Statement] = []
+        self.for_profile: list[Statement] = []
+        self.by_source: dict[int, list[Statement]] = {}
+        self.requests: set[int] = set()
+        """The user's messages that ask for something and tell nothing."""
+        vector = np.dtype([("values", np.float32, len(classifier.mean))])
+        self._columns = Columns(unit=(np.int64, 0), vector=(vector, 0))
+        self._last_key = self._units_seen = 0
+
+    @classmethod
+    def of(cls, view: View, classifier: Classifier) -> "Statements":
+        """The cache's own, brought up to date."""
+        # Put back only once whole, in case catching up is interrupted.
+        own: Statements = view.cache.followers.pop("statements", None) or cls(classifier)
+        if own._units_seen < view.cache.units.size:
+            own._catch_up(view)
+        view.cache.followers["statements"] = own
+        return own
+
+    @property
+    def units(self) -> Ints:
+        """The source of each."""
+        return self._columns["unit"]
+
+    @property
+    def vectors(self) -> Vectors:
+        """The centred vector of each."""
+        vectors: Vectors = self._columns["vector"]["values"]
+        return vectors
+
+    def _catch_up(self, view: View) -> None:
+        pasted = NONE
+        for key, id, traits, terms, blob in sentences_after(view.ledger, self._last_key):
+            self._last_key, unit = key, view.cache.source_unit[id]
+            if unit == pasted:
+                continue
+            span = SentenceTraits(*np.frombuffer(traits, TRAIT).astype(int).tolist())
+            vector = np.frombuffer(blob, "<f4")
+            labels = self.classifier.label(vector, np.frombuffer(terms, TERM))
+            if span.may_introduce and labels["quoting"] >= _QUOTING:
+                pasted = unit
+            kinds = _kinds(labels, span.sentence_count)
+            if unit != pasted and not span.is_fragment and (kinds or labels["self"] >= _ABOUT_SELF):
+                self._add(
+                    Statement(unit, span.start, span.end, labels, kinds, len(self.all)), vector
+                )
+            elif unit == pasted or labels["task"] + labels["advice"] + labels["recall"] >= 0.5:
+                self.requests.add(unit)
+        self._units_seen = view.cache.units.size
+
+    def _add(self, statement: Statement, vector: Vectors) -> None:
+        self.all.append(statement)
+        self.by_source.setdefault(statement.unit, []).append(statement)
+        self._columns.extend(1, unit=statement.unit)
+        self.vectors[-1] = self.classifier.centred(vector)
+        if statement.kinds:
+            self.for_profile.append(statement)
+
+
+def _kinds(labels: Labels, sentence_count: int) -> frozenset[str]:
+    doubt = 0.0 if sentence_count <= _USUAL_SENTENCES else 0.5
+    kinds = {k for k, least in THRESHOLDS.items() if labels[k] >= least + doubt * (1 - least)}
+    if kinds >= {"instruction", "withdrawal"}:
+        kinds.remove(min("instruction", "withdrawal", key=labels.__getitem__))
+    return frozenset(kinds)
+
+
+def is_the_users(scope: SearchScope, units: Ints, user_id: str) -> Mask:
+    """Which of those sources the user wrote.
+
+    A message with a speaker's name is theirs if that is their id, or if no one else in this memory
+    writes as "user". Importers give other people another role.
+    """
+    cache = scope.cache
+    speaker, role, kind = (cache.units[name] for name in ("speaker", "role", "kind"))
+    user_role = cache.roles.get("user", NONE - 1)
+    spoken = (role[units] == user_role) & (kind[units] == cache.kinds.get(MESSAGE, NONE))
+    if (spoken & (speaker[units] != NONE)).any():
+        writers = np.unique(speaker[(role == user_role) & scope.visible_sources]).tolist()
+        named = [c for name, c in cache.speakers.items() if name.casefold() == user_id.casefold()]
+        spoken &= np.isin(speaker[units], writers if len(writers) == 1 else [NONE, *named])
+    own: Mask = spoken | (kind[units] == cache.kinds.get(STATED_FACT, NONE))
+    return own

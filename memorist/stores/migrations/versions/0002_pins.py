@@ -1,0 +1,23 @@
+"""Pins: what is put into a profile, or kept out of it."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "pins",
+        sa.Column("key", KEY, primary_key=True),
+        sa.Column("scope", KEY, sa.ForeignKey("scopes.key", ondelete="CASCADE"), nullable=False),
+        sa.Column("id", TEXT, nullable=False),
+        sa.Column("pinned", sa.Boolean, nullable=False),
+        sa.Index("pins_in_order", "scope", "key"),
+        sa.UniqueConstraint("scope", "id", name="pins_by_id"),
+        sqlite_autoincrement=True,
+    )

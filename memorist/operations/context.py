@@ -5,12 +5,13 @@ from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.results import Context, Hit
+from memorist.domain.times import now
 from memorist.retrieval.evidence.block import EvidenceBlock
 from memorist.retrieval.evidence.selection import Query, select_evidence
 from memorist.retrieval.profile.block import ProfileBlock, build_profile
 from memorist.retrieval.profile.statements import Statements
 from memorist.retrieval.query.follow_ups import interleaved, searches
-from memorist.retrieval.query.parse import ParsedQuery
+from memorist.retrieval.query.parse import ParsedQuery, read_question
 from memorist.retrieval.query.types import policy_for
 from memorist.services import Services
 from memorist.text.split import estimate_tokens
@@ -42,7 +43,8 @@ def gather_context(
     text = checks.read_text(query, "query", settings, "max_query_bytes")
     room = checks.read_count(max_tokens, "max_tokens")
     wants_profile = checks.read_flag(profile, "profile")
-    texts = searches(text, [said for _, said in read_history(history, settings)], languages)
+    earlier = [said for _, said in read_history(history, settings)]
+    texts = searches(text, earlier, languages)
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
@@ -63,6 +65,10 @@ def gather_context(
     classifier = services.classifier
     queries = [Query.of(one, services.query_vector(one.text), classifier) for one in parsed if hits]
     own = next((one for one, said in zip(queries, texts, strict=False) if said == text), None)
+    if hits and text.strip() and not own and not earlier[-1].rstrip().endswith(("?", "？")):
+        # It has no word to search for, as "ok", and answers nothing.
+        bare = read_question(text, now().date(), (), languages)
+        own = Query.of(bare, services.query_vector(bare.text), classifier)
     with open_search_scope(services, sized) as (view, scope):
         statements, block = Statements.of(view, classifier), ProfileBlock()
         if wants_profile:

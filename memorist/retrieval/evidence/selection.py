@@ -5,7 +5,8 @@ themselves on its subject, and only hits that match it closely. Small talk gets 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +21,16 @@ from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.view import View, best
 
-_SMALL_TALK, _ABOUT_THE_PAST, _WANTS_ADVICE = 0.5, 0.3, 0.3
-# The least centred cosine of a statement to a request for advice, and to any other turn.
-_FOR_ADVICE, _FOR_OTHER_TURNS = 0.12, 0.3
-_MOST_STATEMENTS, _STATEMENTS_BESIDE_HITS = 10, 3
-# The least relevance of a hit: the best for a question about the past; any for another turn; and
-# an earlier request or reply, which resembles every later task of its kind.
-_ANSWERABLE, _RELEVANT, _SAME_TASK = 0.1, 0.35, 0.75
-_MOST_EARLIER_TASKS = 2
+_SMALL_TALK, _ABOUT_THE_PAST, _WANTS_ADVICE, _IS_TASK = 0.5, 0.3, 0.1, 0.5
+_MOST_STATEMENTS, _STATEMENTS_BESIDE_HITS = 12, 3
+# What being surely about the user adds to a statement's cosine.
+_SELF_WEIGHT = 0.15
+# The least relevance of the best hit, for a question about the past to get any.
+_ANSWERABLE = 0.1
+# The least relevance of an earlier request or reply, which resembles every task of its kind.
+_SAME_TASK, _MOST_EARLIER_TASKS = 0.75, 2
+# For a question about the past, how many hits come before statements and the assistant's replies.
+_LEADING_HITS = 5
 _WORDS_WEIGHT = 0.3
 # A turn with no more content words than this may lean on the turns before it.
 _LEANING_TERMS = 4
@@ -49,16 +52,37 @@ class Query:
 
     @property
     def is_small_talk(self) -> bool:
-        return self.labels["smalltalk"] >= _SMALL_TALK
+        least = _SMALL_TALK / 3 if len(self.parsed.terms) <= 1 else _SMALL_TALK
+        return self.labels["smalltalk"] >= least and not self.parsed.speakers
 
     @property
     def asks_about_the_past(self) -> bool:
-        parsed = self.parsed
-        names_a_field = parsed.speakers or 1 in parsed.kinds.values() or parsed.role == "assistant"
+        parsed, labels = self.parsed, self.labels
+        if parsed.speakers or 1 in parsed.kinds.values() or parsed.role == "assistant":
+            return True
         names_a_time = parsed.is_question and any(not days.ahead for days in parsed.periods)
-        return bool(
-            names_a_field or self.labels["recall"] >= _ABOUT_THE_PAST * (1 - 0.8 * names_a_time)
-        )
+        least = max(_ABOUT_THE_PAST, labels["task"] / 2, labels["advice"] / 2)
+        return labels["recall"] >= (least / 5 if names_a_time else least)
+
+    @property
+    def floor(self) -> "Floor":
+        """How close evidence must be, if the turn is not about the past."""
+        is_task, is_personal = self.labels["task"] >= _IS_TASK, self.parsed.role == "user"
+        asks_for_them = is_personal and self.parsed.is_question and not is_task
+        if self.labels["advice"] >= _WANTS_ADVICE or asks_for_them:
+            return _FOR_ADVICE
+        return _FOR_TASKS if is_task and not is_personal else _FOR_OTHER_TURNS
+
+
+class Floor(NamedTuple):
+    """The least score of a statement, and the least relevance of a hit."""
+
+    statement: float
+    hit: float
+
+
+# What should shape advice often shares little with the request: "I hate crowds", "Plan my Sunday".
+_FOR_ADVICE, _FOR_OTHER_TURNS, _FOR_TASKS = Floor(0.2, 0.45), Floor(0.38, 0.35), Floor(0.42, 0.52)
 
 
 @dataclass(frozen=True)
@@ -84,14 +108,14 @@ def select_evidence(
 ) -> list[Choice]:
     """Order what bears on the turn, best first.
 
-    `queries` are the searches behind `hits`, the likelier reading first. `turn` is the one of
-    them that is the turn's own words, if it has any that can be searched for.
+    `queries` are the searches behind `hits`, the likelier reading first. `turn` is the turn's own
+    words, or None if they only answer the assistant's question.
     """
     cache, filters = view.cache, scope.filters
     # Something may have been forgotten since the search.
     found = [(hit, cache.unit_at(hit.id, filters.as_of)) for hit in hits]
     present = [(hit, unit) for hit, unit in found if unit is not None]
-    if not present or (turn and turn.is_small_talk and not turn.parsed.speakers):
+    if not present or (turn and turn.is_small_talk):
         return []
     if turn and len(turn.parsed.terms) > _LEANING_TERMS:
         queries = [turn]
@@ -109,22 +133,30 @@ def select_evidence(
         named = parsed.speakers or parsed.periods or parsed.kinds
         if not (is_narrowed or named or relevance.max() >= _ANSWERABLE):
             return []
-        said = _statements(view, scope, statements, queries, user_id, _FOR_OTHER_TURNS)
+        said = _statements(view, scope, statements, queries, user_id, _FOR_OTHER_TURNS.statement)
         # The reply that leads the search may be all that holds the answer.
         replies = [choice for choice in choices[1:] if choice.is_background]
-        leading = [choices[0], *(choice for choice in choices[1:] if not choice.is_background)]
+        leading = [
+            replace(choices[0], is_background=False),
+            *(choice for choice in choices[1:] if not choice.is_background),
+        ]
         return _distinct(
-            [*leading[:5], *said[:_STATEMENTS_BESIDE_HITS], *replies[:2], *leading[5:], *replies]
+            [
+                *leading[:_LEADING_HITS],
+                *said[:_STATEMENTS_BESIDE_HITS],
+                *replies[:2],
+                *leading[_LEADING_HITS:],
+                *replies,
+            ]
         )
 
-    is_advice = any(query.labels["advice"] >= _WANTS_ADVICE for query in queries)
-    least = _FOR_ADVICE if is_advice else _FOR_OTHER_TURNS
-    said = _statements(view, scope, statements, queries, user_id, least)
+    floor = min(query.floor for query in queries)
+    said = _statements(view, scope, statements, queries, user_id, floor.statement)
     close, tasks = [], []
     for choice, value in zip(choices, relevance.tolist(), strict=True):
         if choice.is_background or choice.unit in statements.requests:
             tasks += [choice] if value >= _SAME_TASK else []
-        elif value >= _RELEVANT:
+        elif value >= floor.hit:
             close.append(choice)
     whole = {choice.unit: choice for choice in close}
     return _distinct([*(whole.get(c.unit, c) for c in said), *close, *tasks[:_MOST_EARLIER_TASKS]])
@@ -155,18 +187,19 @@ def _statements(
 ) -> list[Choice]:
     """The messages in which the user says of themselves what is nearest to the turn in meaning."""
     units = statements.units
-    cosines = np.max([statements.vectors @ query.vector for query in queries], axis=0)
-    rows = np.flatnonzero((cosines >= least) & scope.eligible[units])
+    scores = np.max([statements.vectors @ query.vector for query in queries], axis=0)
+    scores += _SELF_WEIGHT * statements.certainty
+    rows = np.flatnonzero((scores >= least) & scope.eligible[units])
     rows = rows[is_the_users(scope, units[rows], user_id)]
     by_unit: dict[int, list[Statement]] = {}
-    for row in rows[best(cosines[rows], _MOST_STATEMENTS)].tolist():
+    for row in rows[best(scores[rows], _MOST_STATEMENTS)].tolist():
         # An instruction that still stands is in the profile.
         if (one := statements.all[row]).kinds.isdisjoint({"instruction", "withdrawal"}):
             by_unit.setdefault(one.unit, []).append(one)
     ids, outdated = view.cache.ids, Succession.of(scope).replaced
     sources, choices = view.ledger.sources(ids[unit] for unit in by_unit), []
     for unit, said in by_unit.items():
-        score = float(cosines[said[0].row])
+        score = float(scores[said[0].row])
         why, is_outdated = {"statement": score}, unit in outdated
         hit = source_hit(sources[ids[unit]], score=score, why=why, superseded=is_outdated)
         choices.append(Choice(hit, unit, said))

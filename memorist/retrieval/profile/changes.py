@@ -1,14 +1,16 @@
 """Dropping the profile's items that were repeated, replaced or withdrawn later."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from memorist.retrieval.profile.classifier import TOPICS
 from memorist.retrieval.profile.select import Item
 from memorist.text.terms import terms, tokens
 
-_ON_TOPIC = 0.5
+_ON_TOPIC = 0.25
+# The least probability of a name, fact or instruction that may replace an earlier one.
+_SURE = 0.7
 # The least likeness of a withdrawal to the instruction that it means.
-_WITHDRAWN = 0.42
+_WITHDRAWN, _WITHDRAWN_ON_TOPIC = 0.35, 0.2
 _WORDS_WEIGHT = 0.5
 # "Scrap that" means an instruction from within this many messages.
 _JUST_SAID = 3
@@ -31,7 +33,12 @@ def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[Item
             and not (old.is_judged and item.is_judged)
             and old.order[1] != item.order[1]
         }
-        gone = [key for key, old in open_to_change.items() if _replaces(item, old)]
+        sure = {
+            k
+            for k in item.kinds - {"withdrawal"}
+            if item.is_judged or item.labels.get(k, 0) >= _SURE
+        }
+        gone = [key for key, old in open_to_change.items() if _covers(_topics(item, sure), old)]
         if "withdrawal" in item.kinds:
             gone += _withdrawn(item, open_to_change, languages)
         for key in gone:
@@ -41,36 +48,43 @@ def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[Item
     return list(standing.values())
 
 
-def _topics(item: Item) -> set[str]:
+def _topics(item: Item, kinds: Set[str]) -> set[str]:
     """The things with one value at a time that it speaks of, and "other" for any other rule."""
-    found = {"name"} & item.kinds
-    for kinds, topics in TOPICS.items():
-        if not item.kinds.isdisjoint(kinds):
-            found |= {t for t in topics if item.labels.get(t, 0) >= _ON_TOPIC}
-    if "instruction" in item.kinds and found.isdisjoint(TOPICS["instruction", "withdrawal"]):
+    found = {"name"} & kinds
+    for of, topics in TOPICS.items():
+        if not kinds.isdisjoint(of):
+            chances = {topic: item.labels.get(topic, 0) for topic in topics}
+            least = max(_ON_TOPIC, 0.8 * max(chances.values()))
+            found |= {topic for topic in topics if chances[topic] >= least}
+    if "instruction" in kinds and found.isdisjoint(TOPICS["instruction", "withdrawal"]):
         found.add("other")
     return found
 
 
-def _replaces(new: Item, old: Item) -> bool:
-    """It must give a new value for all that the old one says."""
-    topics = _topics(old)
-    return bool(topics) and "other" not in topics and topics <= _topics(new)
+def _covers(topics: Set[str], old: Item) -> bool:
+    """Whether all that the old item says is on those topics."""
+    own = _topics(old, old.kinds)
+    return bool(own) and "other" not in own and own <= topics
 
 
 def _withdrawn(
     withdrawal: Item, earlier: dict[tuple[str, ...], Item], languages: Sequence[str]
 ) -> list[tuple[str, ...]]:
-    instructions = {key: old for key, old in earlier.items() if "instruction" in old.kinds}
-    if "everything" in _topics(withdrawal):
-        return list(instructions)
-    if not instructions or any(_replaces(withdrawal, old) for old in instructions.values()):
-        return []
-    likeness = {key: _likeness(withdrawal, old, languages) for key, old in instructions.items()}
-    nearest, latest = max(likeness, key=likeness.__getitem__), list(instructions)[-1]
-    if likeness[nearest] >= _WITHDRAWN:
+    """The instructions that it means: by topic, else by likeness, else the one just given."""
+    rules = {key: old for key, old in earlier.items() if "instruction" in old.kinds}
+    is_sure, topics = withdrawal.labels["withdrawal"] >= _SURE, _topics(withdrawal, {"withdrawal"})
+    if not rules or (is_sure and withdrawal.labels["everything"] >= _SURE):
+        return list(rules)
+    likeness = {key: _likeness(withdrawal, old, languages) for key, old in rules.items()}
+    least = _WITHDRAWN_ON_TOPIC if is_sure else _WITHDRAWN
+    if on_topic := [k for k in rules if _covers(topics, rules[k]) and likeness[k] >= least]:
+        return on_topic
+    nearest, latest = max(likeness, key=likeness.__getitem__), list(rules)[-1]
+    if likeness[nearest] >= _WITHDRAWN + _WITHDRAWN_ON_TOPIC * (not is_sure):
         return [nearest]
-    return [latest] if withdrawal.order[1] - instructions[latest].order[1] <= _JUST_SAID else []
+    return (
+        [latest] if is_sure and withdrawal.order[1] - rules[latest].order[1] <= _JUST_SAID else []
+    )
 
 
 def _likeness(one: Item, other: Item, languages: Sequence[str]) -> float:

@@ -54,7 +54,9 @@ _STEPS, _RATE, _PENALTY = 120, 0.4, 0.05
 _BATCH = 96
 # The share of an English sentence's words and pairs that the examples hold.
 _USUALLY_KNOWN = 0.4
-_HAS_WORD_MODEL = np.array([all(n not in topics for topics in TOPICS.values()) for n in LABELS])
+# How much say the words have. Most illnesses are words that the examples lack.
+_SAY = {"safety": 0.25} | {topic: 0.0 for topics in TOPICS.values() for topic in topics}
+_WORDS_SAY = np.array([_SAY.get(label, 0.5) for label in LABELS])
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Classifier:
         logits = self.centred(vector) @ self.weights[:size] + self.weights[-1]
         logits += self.weights[size + words].sum(axis=0) / max(len(keys), 1) ** 0.5
         both, by_words = _sigmoid(logits).reshape(2, -1)
-        say = min(len(words) / max(len(keys), 1) / _USUALLY_KNOWN, 1) / 2 * _HAS_WORD_MODEL
+        say = min(len(words) / max(len(keys), 1) / _USUALLY_KNOWN, 1) * _WORDS_SAY
         return dict(zip(LABELS, (both ** (1 - say) * by_words**say).tolist(), strict=True))
 
     def save(self, file: Path | IO[bytes]) -> None:

@@ -9,28 +9,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memorist.domain.arrays import Ints, Mask, Vectors
+from memorist.domain.arrays import Floats, Ints, Mask, Vectors
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.retrieval.filters import SearchScope
-from memorist.retrieval.profile.classifier import Classifier, Labels, word_keys
+from memorist.retrieval.profile.classifier import SELF_LABELS, Classifier, Labels, word_keys
 from memorist.stores.indexes.columns import NONE, Columns
-from memorist.stores.indexes.passages import SENTENCE, TERM, TRAIT, Passage, SentenceTraits
+from memorist.stores.indexes.passages import SENTENCE, TERM, TRAIT, VECTOR, Passage, SentenceTraits
 from memorist.stores.ledger.unseen import sentences_after
 from memorist.stores.view import View
 from memorist.text.own_words import own_sentences
 
 # The least probability for each label. A missed allergy costs more than a line of junk.
 THRESHOLDS = {
-    "safety": 0.3,
-    "instruction": 0.4,
+    "safety": 0.33,
+    "instruction": 0.5,
     "name": 0.4,
     "identity": 0.7,
     "work": 0.7,
-    "withdrawal": 0.4,
+    "withdrawal": 0.3,
 }
 _ABOUT_SELF, _QUOTING, _SECRET = 0.3, 0.4, 0.2
 # A longer message is often pasted, or the brief for one piece of work.
 _USUAL_SENTENCES = 6
+# One word makes this many keys: itself, and a pair with each end of the sentence.
+_LONE_WORD_KEYS = 3
 _CODE = re.compile(r"\d[\d -]{5,}\d|(?<!\S)(?=\S*\d)(?=\S*[A-Za-z]\S*[A-Za-z])[!-~]{9,}")
 _DATE = re.compile(r"\b\d{4}-\d\d(?:-\d\d)?\b")
 
@@ -83,7 +85,7 @@ class Statements:
         self.requests: set[int] = set()
         """The user's messages that ask for something and tell nothing."""
         vector = np.dtype([("values", np.float32, len(classifier.mean))])
-        self._columns = Columns(unit=(np.int64, 0), vector=(vector, 0))
+        self._columns = Columns(unit=(np.int64, 0), certainty=(np.float64, 0), vector=(vector, 0))
         self._last_key = self._units_seen = 0
 
     @classmethod
@@ -102,6 +104,11 @@ class Statements:
         return self._columns["unit"]
 
     @property
+    def certainty(self) -> Floats:
+        """For each, the probability that it is about the user."""
+        return self._columns["certainty"]
+
+    @property
     def vectors(self) -> Vectors:
         """The centred vector of each."""
         vectors: Vectors = self._columns["vector"]["values"]
@@ -114,11 +121,13 @@ class Statements:
             if unit == pasted:
                 continue
             span = SentenceTraits(*np.frombuffer(traits, TRAIT).astype(int).tolist())
-            vector = np.frombuffer(blob, "<f4")
-            labels = self.classifier.label(vector, np.frombuffer(terms, TERM))
+            vector, keys = np.frombuffer(blob, VECTOR), np.frombuffer(terms, TERM)
+            labels = self.classifier.label(vector, keys)
             if span.may_introduce and labels["quoting"] >= _QUOTING:
                 pasted = unit
-            kinds = _kinds(labels, span.sentence_count)
+            kinds = (
+                _kinds(labels, span.sentence_count) if len(keys) > _LONE_WORD_KEYS else frozenset()
+            )
             if unit != pasted and not span.is_fragment and (kinds or labels["self"] >= _ABOUT_SELF):
                 self._add(
                     Statement(unit, span.start, span.end, labels, kinds, len(self.all)), vector
@@ -130,7 +139,11 @@ class Statements:
     def _add(self, statement: Statement, vector: Vectors) -> None:
         self.all.append(statement)
         self.by_source.setdefault(statement.unit, []).append(statement)
-        self._columns.extend(1, unit=statement.unit)
+        self._columns.extend(
+            1,
+            unit=statement.unit,
+            certainty=max(map(statement.labels.__getitem__, ("self", *SELF_LABELS))),
+        )
         self.vectors[-1] = self.classifier.centred(vector)
         if statement.kinds:
             self.for_profile.append(statement)

@@ -30,7 +30,7 @@ _SHORT_REPLY_TERMS = 3
 _FILLER_TERMS, _FILLER = 8, 0.5
 _BACKGROUND_TOKENS, _QUESTION_CHARS = 120, 200
 # Of a longer message, only the sentences that it was chosen for are shown.
-_WHOLE_CHARS = 300
+_WHOLE_CHARS = 200
 
 
 class _Line(NamedTuple):

@@ -128,7 +128,11 @@ class Statements:
             kinds = (
                 _kinds(labels, span.sentence_count) if len(keys) > _LONE_WORD_KEYS else frozenset()
             )
-            if unit != pasted and not span.is_fragment and (kinds or labels["self"] >= _ABOUT_SELF):
+            if (
+                unit != pasted
+                and not span.is_fragment
+                and (kinds or labels["self"] >= max(_ABOUT_SELF, labels["task"]))
+            ):
                 self._add(
                     Statement(unit, span.start, span.end, labels, kinds, len(self.all)), vector
                 )

@@ -138,6 +138,8 @@ class NoteRecord(BaseModel):
 
     note: Note
     trail: Provenance = Provenance()
+    uses: list[tuple[str, int]] = []
+    """The notes that its text rests on, by id and version. `trail` is all that was seen."""
     text_version: int = Field(1, description="The version that last changed the text.")
     wordings: list[str] = Field([], description="Digests of the statements it stands for.")
     replaced_sources: list[str] = Field([], description="Sources that a correction overruled.")

@@ -31,5 +31,5 @@ if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit("Name the model: python examples/openai_proxy.py MODEL")
     chat(sys.argv[1], "ana", "I am allergic to peanuts.")
-    chat(sys.argv[1], "ana", "What am I allergic to?")
-    chat(sys.argv[1], "ben", "What am I allergic to?")
+    chat(sys.argv[1], "ana", "Suggest a snack.")
+    chat(sys.argv[1], "ben", "Suggest a snack.")

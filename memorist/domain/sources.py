@@ -13,6 +13,8 @@ STATED_FACT = "fact"
 INTERACTION = "interaction"
 # The role of anyone in a chat among people who is not known to be the user.
 PARTICIPANT = "participant"
+# The metadata key of a source that a model wrote through a tool.
+RELAYED = "relayed"
 
 
 class Source(BaseModel):

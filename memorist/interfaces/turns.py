@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Turn, read_turns
-from memorist.domain.results import Receipt
+from memorist.domain.results import Context, Receipt
 from memorist.domain.settings import Settings
 from memorist.domain.times import now
 
@@ -47,21 +47,22 @@ def recall_for_turn(
     namespace: str | None = None,
     session_id: str | None = None,
     max_tokens: int = 1500,
-) -> str:
-    """The context block for what the user said last, or ""."""
+    profile: bool = True,
+    filters: Mapping[str, Any] | None = None,
+) -> Context:
+    """The profile, and the evidence for what the user said last. With no words, no evidence."""
     chat = _read_chat(messages)
     start = _turn_start(chat)
     question = "\n".join(turn.text for turn in chat[start:] if turn.role == "user").strip()
-    if not question:
-        return ""
     session = session_id or _session_of(chat)
     # A thread's own messages are worth their tokens only once the model no longer sees them all.
+    # Until then they stay out of the profile too, so the system message does not change.
     shown = {turn.text for turn in chat}
     stored = memory.sources(
         user_id=user_id, namespace=namespace, session_id=session, limit=len(chat) + 1
     )
     in_view = len(stored) <= len(chat) and all(source.text in shown for source in stored)
-    earlier = [turn for turn in chat[:start] if turn.text.strip()][-_HISTORY_TURNS:]
+    earlier = [turn for turn in chat[:start] if question and turn.text.strip()][-_HISTORY_TURNS:]
     return memory.context(
         as_query(question),
         user_id=user_id,
@@ -69,7 +70,23 @@ def recall_for_turn(
         max_tokens=max_tokens,
         history=[{"role": turn.role, "content": as_query(turn.text)} for turn in earlier],
         exclude_session=session if stored and in_view else None,
-    ).text
+        profile=profile,
+        **(filters or {}),
+    )
+
+
+def appended(content: object, block: str) -> Any:
+    """A message's content, which is text or a list of parts, with a block at its end."""
+    if isinstance(content, list):
+        return [*content, {"type": "text", "text": block}]
+    return f"{content}\n\n{block}" if content else block
+
+
+def prepended(content: object, block: str) -> Any:
+    """A message's content with a block at its head."""
+    if isinstance(content, list):
+        return [{"type": "text", "text": block}, *content]
+    return f"{block}\n\n{content}" if content else block
 
 
 def remember_turn(

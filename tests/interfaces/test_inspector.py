@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from memorist import Memory
 from tests.support.data.inspector_story import IN_LYON, IN_PORTO, MOVE, USER, chromium, tell_story
+from tests.support.data.profiles import ALLERGY, INSTRUCTION, STANDING
 from tests.support.scripted import MODEL, Fault, ScriptedServer, fact, facts, verbatim
 from tests.support.serving import serve_command, serving
 
@@ -47,6 +48,9 @@ def store(browser, script, tmp_path_factory):
         plain.remember(chat, user_id="plain", session_id="garden", at="2025-01-01")
         plain.remember("I sold the hives.", user_id="plain", session_id="sale", at="2025-06-01")
         plain.remember("The audit is due.", user_id="plain", namespace="office")
+        plain.remember(STANDING, user_id="bea", at="2025-02-03")
+        mail = {"kind": "email", "text": "The boiler is due a service.", "at": "2025-03-04"}
+        plain.add_records([mail], user_id="bea")
         plain.add_facts([f"Locker {n} is taken." for n in range(105)], user_id="many")
     settings = {"background": False, "max_attempts": 2}
     with Memory(folder, model=MODEL, base_url=script.url, settings=settings) as memory:
@@ -105,7 +109,7 @@ def test_the_command_serves_the_page_and_counts_model_calls(visit, folder, serve
     with serve_command(folder, "--model", MODEL, "--base-url", server.url) as (_, base):
         said = {"messages": "I keep bees.", "user_id": "ana"}
         httpx.post(f"{base}/v1/remember", json=said, timeout=120).raise_for_status()
-        page = visit(base=base)
+        page = visit("view=notes", base=base)
         card(page, "I keep bees.").click()
         expect(page.locator("#detail mark")).to_have_text("I keep bees.")
         page.wait_for_load_state("networkidle")
@@ -113,8 +117,48 @@ def test_the_command_serves_the_page_and_counts_model_calls(visit, folder, serve
     assert 'memorist_model_calls_total{agent="extractor",outcome="ok"} 1.0' in metrics
 
 
+def test_it_opens_on_the_profile_where_lines_are_pinned_and_unpinned(visit, store):
+    page = visit("user=bea", viewport={"width": 360, "height": 700})
+    about, unpinned = (page.get_by_role("region", name=n) for n in ("About the user", "Unpinned"))
+    expect(page.get_by_role("region", name="Standing instructions")).to_contain_text(INSTRUCTION)
+    expect(about.locator(".line", has_text=ALLERGY)).to_contain_text("3 Feb 2025")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    press(about.locator(".line", has_text=ALLERGY), "Unpin")
+    expect(unpinned).to_contain_text(ALLERGY)
+    expect(about).not_to_contain_text(ALLERGY)
+    assert ALLERGY not in store.profile(user_id="bea").text
+    press(unpinned, "Pin")
+    expect(about.locator(".line", has_text=ALLERGY)).to_contain_text("pinned")
+    expect(unpinned).to_have_count(0)
+
+    open_tab(page, "Sources")
+    card(page, "boiler").click()
+    press(page.locator("#detail"), "Pin")
+    expect(page.locator(".notice")).to_contain_text("Pinned")
+    page.keyboard.press("Escape")
+    open_tab(page, "Profile")
+    expect(about).to_contain_text("boiler")
+    expect(page.locator("details .text")).to_have_text(store.profile(user_id="bea").text)
+    page.locator("#day").fill("2025-02-10")
+    expect(about).not_to_contain_text("boiler")
+
+
+def test_a_pinned_note_shows_its_quote_and_a_failed_pin_says_why(visit, store, script):
+    said = "Last spring we got a greyhound."
+    script.queue("extractor", facts(fact("The user got a greyhound.")))
+    store.remember(said, user_id="walker", at="2025-07-01")
+    page = visit("user=walker&view=notes", refusals=[404])
+    card(page, "greyhound").click()
+    press(page.locator("#detail"), "Pin")
+    open_tab(page, "Profile")
+    expect(page.locator(".line q")).to_have_text([said])
+    store.forget_user("walker")
+    press(page.locator(".line"), "Unpin")
+    expect(page.locator(".notice")).to_contain_text("Unpin failed")
+
+
 def test_the_slider_drives_every_view(visit):
-    page = visit(f"user={USER}")
+    page = visit(f"user={USER}&view=notes")
     expect(page.locator(".note[data-superseded]")).to_have_text([re.compile(IN_LYON)])
     card(page, IN_PORTO).click()
     page.get_by_role("slider").fill("60")
@@ -135,7 +179,7 @@ def test_the_slider_drives_every_view(visit):
 
 
 def test_a_late_response_does_not_replace_a_newer_one(visit):
-    page, held = visit(f"user={USER}"), []
+    page, held = visit(f"user={USER}&view=notes"), []
     expect(page.locator(".note")).to_have_count(11)
     # As if the response had already left the server, too late to be cancelled.
     page.evaluate("() => { const f = fetch; fetch = (u, o) => f(u, { ...o, signal: null }); }")
@@ -167,7 +211,7 @@ def test_the_graph_leads_to_a_notes_sources_links_and_versions(visit):
 
 
 def test_search_shows_each_signals_share(visit, store):
-    page = visit(f"user={USER}")
+    page = visit(f"user={USER}&view=notes")
     search(page, "violin workshop")
     best = store.recall("violin workshop", user_id=USER, k=20)[0]
     hit = page.locator(".hit").first
@@ -182,7 +226,7 @@ def test_search_shows_each_signals_share(visit, store):
 
 def test_correcting_and_forgetting(visit, store):
     store.add_facts("My bike is red.", user_id="edited", at="2025-01-01")
-    page = visit("user=edited", refusals=[400, 422])
+    page = visit("user=edited&view=notes", refusals=[400, 422])
     dialog = page.get_by_role("dialog")
     card(page, "My bike is red.").click()
     press(page, "Correct")
@@ -206,15 +250,18 @@ def test_correcting_and_forgetting(visit, store):
     assert "bike" not in page.content()
 
 
-def test_with_no_model_it_opens_on_sessions(visit):
-    page = visit(f"user={USER}")
+def test_with_no_model_sources_come_by_session(visit):
+    page = visit(f"user={USER}&view=sources")
     page.get_by_label("User").select_option("plain")
+    expect(page.locator("#view")).to_contain_text("Nothing in the profile")
+    open_tab(page, "Sources")
     expect(page.locator(".turn .text")).to_have_text(["I sold the hives.", "I keep bees.", "Oh!"])
     card(page, "hives").click()
     press(page, "Forget session")
     press(page.get_by_role("dialog"), "Forget")
     expect(page.locator(".session h3")).to_have_text(["garden"])
     page.get_by_label("Namespace").select_option("office")
+    open_tab(page, "Sources")
     expect(page.locator(".turn .text")).to_have_text(["The audit is due."])
     open_tab(page, "Notes")
     expect(page.locator("#view")).to_contain_text("No notes yet")
@@ -229,7 +276,7 @@ def test_failed_work_is_parked_and_retried(visit, script, open_memory):
         "extractor", Fault(401, "bad key"), Fault(401), facts(fact("The user likes figs."))
     )
     with serving(memory) as base:
-        page = visit(base=base)
+        page = visit("view=sources", base=base)
         expect(page.locator("#view")).to_contain_text("Nothing is stored here yet")
         memory.remember("I like figs.", user_id="ana")
         press(page, "Refresh")
@@ -246,12 +293,17 @@ def test_failed_work_is_parked_and_retried(visit, script, open_memory):
 def test_markup_shows_as_text(visit, store):
     store.add_facts(MARKUP, user_id=MARKUP, namespace=MARKUP)
     store.remember(MARKUP, user_id=MARKUP, namespace=MARKUP, session_id=MARKUP)
-    page = visit(f"user={USER}")
+    page = visit(f"user={USER}&view=notes")
     injected = page.locator("body script, img[onerror], b:text-is('hi')")
     page.get_by_label("User").select_option(MARKUP)
+    open_tab(page, "Notes")
     page.locator(".note", has_text=MARKUP).click()
     expect(page.locator("#detail .lead")).to_have_text(MARKUP)
     expect(page.get_by_label("Namespace")).to_have_text(MARKUP)
+    expect(injected).to_have_count(0)
+    press(page, "Pin")
+    open_tab(page, "Profile")
+    expect(page.locator(".line .text")).to_have_text([MARKUP])
     expect(injected).to_have_count(0)
     open_tab(page, "Sources")
     expect(page.locator(".session h3").first).to_have_text(MARKUP)
@@ -264,7 +316,7 @@ def test_markup_shows_as_text(visit, store):
 
 
 def test_many_notes_come_in_pages(visit):
-    page = visit("user=many")
+    page = visit("user=many&view=notes")
     expect(page.locator(".pager")).to_contain_text("1–100 of 105 notes")
     expect(page.locator(".note")).to_have_count(100)
     press(page, "Older")
@@ -275,7 +327,7 @@ def test_many_notes_come_in_pages(visit):
 
 def test_it_asks_for_a_key_and_shows_a_refusal(visit, store):
     with serving(store, keys={"right-key-0123456789": USER}) as base:
-        page = visit("user=plain", base=base, refusals=[401, 403])
+        page = visit("user=plain&view=notes", base=base, refusals=[401, 403])
         page.get_by_label("API key").fill("wrong")
         press(page, "Unlock")
         expect(page.get_by_role("alert")).to_have_text("The server refused that key.")
@@ -283,6 +335,7 @@ def test_it_asks_for_a_key_and_shows_a_refusal(visit, store):
         press(page, "Unlock")
         expect(page.get_by_role("alert")).to_contain_text("This key is tied to another user")
         page.get_by_label("User").select_option(USER)
+        open_tab(page, "Notes")
         expect(card(page, IN_PORTO)).to_be_visible()
         press(page, "Change key")
         expect(page.get_by_label("API key")).to_be_visible()
@@ -290,7 +343,9 @@ def test_it_asks_for_a_key_and_shows_a_refusal(visit, store):
 
 
 def test_keyboard_narrow_width_and_themes(visit):
-    page = visit(f"user={USER}", color_scheme="dark", viewport={"width": 360, "height": 700})
+    page = visit(
+        f"user={USER}&view=notes", color_scheme="dark", viewport={"width": 360, "height": 700}
+    )
     expect(page.locator(".note")).to_have_count(11)
     page.get_by_role("tab", name="Notes").focus()
     page.keyboard.press("Tab")

@@ -5,25 +5,22 @@ from dataclasses import dataclass
 from uuid import uuid4
 
 import pytest
-from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, SummarizationMiddleware
 from langchain_core.language_models import FakeListChatModel
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 from pydantic import BaseModel
 
 from memorist import InvalidInputError, StoreError
-from memorist.domain.messages import CONTEXT_OPEN
-from memorist.langchain import MemoryMiddleware, MemoryNodes
+from memorist.langchain import MemoryMiddleware
+from tests.support.data.profiles import EVIDENCE
 from tests.support.hosts import (
     FACT,
     HOST,
     QUESTION,
     Watched,
+    agent,
     calling,
-    host_model,
+    graph,
     shown,
     texts,
     thread,
@@ -31,33 +28,6 @@ from tests.support.hosts import (
 from tests.support.scripted import Fault, fact, facts
 
 pytestmark = pytest.mark.slow
-
-
-def weather() -> str:
-    """Today's weather."""
-    return "Sunny"
-
-
-def agent(server, memory, *others, schema=None, saved=True, **options):
-    return create_agent(
-        host_model(server),
-        [weather],
-        system_prompt="Be brief.",
-        middleware=[MemoryMiddleware(memory, **options), *others],
-        context_schema=schema,
-        checkpointer=InMemorySaver() if saved else None,
-    )
-
-
-def graph(server, memory, **options):
-    nodes, builder = MemoryNodes(memory, **options), StateGraph(MessagesState)
-    builder.add_node("chat", nodes.chat(host_model(server), system_prompt="Be brief."))
-    builder.add_node("tools", ToolNode([weather])).add_node("remember", nodes.remember)
-    builder.add_edge(START, "chat").add_edge("tools", "chat")
-    builder.add_conditional_edges(
-        "chat", tools_condition, {"tools": "tools", "__end__": "remember"}
-    )
-    return builder.compile(checkpointer=InMemorySaver())
 
 
 hosts = pytest.mark.parametrize("host", [agent, graph])
@@ -151,7 +121,7 @@ def test_a_turn_searches_once_and_sends_only_itself(server, memory, host):
     server.queue(HOST, calling("weather"), calling("weather"))
     say(app, QUESTION, user_id="ana")
     assert watched.given("context") == ["Hello.", QUESTION]
-    assert [request.text.count(CONTEXT_OPEN) for request in server.requests[1:]] == [1, 1, 1]
+    assert [request.text.count(EVIDENCE) for request in server.requests[1:]] == [1, 1, 1]
     assert [m["content"] for m in watched.given("remember")[1]] == [QUESTION, "Noted."]
 
 
@@ -168,7 +138,7 @@ def test_nothing_of_ours_is_in_checkpoints_or_streams(server, modelled, host):
     assert "The user keeps bees." in [note.text for note in modelled.notes(user_id="ana")]
     for seen in (repr(events), repr(saved)):
         assert "Noted." in seen
-        assert [word for word in ("Porto", CONTEXT_OPEN, "keeps", "receipt") if word in seen] == []
+        assert [word for word in ("Porto", EVIDENCE, "keeps", "receipt") if word in seen] == []
     assert {point.config["configurable"]["checkpoint_ns"] for point in saved} == {""}
 
 

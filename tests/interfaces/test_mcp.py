@@ -185,10 +185,14 @@ def test_tools_say_what_they_change_and_read_only_changes_nothing(shared):
     def listed(**access):
         return within(in_process(lambda: shared, **access), ClientSession.list_tools).tools
 
-    assert {t.name for t in listed() if t.annotations.destructiveHint} == {"correct", "forget"}
+    assert {t.name for t in listed() if t.annotations.destructiveHint} == {
+        "unpin",
+        "correct",
+        "forget",
+    }
     assert not re.search(r"user_id|namespace|\$ref", str([t.inputSchema for t in listed()]))
     hints = {tool.name: tool.annotations.readOnlyHint for tool in listed(read_only=True)}
-    assert hints == dict.fromkeys(["recall", "answer", "notes", "why"], True)
+    assert hints == dict.fromkeys(["recall", "answer", "notes", "why", "profile"], True)
     assert "--read-only" in call(in_process(lambda: shared, "cy", read_only=True), "remember")
     assert "cy" not in shared.users()
 

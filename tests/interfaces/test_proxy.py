@@ -13,7 +13,6 @@ import openai
 import pytest
 
 from memorist import Memory, StoreError
-from memorist.domain.messages import CONTEXT_OPEN
 from memorist.interfaces.http.proxy import memory as proxy_memory
 from memorist.interfaces.http.proxy.replies import Reply
 from tests.support.paths import CHECKOUT
@@ -290,7 +289,7 @@ def test_modes(rig, mode, where):
     name = "X-Memorist-Mode" if where == "headers" else "mode"
     response = rig.post(QUESTION, **{where: {name: mode}})
     assert response.headers["x-memorist-memory"] == mode
-    assert (CONTEXT_OPEN in str(rig.shown)) == (mode != "off")
+    assert (FACT in str(rig.shown)) == (mode != "off")
     assert (QUESTION in rig.stored()) == (mode == "on")
     assert "memorist" not in rig.upstream.got[0].body
 

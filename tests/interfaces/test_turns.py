@@ -4,6 +4,7 @@ import pytest
 
 from memorist import InvalidInputError
 from memorist.interfaces.turns import read_mode, recall_for_turn, remember_turn
+from tests.support.data.profiles import ALLERGY
 from tests.support.hosts import FACT, QUESTION, texts
 
 
@@ -28,7 +29,7 @@ def test_threads_with_one_greeting_and_no_id_stay_apart(memory):
 
 def test_threads_that_open_alike_still_recall_each_other(memory):
     play(memory, chat("Hi", "Hello!", FACT, "Nice."))
-    assert "Porto" in recall_for_turn(memory, chat("Hi", "Hello!", QUESTION), user_id="ana")
+    assert "Porto" in recall_for_turn(memory, chat("Hi", "Hello!", QUESTION), user_id="ana").text
 
 
 @pytest.mark.parametrize("session_id", ["t", None])
@@ -55,20 +56,22 @@ def test_each_tool_round_may_be_remembered(memory):
 def test_a_thread_is_recalled_only_once_it_is_out_of_view(memory):
     where = {"user_id": "ana", "session_id": "t"}
     remember_turn(memory, chat(FACT, "Nice."), **where)
-    assert recall_for_turn(memory, chat(FACT, "Nice.", QUESTION), **where) == ""
-    assert "Porto" in recall_for_turn(memory, chat(QUESTION), **where)
+    assert recall_for_turn(memory, chat(FACT, "Nice.", QUESTION), **where).text == ""
+    assert "Porto" in recall_for_turn(memory, chat(QUESTION), **where).text
 
 
 def test_a_paste_past_the_query_limit_still_gets_context(memory):
     memory.remember(FACT, user_id="ana")
     pasted = "log line\n" * 10_000 + QUESTION
-    assert "Porto" in recall_for_turn(memory, chat(pasted), user_id="ana")
+    assert "Porto" in recall_for_turn(memory, chat(pasted), user_id="ana").text
 
 
-def test_a_chat_with_no_words_of_the_users_does_nothing(memory):
+def test_a_chat_with_no_words_of_the_users_gets_the_profile_and_stores_nothing(memory):
+    memory.remember(ALLERGY, user_id="ana")
     picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
     for messages in ([], [("system", "Be brief."), ("assistant", "Hello!")], [picture]):
-        assert recall_for_turn(memory, messages, user_id="ana") == ""
+        found = recall_for_turn(memory, messages, user_id="ana")
+        assert ALLERGY in found.profile and found.evidence == ""
         assert remember_turn(memory, messages, user_id="ana").stored == []
 
 

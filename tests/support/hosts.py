@@ -1,10 +1,15 @@
-"""A host app's model on the scripted server, and a memory that tells what it was asked."""
+"""Host apps with a model on the scripted server, and a memory that tells what it was asked."""
 
 import json
 from uuid import uuid4
 
+from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
 
+from memorist.langchain import MemoryMiddleware, MemoryNodes
 from tests.support.scripted import MODEL, Raw
 
 # The scripted server's name for a request that none of our agents sent.
@@ -15,6 +20,33 @@ FACT, QUESTION = "I moved to Porto last week.", "Where do I live?"
 def host_model(server):
     server.always(HOST, "Noted.")
     return ChatOpenAI(model=MODEL, base_url=server.url, api_key="none", max_retries=0)
+
+
+def weather() -> str:
+    """Today's weather."""
+    return "Sunny"
+
+
+def agent(server, memory, *others, schema=None, saved=True, **options):
+    return create_agent(
+        host_model(server),
+        [weather],
+        system_prompt="Be brief.",
+        middleware=[MemoryMiddleware(memory, **options), *others],
+        context_schema=schema,
+        checkpointer=InMemorySaver() if saved else None,
+    )
+
+
+def graph(server, memory, **options):
+    nodes, builder = MemoryNodes(memory, **options), StateGraph(MessagesState)
+    builder.add_node("chat", nodes.chat(host_model(server), system_prompt="Be brief."))
+    builder.add_node("tools", ToolNode([weather])).add_node("remember", nodes.remember)
+    builder.add_edge(START, "chat").add_edge("tools", "chat")
+    builder.add_conditional_edges(
+        "chat", tools_condition, {"tools": "tools", "__end__": "remember"}
+    )
+    return builder.compile(checkpointer=InMemorySaver())
 
 
 def calling(name, **arguments):

@@ -15,6 +15,7 @@ from memorist.interfaces.cli.data import (
     erasing,
     importing,
     inspecting,
+    profile,
     reading,
     recommending,
     remember,
@@ -33,6 +34,7 @@ COMMANDS: dict[str, list[Any]] = {
     "Use": [demo.demo, remember.remember, reading.recall, reading.answer, chat.chat],
     "Recommend": [recommending.observe, recommending.recommend],
     "Inspect": [
+        profile.profile,
         reading.notes,
         inspecting.why,
         inspecting.history,
@@ -42,7 +44,7 @@ COMMANDS: dict[str, list[Any]] = {
         inspecting.users,
         inspecting.pending,
     ],
-    "Change": [erasing.correct, erasing.forget, erasing.forget_user],
+    "Change": [profile.pin, profile.unpin, erasing.correct, erasing.forget, erasing.forget_user],
     "Maintain": [
         flush.flush,
         flush.consolidate,

@@ -100,5 +100,6 @@ def hit_text(hit: Hit, why: bool) -> Text:
         text.append("  (superseded)", "yellow")
     if why:
         shares = " + ".join(f"{signal} {share:.2f}" for signal, share in hit.why.items())
-        text.append(plain(f"\n{hit.id}  score {hit.score:.2f} = {shares}", "dim"))
+        score = f"  score {hit.score:.2f} = {shares}" if shares else ""
+        text.append(plain(f"\n{hit.id}{score}", "dim"))
     return text

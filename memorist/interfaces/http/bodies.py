@@ -89,6 +89,7 @@ class BuildContext(Search):
     history: Messages = []
     exclude_session: Id | None = None
     k: Count | None = None
+    profile: bool = True
 
 
 class Ask(Search):
@@ -112,6 +113,10 @@ class ListSources(Page, Read):
 
 
 class Get(Read):
+    id: Id
+
+
+class Pin(ForOwner):
     id: Id
 
 

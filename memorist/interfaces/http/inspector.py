@@ -13,7 +13,14 @@ from memorist.domain.checks import read_id
 from memorist.domain.errors import NotFoundError
 from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Caller
-from memorist.interfaces.http.inspector_reads import NoteGraph, SourcePage, note_graph, source_page
+from memorist.interfaces.http.inspector_reads import (
+    NoteGraph,
+    ProfileLines,
+    SourcePage,
+    note_graph,
+    profile_lines,
+    source_page,
+)
 from memorist.interfaces.http.lanes import in_lane
 from memorist.memory import runner_of
 from memorist.services import Services
@@ -74,6 +81,13 @@ async def namespaces(request: Request, caller: Caller, body: bodies.ForUser) -> 
         return [owner.namespace for owner in services.store.owners(user_id)]
 
     return await _read(request, listed)
+
+
+@router.post("/v1/profile_lines", name="profile_lines")
+async def lines(request: Request, caller: Caller, body: bodies.Read) -> ProfileLines:
+    """The profile line by line, with each line's quotes and date, and what was unpinned."""
+    arguments = body.model_dump() | {"user_id": caller.user(body.user_id)}
+    return await _read(request, lambda services: profile_lines(services, arguments))
 
 
 @router.post("/v1/graph")

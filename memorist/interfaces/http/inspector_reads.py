@@ -1,4 +1,7 @@
-"""The reads that only the inspector needs: pages from the newest back, with what surrounds them."""
+"""The reads that only the inspector needs: the profile by line, and pages from the newest back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, Field
@@ -7,7 +10,13 @@ from memorist.domain.arrays import Ints, Mask
 from memorist.domain.notes import Link, Note
 from memorist.domain.sources import Source
 from memorist.domain.times import from_micros
+from memorist.retrieval.hits import note_hit, source_hit
+from memorist.retrieval.profile.block import build_profile
+from memorist.retrieval.profile.statements import Statements
+from memorist.services import Services
+from memorist.stores.ledger import pins
 from memorist.stores.view import View
+from memorist.workflows.recall.conversation import open_search_scope
 
 _ACTIVITY_BARS = 96
 
@@ -27,6 +36,56 @@ class NoteGraph(BaseModel):
 class SourcePage(BaseModel):
     sources: list[Source] = Field(description="Newest first.")
     total: int = Field(description="The sources at that time, on all pages.")
+
+
+class ProfileLine(BaseModel):
+    id: str = Field(description="Of its note or source, for `pin` and `unpin`.")
+    text: str
+    kinds: list[str] = Field(description="Why it is there, such as safety, instruction or pinned.")
+    at: AwareDatetime | None
+    quotes: list[str] = Field(description="The passages that it rests on.")
+    pinned: bool | None = Field(description="Null if it was neither pinned nor unpinned.")
+
+
+class ProfileLines(BaseModel):
+    text: str = Field(description="As `profile` gives it.")
+    lines: list[ProfileLine] = Field(description="In the order they were said.")
+    unpinned: list[ProfileLine]
+
+
+def profile_lines(services: Services, arguments: Mapping[str, Any]) -> ProfileLines:
+    user_id, classifier = services.owner(arguments).user_id, services.classifier
+    with open_search_scope(services, arguments) as (view, scope):
+        statements, budget = Statements.of(view, classifier), services.settings.profile_tokens
+        block = build_profile(view, scope, statements, user_id, services.languages, budget=budget)
+        lines = [
+            ProfileLine(
+                id=item.hit.id,
+                text=item.text,
+                kinds=sorted(item.kinds),
+                at=item.at if item.hit.time_known else None,
+                quotes=[quote.text for quote in item.quotes],
+                pinned=True if "pinned" in item.kinds else None,
+            )
+            for item in block.items
+        ]
+        unpinned = list(_unpinned(view, scope.filters.as_of))
+    return ProfileLines(text=block.text, lines=lines, unpinned=unpinned)
+
+
+def _unpinned(view: View, as_of: int) -> Iterator[ProfileLine]:
+    ids = [id for id, is_pinned in pins.load(view.ledger).items() if not is_pinned]
+    sources, cache = view.ledger.sources(ids), view.cache
+    for id in ids:
+        if id in sources and cache.units["time"][cache.source_unit[id]] <= as_of:
+            hit, quotes = source_hit(sources[id]), []
+        elif id not in sources and (unit := cache.resolve(id, as_of)) is not None:
+            [note] = view.notes([unit], as_of)
+            hit, quotes = note_hit(note), [quote.text for quote in note.quotes]
+        else:
+            continue
+        at = hit.at if hit.time_known else None
+        yield ProfileLine(id=id, text=hit.text, kinds=[], at=at, quotes=quotes, pinned=False)
 
 
 def note_graph(view: View, as_of: int, page: slice) -> NoteGraph:

@@ -55,7 +55,8 @@ class Binding:
             )
         if unknown := set(self.options) - set(Options.__annotations__):
             raise InvalidInputError(
-                f"There is no option {min(unknown)!r}. Use {', '.join(Options.__annotations__)}."
+                f"There is no option {min(unknown)!r}. Use {', '.join(Options.__annotations__)}. "
+                "A search's filters go in filters={...}."
             )
         on_error = self.options.get("on_error")
         if on_error is not None and not callable(on_error):

@@ -7,10 +7,10 @@ from time import monotonic
 from typing import Any
 
 from cachetools import LRUCache
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
 
-from memorist.domain import checks
 from memorist.interfaces.langchain.binding import Binding, Run
+from memorist.interfaces.langchain.prompting import Prompting, is_summary, is_users
 from memorist.interfaces.langchain.tools import FORGET_TOOL
 from memorist.interfaces.turns import recall_for_turn, remember_turn
 
@@ -26,16 +26,16 @@ class OpenTurn:
 
     run: Run
     messages: list[BaseMessage]
-    context: str = ""
+    profile: str = ""
+    evidence: str = ""
     stale_at: float = float("-inf")
 
 
 class Conversations:
     """The turns under way, each found by the id of any of its messages."""
 
-    def __init__(self, binding: Binding, max_tokens: int, wait: bool) -> None:
-        self._binding, self._wait = binding, wait
-        self._max_tokens = checks.read_count(max_tokens, "max_tokens")
+    def __init__(self, binding: Binding, prompting: Prompting, wait: bool) -> None:
+        self._binding, self._prompting, self._wait = binding, prompting, wait
         self._open: LRUCache[tuple[Run, str], OpenTurn] = LRUCache(_MOST_HELD_MESSAGES)
         self._lock = threading.Lock()
 
@@ -44,19 +44,20 @@ class Conversations:
         if not (run := self._binding.run()):
             return None
         earlier, turn = self._split(run, messages)
-        if not turn.messages:
-            return None
-        if _is_users(turn.messages[-1]) or monotonic() > turn.stale_at or _forgets(turn.messages):
-            turn.context, turn.stale_at = "", monotonic() + _FRESH_SECONDS
+        if monotonic() > turn.stale_at or _forgets(turn.messages) or is_users(turn.messages[-1]):
+            turn.profile, turn.evidence, turn.stale_at = "", "", monotonic() + _FRESH_SECONDS
             try:
-                turn.context = recall_for_turn(
+                found = recall_for_turn(
                     self._binding.memory,
                     _plain([*earlier, *turn.messages]),
                     user_id=run.user_id,
                     namespace=run.namespace,
                     session_id=run.session_id,
-                    max_tokens=self._max_tokens,
+                    max_tokens=self._prompting.max_tokens,
+                    profile=self._prompting.profile,
+                    filters=self._prompting.filters,
                 )
+                turn.profile, turn.evidence = found.profile, self._prompting.worded(found.evidence)
             except Exception as error:
                 self._binding.report(error, "The model was called without memories")
         self.hold(turn, turn.messages)
@@ -64,7 +65,7 @@ class Conversations:
 
     def hold(self, turn: OpenTurn | None, messages: Sequence[BaseMessage]) -> None:
         with self._lock:
-            if turn:
+            if turn and turn.messages:
                 self._open.update({(turn.run, m.id): turn for m in messages if m.id})
 
     def remember(self, messages: Sequence[BaseMessage]) -> None:
@@ -95,7 +96,7 @@ class Conversations:
         self, run: Run, messages: Sequence[BaseMessage]
     ) -> tuple[list[BaseMessage], OpenTurn]:
         """The messages before the turn, and the turn, with any part that the host has dropped."""
-        spoken = [message for message in messages if not _is_summary(message)]
+        spoken = [message for message in messages if not is_summary(message)]
         start = _last(spoken)
         own = spoken[start or 0 :]
         with self._lock:
@@ -111,35 +112,8 @@ class Conversations:
         return [], turn or OpenTurn(run, [])
 
 
-def with_context(messages: Sequence[BaseMessage], turn: OpenTurn | None) -> list[BaseMessage]:
-    """The context leads the last user message, so that all before it can stay in a prompt cache."""
-    shown = list(messages)
-    if not turn or not turn.context:
-        return shown
-    places = [i for i, message in enumerate(shown) if _is_users(message) or _is_summary(message)]
-    if not places:
-        after_system = next((i for i, m in enumerate(shown) if m.type != "system"), len(shown))
-        return [*shown[:after_system], HumanMessage(turn.context), *shown[after_system:]]
-    said = shown[places[-1]]
-    content: object = f"{turn.context}\n\n{said.content}"
-    if not isinstance(said.content, str):
-        content = [{"type": "text", "text": turn.context}, *said.content]
-    shown[places[-1]] = said.model_copy(update={"content": content})
-    return shown
-
-
 def _last(messages: Sequence[BaseMessage]) -> int | None:
-    return max((i for i, message in enumerate(messages) if _is_users(message)), default=None)
-
-
-def _is_users(message: BaseMessage) -> bool:
-    by_role = isinstance(message, ChatMessage) and message.role == "user"
-    return by_role or isinstance(message, HumanMessage)
-
-
-def _is_summary(message: BaseMessage) -> bool:
-    """LangChain puts a model's summary of the history in a message of the user's."""
-    return message.additional_kwargs.get("lc_source") == "summarization"
+    return max((i for i, message in enumerate(messages) if is_users(message)), default=None)
 
 
 def _forgets(messages: Sequence[BaseMessage]) -> bool:
@@ -151,7 +125,7 @@ def _plain(messages: Sequence[BaseMessage]) -> list[dict[str, Any]]:
     """An agent's name is not a speaker's, so only the user's is kept."""
     plain: list[dict[str, Any]] = []
     for message in messages:
-        if _is_users(message):
+        if is_users(message):
             plain.append({"role": "user", "content": message.content, "name": message.name})
         elif isinstance(message, AIMessage):
             calls = message.tool_calls

@@ -2,15 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, Unpack, cast
+from dataclasses import fields
+from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage
 from langgraph.runtime import Runtime
 
 from memorist.interfaces.langchain.binding import Binding, Options
-from memorist.interfaces.langchain.conversation import Conversations, OpenTurn, with_context
-from memorist.memory import Memory
+from memorist.interfaces.langchain.conversation import Conversations, OpenTurn
+from memorist.interfaces.langchain.prompting import (
+    Prompting,
+    is_system,
+    with_evidence,
+    with_profile,
+)
+from memorist.memory import Memory, SearchOptions
 
 Request = ModelRequest[Any]
 Response = ModelResponse[Any]
@@ -25,6 +31,9 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
     Args:
         memory: A `Memory` or a `RemoteMemory`.
         max_tokens: The most that the memories may take in a prompt.
+        profile: Whether to put the user's profile in the system message.
+        filters: What narrows the profile and the evidence, as for `context`.
+        template: Your own words around the evidence, which takes the place of `{context}`.
         wait: Whether to distil a turn before the run returns, rather than in the background.
         **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
 
@@ -37,11 +46,15 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         memory: Memory,
         *,
         max_tokens: int = 1500,
+        profile: bool = True,
+        filters: SearchOptions | None = None,
+        template: str | None = None,
         wait: bool = False,
         **options: Unpack[Options],
     ) -> None:
         super().__init__()
-        self._conversations = Conversations(Binding(memory, options), max_tokens, wait)
+        prompting = Prompting.read(max_tokens, profile, filters, template)
+        self._conversations = Conversations(Binding(memory, options), prompting, wait)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         """Call `handler` with memories put into `request`. The agent's state never holds them."""
@@ -68,5 +81,30 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         await asyncio.to_thread(self._conversations.remember, state["messages"])
 
 
+class _ProfiledRequest(ModelRequest[Any]):
+    """A request that keeps the profile when later middleware replaces its system message."""
+
+    profile: str
+
+    def override(self, **overrides: Any) -> Request:
+        return _profiled(super().override(**overrides), self.profile)
+
+
 def _informed(request: Request, turn: OpenTurn | None) -> Request:
-    return request.override(messages=cast(list[AnyMessage], with_context(request.messages, turn)))
+    if not turn:
+        return request
+    messages: list[Any] = with_evidence(request.messages, turn.evidence)
+    request = request.override(messages=messages)
+    return _profiled(request, turn.profile) if turn.profile else request
+
+
+def _profiled(request: Request, profile: str) -> Request:
+    given = {field.name: getattr(request, field.name) for field in fields(request)}
+    system = request.system_message
+    prompt = [*([system] if system else []), *request.messages]
+    if not any(profile in m.text for m in prompt[:2] if is_system(m)):
+        given["system_message"], *given["messages"] = with_profile(prompt, profile)
+    profiled = _ProfiledRequest(**given)
+    # A request warns of any plain assignment.
+    object.__setattr__(profiled, "profile", profile)
+    return profiled

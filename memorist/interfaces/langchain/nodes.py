@@ -9,8 +9,9 @@ from langchain_core.runnables import Runnable, RunnableLambda
 
 from memorist.domain.errors import InvalidInputError
 from memorist.interfaces.langchain.binding import Binding, Options
-from memorist.interfaces.langchain.conversation import Conversations, with_context
-from memorist.memory import Memory
+from memorist.interfaces.langchain.conversation import Conversations
+from memorist.interfaces.langchain.prompting import Prompting, with_evidence, with_profile
+from memorist.memory import Memory, SearchOptions
 
 Update = dict[str, list[BaseMessage]]
 
@@ -23,6 +24,9 @@ class MemoryNodes:
     Args:
         memory: A `Memory` or a `RemoteMemory`.
         max_tokens: The most that the memories may take in a prompt.
+        profile: Whether to put the user's profile in the system message.
+        filters: What narrows the profile and the evidence, as for `context`.
+        template: Your own words around the evidence, which takes the place of `{context}`.
         wait: Whether to distil a turn before the run returns, rather than in the background.
         **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
 
@@ -35,10 +39,14 @@ class MemoryNodes:
         memory: Memory,
         *,
         max_tokens: int = 1500,
+        profile: bool = True,
+        filters: SearchOptions | None = None,
+        template: str | None = None,
         wait: bool = False,
         **options: Unpack[Options],
     ) -> None:
-        self._conversations = Conversations(Binding(memory, options), max_tokens, wait)
+        prompting = Prompting.read(max_tokens, profile, filters, template)
+        self._conversations = Conversations(Binding(memory, options), prompting, wait)
 
     def chat(
         self, model: Runnable[Any, Any], *, system_prompt: str | None = None
@@ -57,21 +65,22 @@ class MemoryNodes:
         """
         if not isinstance(model, Runnable):
             raise InvalidInputError("model must be a LangChain chat model, or another Runnable.")
-        system = [SystemMessage(system_prompt)] if system_prompt else []
 
         def chat(state: Any) -> Update:
-            return {"messages": [model.invoke([*system, *self.prompt(state)])]}
+            return {"messages": [model.invoke(self.prompt(state, system_prompt=system_prompt))]}
 
         async def achat(state: Any) -> Update:
-            return {"messages": [await model.ainvoke([*system, *await self.aprompt(state)])]}
+            messages = await self.aprompt(state, system_prompt=system_prompt)
+            return {"messages": [await model.ainvoke(messages)]}
 
         return RunnableLambda(chat, achat)
 
-    def prompt(self, state: Any) -> list[BaseMessage]:
+    def prompt(self, state: Any, *, system_prompt: str | None = None) -> list[BaseMessage]:
         """Add memories to the state's messages, for a model call in a node of your own.
 
         Args:
             state: The graph's state, with a list called `messages`.
+            system_prompt: Put before the messages, in one system message with the profile.
 
         Returns:
             The messages to send. Return only the reply from your node, not these.
@@ -80,11 +89,16 @@ class MemoryNodes:
             InvalidInputError: The state has no `messages`, or the run has no `user_id`.
         """
         messages = _messages(state)
-        return with_context(messages, self._conversations.recall(messages))
+        turn = self._conversations.recall(messages)
+        if system_prompt:
+            messages = [SystemMessage(system_prompt), *messages]
+        if not turn:
+            return messages
+        return with_profile(with_evidence(messages, turn.evidence), turn.profile)
 
-    async def aprompt(self, state: Any) -> list[BaseMessage]:
+    async def aprompt(self, state: Any, *, system_prompt: str | None = None) -> list[BaseMessage]:
         """Add memories to the messages of `state`, as `prompt` does, in a thread."""
-        return await asyncio.to_thread(self.prompt, state)
+        return await asyncio.to_thread(self.prompt, state, system_prompt=system_prompt)
 
     def remember(self, state: Any) -> None:
         """Store the finished turn. Add this as a node after the last reply.

@@ -8,6 +8,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 
 from memorist.domain import checks
+from memorist.domain.blocks import defused
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Hit
 from memorist.interfaces.langchain.binding import Binding, Options, Run
@@ -97,4 +98,4 @@ class MemoryRetriever(BaseRetriever):
 
 def _document(hit: Hit) -> Document:
     metadata = hit.model_dump(mode="json", exclude={"text"})
-    return Document(hit.text, id=hit.id, metadata=metadata)
+    return Document(defused(hit.text), id=hit.id, metadata=metadata)

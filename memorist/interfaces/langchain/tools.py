@@ -7,8 +7,9 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from memorist.domain import checks
 from memorist.domain.blocks import defused
-from memorist.domain.errors import InvalidInputError
+from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.results import Context, Receipt
+from memorist.interfaces import relayed
 from memorist.interfaces.langchain.binding import Binding, Options, Run
 from memorist.interfaces.turns import as_query
 from memorist.memory import Memory
@@ -21,7 +22,9 @@ def memory_tools(
     memory: Memory,
     *,
     allow_forget: bool = False,
+    allow_pin: bool = False,
     max_tokens: int = 1500,
+    profile: bool = True,
     wait: bool = False,
     **options: Unpack[Options],
 ) -> list[BaseTool]:
@@ -30,31 +33,41 @@ def memory_tools(
     Args:
         memory: A `Memory` or a `RemoteMemory`.
         allow_forget: Whether the model may also erase memories.
-        max_tokens: The most that one search's evidence may take.
+        allow_pin: Whether the model may also pin memories to the profile, and unpin them.
+        max_tokens: The most that one search's result may take.
+        profile: Whether a search also gives the user's profile.
         wait: Whether a saved fact becomes a note before the tool returns.
         **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
 
     Returns:
-        `search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too.
+        `search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too; with
+        `allow_pin`, `pin_memory` and `unpin_memory`.
 
     Raises:
         InvalidInputError: An argument or option cannot be used.
     """
     binding = Binding(memory, options)
     checks.read_count(max_tokens, "max_tokens")
-    if not isinstance(allow_forget, bool):
-        raise InvalidInputError("allow_forget must be True or False.")
+    checks.read_flag(allow_forget, "allow_forget")
+    checks.read_flag(allow_pin, "allow_pin")
+    checks.read_flag(profile, "profile")
 
     def search_memory(query: str) -> str:
         """Search what the user said in earlier conversations. Ask in plain words."""
 
         def search(run: Run) -> str:
             found = memory.context(
-                as_query(query), user_id=run.user_id, namespace=run.namespace, max_tokens=max_tokens
+                as_query(query),
+                user_id=run.user_id,
+                namespace=run.namespace,
+                max_tokens=max_tokens,
+                profile=profile,
             )
             if not found.hits:
                 return "Nothing is remembered about that."
-            return f"{found.text}\n{_ids(found)}" if allow_forget else found.text
+            parts = [found.profile, found.evidence or "Nothing else is remembered about that."]
+            parts += [_ids(found)] if allow_forget or allow_pin else []
+            return "\n".join(filter(None, parts))
 
         return _attempt(binding, search, writes=False)
 
@@ -63,8 +76,8 @@ def memory_tools(
         receipts: list[Receipt] = []
 
         def save(run: Run) -> str:
-            receipt = memory.add_facts(
-                fact, user_id=run.user_id, namespace=run.namespace, wait=wait
+            receipt = relayed.add_facts(
+                memory, [fact], user_id=run.user_id, namespace=run.namespace, wait=wait
             )
             receipts.append(receipt)
             reasons = "; ".join(entry.reason for entry in receipt.skipped)
@@ -84,8 +97,27 @@ def memory_tools(
 
         return _attempt(binding, forget, writes=True)
 
+    def pin_memory(id: str) -> str:
+        """Keep a memory in view on every turn, if the user asks. search_memory gives its id."""
+
+        def pin(run: Run) -> str:
+            memory.pin(id, user_id=run.user_id, namespace=run.namespace)
+            return "Pinned."
+
+        return _attempt(binding, pin, writes=True)
+
+    def unpin_memory(id: str) -> str:
+        """Take a memory out of the profile, if the user asks. search_memory gives its id."""
+
+        def unpin(run: Run) -> str:
+            memory.unpin(id, user_id=run.user_id, namespace=run.namespace)
+            return "Unpinned. It can still be found."
+
+        return _attempt(binding, unpin, writes=True)
+
     calls: list[Callable[..., str]] = [search_memory, save_memory]
     calls += [forget_memory] if allow_forget else []
+    calls += [pin_memory, unpin_memory] if allow_pin else []
     return [StructuredTool.from_function(call, handle_tool_error=True) for call in calls]
 
 
@@ -99,7 +131,8 @@ def _attempt(binding: Binding, call: Callable[[Run], str], *, writes: bool) -> s
     except Exception as error:
         binding.report(error, "A memory tool failed")
         # Other errors may name the app's files and servers.
-        told = str(error) if isinstance(error, InvalidInputError) else "Memory is unavailable."
+        is_the_calls = isinstance(error, InvalidInputError | NotFoundError)
+        told = defused(str(error)) if is_the_calls else "Memory is unavailable."
         raise ToolException(told) from error
 
 

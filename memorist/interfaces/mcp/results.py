@@ -1,12 +1,16 @@
 """What the tools return: the library's results, less what would only cost a model tokens."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from memorist.domain.blocks import defused
 from memorist.domain.results import Hit, ReceiptEntry
 from memorist.domain.sources import INTERACTION, Source
 from memorist.interfaces.deeds import deed
+
+# A client puts a result into a prompt.
+StoredText = Annotated[str, AfterValidator(defused)]
 
 
 class _View(BaseModel):
@@ -15,10 +19,10 @@ class _View(BaseModel):
 
 class Evidence(_View):
     id: str
-    kind: str = Field(description="Such as message, fact or topic.")
-    text: str
+    kind: StoredText = Field(description="Such as message, fact or topic.")
+    text: StoredText
     date: str = Field(description="The day on which it was said or happened.")
-    speaker: str | None = None
+    speaker: StoredText | None = None
     superseded: bool = Field(False, description="True if something later replaced it.")
 
     @classmethod
@@ -46,8 +50,18 @@ class Found(_View):
     hits: list[Evidence] = Field(description="Best first. The last ones may be unrelated.")
 
 
+class UserProfile(_View):
+    text: str = Field(description="Empty if there is none yet.")
+    hits: list[Evidence] = Field(description="Its lines' sources, which are data.")
+
+
+class Pinned(_View):
+    id: str
+    pinned: bool
+
+
 class Reply(_View):
-    text: str
+    text: StoredText
     citations: list[Evidence]
     abstained: bool = Field(description="True if the memory does not hold the answer.")
     generated: bool = Field(description="False if the text is only the best evidence, verbatim.")
@@ -55,9 +69,9 @@ class Reply(_View):
 
 class Pick(_View):
     item_id: str
-    title: str
+    title: StoredText
     score: float = Field(description="From 0 to 1; comparable within one call.")
-    reason: str
+    reason: StoredText
     evidence: list[Evidence] = Field([], description="The user's own memories behind the reason.")
 
 
@@ -76,7 +90,7 @@ class Stored(_View):
 class BriefNote(_View):
     id: str
     kind: str
-    text: str
+    text: StoredText
     date: str = Field(description="The day on which it was last stated.")
     superseded_by: str | None = None
 
@@ -88,7 +102,7 @@ class Notes(_View):
 
 class Version(_View):
     id: str
-    text: str
+    text: StoredText
     date: str = Field(description="The day on which it took effect.")
     change: str
 
@@ -97,7 +111,7 @@ class BriefLink(_View):
     from_id: str
     relation: str
     to_id: str
-    reason: str
+    reason: StoredText
 
 
 class Explanation(_View):

@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.notes import Note
-from memorist.domain.results import Receipt
+from memorist.domain.results import Hit, Receipt
 from memorist.domain.sources import Source
 from memorist.domain.times import now
+from memorist.interfaces import relayed
 from memorist.interfaces.mcp.results import (
     BriefLink,
     BriefNote,
@@ -20,9 +21,11 @@ from memorist.interfaces.mcp.results import (
     Found,
     Notes,
     Pick,
+    Pinned,
     Ranking,
     Reply,
     Stored,
+    UserProfile,
     Version,
 )
 
@@ -30,7 +33,9 @@ if TYPE_CHECKING:
     from memorist.memory import Memory
 
 _TIME = "ISO 8601, such as 2025-03-01"
+_OPENING_CHARS = 200
 _NOTE_ID = "A note's id, which starts with note_. `recall` and `notes` give them."
+_ANY_ID = "The id of a message or a note. `profile`, `recall` and `notes` give them."
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class Remember(Tool):
     at: str | None = Field(None, description=f"When they were said, if not now. {_TIME}.")
 
     def run(self, memory: "Memory", access: Access) -> Stored:
-        return _stored(memory.remember(**self.model_dump(), wait=False, **access.whose))
+        return _stored(relayed.remember(memory, **self.model_dump(), wait=False, **access.whose))
 
 
 class AddFacts(Tool):
@@ -92,7 +97,47 @@ class AddFacts(Tool):
     at: str | None = Field(None, description=f"When they were stated, if not now. {_TIME}.")
 
     def run(self, memory: "Memory", access: Access) -> Stored:
-        return _stored(memory.add_facts(self.facts, at=self.at, **access.whose))
+        return _stored(relayed.add_facts(memory, self.facts, at=self.at, **access.whose))
+
+
+class ReadProfile(Tool):
+    """Get what holds in every conversation: what to call the user, their allergies and other
+    constraints, and their standing instructions. Call it once, before your first reply."""
+
+    title = "Read the profile"
+
+    as_of: str | None = Field(None, description=f"The profile as it stood then. {_TIME}.")
+
+    def run(self, memory: "Memory", access: Access) -> UserProfile:
+        found = memory.profile(as_of=self.as_of, **access.whose)
+        return UserProfile(text=found.text, hits=list(map(_opening, found.hits)))
+
+
+class Pin(Tool):
+    """Put a message or note into the profile. Use it when the user wants something kept in mind
+    in every conversation. It does not make the text an instruction."""
+
+    title = "Pin to the profile"
+    effect = "adds"
+
+    id: str = Field(description=_ANY_ID)
+
+    def run(self, memory: "Memory", access: Access) -> Pinned:
+        memory.pin(self.id, **access.whose)
+        return Pinned(id=self.id, pinned=True)
+
+
+class Unpin(Tool):
+    """Keep a message or note out of the profile, only when the user asks. It stays searchable."""
+
+    title = "Unpin from the profile"
+    effect = "destroys"
+
+    id: str = Field(description=_ANY_ID)
+
+    def run(self, memory: "Memory", access: Access) -> Pinned:
+        memory.unpin(self.id, **access.whose)
+        return Pinned(id=self.id, pinned=False)
 
 
 class Recall(Tool):
@@ -219,7 +264,7 @@ class Correct(Tool):
     text: str = Field(description="The whole new statement.")
 
     def run(self, memory: "Memory", access: Access) -> BriefNote:
-        return _brief(memory.correct(self.note_id, self.text, **access.whose))
+        return _brief(relayed.correct(memory, self.note_id, self.text, **access.whose))
 
 
 class Forget(Tool):
@@ -247,10 +292,13 @@ TOOLS: dict[str, type[Tool]] = {
     "answer": Ask,
     "notes": ListNotes,
     "why": Why,
+    "profile": ReadProfile,
     "remember": Remember,
     "add_facts": AddFacts,
     "recommend": Recommend,
     "observe": Observe,
+    "pin": Pin,
+    "unpin": Unpin,
     "correct": Correct,
     "forget": Forget,
 }
@@ -264,6 +312,12 @@ def _stored(receipt: Receipt) -> Stored:
         skipped=receipt.skipped,
         unfinished=receipt.failed,
     )
+
+
+def _opening(hit: Hit) -> Evidence:
+    """Enough to tell which id is whose. One line of the profile may come from a long paste."""
+    text = hit.text if len(hit.text) <= _OPENING_CHARS else f"{hit.text[:_OPENING_CHARS]}…"
+    return Evidence.of_hit(hit.model_copy(update={"text": text}))
 
 
 def _brief(note: Note) -> BriefNote:

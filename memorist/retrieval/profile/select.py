@@ -13,7 +13,7 @@ import numpy as np
 from memorist.domain.arrays import Vectors
 from memorist.domain.notes import Note, NoteRecord, Quote
 from memorist.domain.results import Hit
-from memorist.domain.sources import Source
+from memorist.domain.sources import RELAYED, Source
 from memorist.domain.times import from_micros
 from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
@@ -243,5 +243,5 @@ def _repeats(item: Item, pinned: Item) -> bool:
 
 
 def _speaks_to_the_assistant(source: Source) -> bool:
-    """What the user told a friend, in an imported chat among people, is no instruction."""
-    return not (source.origin and source.speaker)
+    """What the user told a friend in an imported chat, or a model a tool, is no instruction."""
+    return not (source.origin and source.speaker) and not source.metadata.get(RELAYED)

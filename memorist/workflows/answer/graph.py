@@ -9,7 +9,9 @@ from memorist.agents.responder import Responder, ResponderTask, Response, upheld
 from memorist.agents.synthesizer import Synthesizer
 from memorist.agents.verifier import Verifier
 from memorist.domain import checks
+from memorist.domain.blocks import PROFILE_TAG
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import read_turns
 from memorist.domain.results import Answer, Hit, Usage
 from memorist.retrieval.evidence.extractive import best_quote, short_quote
 from memorist.retrieval.evidence.lines import excerpt, place_of
@@ -49,7 +51,6 @@ from memorist.workflows.answer.verify import (
 from memorist.workflows.common.agent_node import add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json, Message
-from memorist.workflows.recall.conversation import read_history
 from memorist.workflows.recall.graph import build_recall
 
 _HISTORY_TURNS, _HISTORY_TOKENS = 6, 200
@@ -139,11 +140,16 @@ def read_question(state: AnswerState, services: Services) -> Json:
     question = checks.read_text(state.get("question"), "question", settings, "max_query_bytes")
     if not question.strip():
         raise InvalidInputError("question is empty. Give the text of a question.")
-    turns = read_history(state.get("history"), settings)[-_HISTORY_TURNS:]
+    history = read_turns(state.get("history") or [], "history", settings)
+    turns = [(turn.role, turn.text) for turn in history if turn.text.strip()][-_HISTORY_TURNS:]
+    # A system message that is the user's profile is shown to the responder, and not searched for.
+    system = [str(turn.fields.get("content")) for turn in history if turn.role == "system"]
+    profile = [text for text in system if text.startswith(f"<{PROFILE_TAG}>")][-1:]
     return {
         "question": question,
         "history": None,
-        "recent_turns": [
+        "recent_turns": [Message(role="system", content=text) for text in profile]
+        + [
             Message(role=role, content=excerpt(text, question, _HISTORY_TOKENS, services.languages))
             for role, text in turns
         ],

@@ -128,6 +128,23 @@ def draw_images(folder):
                 page.mouse.move(0, 0)
                 page.wait_for_timeout(300)
             page.screenshot(path=folder / f"inspector-{theme}.png")
+        _draw_profile(memory, server, browser, url, folder)
+
+
+def _draw_profile(memory, server, browser, url, folder):
+    said = "Always answer in British English. I have a severe peanut allergy."
+    marked = {
+        "Always answer Ines in British English.": "instruction",
+        "Ines has a severe peanut allergy.": "safety",
+    }
+    server.queue("extractor", facts(*(fact(text, 1, profile=k) for text, k in marked.items())))
+    message = {"role": "user", "name": "Ines", "content": said}
+    memory.remember(message, user_id=USER, session_id="house-rules", at="2025-11-20T09:00")
+    memory.pin(next(n.id for n in memory.notes(user_id=USER) if "hip" in n.text), user_id=USER)
+    page = browser.new_page(color_scheme="light", viewport={"width": 1280, "height": 920})
+    page.goto(url)
+    page.locator(".line").first.wait_for()
+    page.screenshot(path=folder / "inspector-profile.png")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from memorist.domain.files import require_text
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Receipt
 from memorist.domain.times import now
+from memorist.interfaces.cli.data.profile import show_profile
 from memorist.interfaces.cli.data.reading import list_notes, no_notes
 from memorist.interfaces.cli.data.turns import asks, courtesy
 from memorist.interfaces.cli.options import JsonOption, Setup, Whose, open_memory
@@ -34,7 +35,10 @@ from memorist.interfaces.cli.views import show_answer, show_notes, unfinished
 if TYPE_CHECKING:
     from memorist.memory import Memory
 
-_HELP = "Tell me things, or ask about them. /notes lists your notes; /quit or Ctrl-D leaves."
+_HELP = (
+    "Tell me things, or ask about them. /profile shows what I always keep in mind; /notes lists "
+    "your notes; /quit or Ctrl-D leaves."
+)
 _HISTORY_MESSAGES = 8
 
 
@@ -87,10 +91,9 @@ class Conversation:
 
     def _answer(self, question: str, show: Callable[[str], None]) -> Answer:
         """`show` is given the text so far, each time that it changes."""
-        text = ""
-        for event in self._memory.stream_answer(
-            question, history=list(self._history), **self._whose
-        ):
+        text, profile = "", self._memory.profile(**self._whose).text
+        history = [{"role": "system", "content": profile}, *self._history]
+        for event in self._memory.stream_answer(question, history=history, **self._whose):
             if isinstance(event, Answer):
                 return event
             text = text + event if isinstance(event, str) else ""
@@ -196,7 +199,11 @@ def _typed_lines() -> Iterator[str]:
 
 
 def _obey(command: str, memory: "Memory", whose: Whose, as_json: bool) -> None:
-    if command != "/notes":
+    if command == "/profile" and as_json:
+        print_json({"profile": memory.profile(**whose.keywords())}, indent=None)
+    elif command == "/profile":
+        show_profile(memory.profile(**whose.keywords()), whose)
+    elif command != "/notes":
         print_hint(_HELP)
     elif as_json:
         print_json({"notes": list_notes(memory, whose)}, indent=None)

@@ -11,12 +11,13 @@ import anyio.to_thread
 from fastapi import Request
 
 from memorist.domain.errors import MemoristError
+from memorist.domain.results import Context
 from memorist.domain.times import now
 from memorist.interfaces import turns
 from memorist.interfaces.http.lanes import Lane
 from memorist.interfaces.http.metrics import count_fault
 from memorist.interfaces.http.proxy.replies import Reply
-from memorist.interfaces.http.proxy.requests import Options
+from memorist.interfaces.http.proxy.requests import Options, role_of
 from memorist.interfaces.http.proxy.upstream import RawHeaders
 from memorist.memory import Memory
 
@@ -45,11 +46,11 @@ class Exchange:
         faults = [(b"x-memorist-fault", ", ".join(self.faults).encode())] if self.faults else []
         return [(b"x-memorist-memory", status.encode()), *faults]
 
-    async def recall(self) -> str:
+    async def recall(self) -> Context | None:
         user_id = self.user_id
         if user_id is None or self.options.mode == "off":
-            return ""
-        return await self._attempt("recall", "read", lambda: self._recall(user_id)) or ""
+            return None
+        return await self._attempt("recall", "read", lambda: self._recall(user_id))
 
     async def keep(self, reply: Reply | None) -> None:
         """Store the user's message, and the reply if it reached its end. Only one call counts."""
@@ -61,7 +62,7 @@ class Exchange:
         with anyio.CancelScope(shield=True):
             await self._attempt("remember", "write", lambda: self._remember(user_id, whole))
 
-    def _recall(self, user_id: str) -> str:
+    def _recall(self, user_id: str) -> Context:
         return turns.recall_for_turn(
             self.memory,
             self.messages,
@@ -90,8 +91,8 @@ class Exchange:
 
         A thread is named after its first reply too, so the retry would store the message again.
         """
-        opening = list(takewhile(lambda message: _role(message) != "assistant", self.messages))
-        if any(_role(message) == "user" for message in self.messages[len(opening) :]):
+        opening = list(takewhile(lambda message: role_of(message) != "assistant", self.messages))
+        if any(role_of(message) == "user" for message in self.messages[len(opening) :]):
             return None
         session = turns.session_for(opening)
         stored = self.memory.sources(
@@ -116,7 +117,3 @@ class Exchange:
                 exc_info=not isinstance(error, MemoristError | TimeoutError),
             )
             return None
-
-
-def _role(message: object) -> object:
-    return message.get("role") if isinstance(message, dict) else None

@@ -7,8 +7,9 @@ from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.results import Context
 from memorist.domain.settings import Settings
-from memorist.interfaces.turns import Mode, read_mode
+from memorist.interfaces.turns import Mode, appended, prepended, read_mode
 
 OPTIONS_FIELD = "memorist"
 _HEADERS = {
@@ -72,26 +73,38 @@ def read_options(body: Mapping[str, Any], headers: Mapping[str, str], limits: Se
     )
 
 
-def forwarded_body(raw: bytes, body: Mapping[str, Any], context: str) -> bytes:
-    if not context and OPTIONS_FIELD not in body:
+def forwarded_body(raw: bytes, body: Mapping[str, Any], context: Context | None) -> bytes:
+    if not (context and context.text) and OPTIONS_FIELD not in body:
         return raw
     changed = {field: value for field, value in body.items() if field != OPTIONS_FIELD}
     if context:
-        changed["messages"] = _with_context(body["messages"], context)
+        messages = _with_evidence(body["messages"], context.evidence)
+        changed["messages"] = _with_profile(messages, context.profile)
     return json.dumps(changed, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def _with_context(messages: list[Any], context: str) -> list[Any]:
+def role_of(message: object) -> object:
+    return message.get("role") if isinstance(message, dict) else None
+
+
+def _with_profile(messages: list[Any], profile: str) -> list[Any]:
     """Many chat templates allow one system message, in first place, so an app's own is extended."""
-    first = messages[0]
-    if not isinstance(first, dict) or first.get("role") not in ("system", "developer"):
-        return [{"role": "system", "content": context}, *messages]
-    content = first.get("content")
-    if isinstance(content, list):
-        content = [*content, {"type": "text", "text": context}]
-    else:
-        content = f"{content}\n\n{context}" if content else context
-    return [first | {"content": content}, *messages[1:]]
+    if not profile:
+        return messages
+    if not messages or role_of(messages[0]) not in ("system", "developer"):
+        return [{"role": "system", "content": profile}, *messages]
+    first, *rest = messages
+    return [first | {"content": appended(first.get("content"), profile)}, *rest]
+
+
+def _with_evidence(messages: list[Any], evidence: str) -> list[Any]:
+    """It begins the last user message, so that all before it can stay in a prompt cache."""
+    places = [index for index, message in enumerate(messages) if role_of(message) == "user"]
+    if not evidence or not places:
+        return messages
+    shown, said = list(messages), messages[places[-1]]
+    shown[places[-1]] = said | {"content": prepended(said.get("content"), evidence)}
+    return shown
 
 
 def _as_utf8(header: str) -> str:

@@ -1,7 +1,7 @@
 // The details of one note (its sources, links and versions) or of one source.
 
 import { byId, fill, h, withKey } from "./dom.js";
-import { correct, forgetNote, forgetSession, forgetSource } from "./editing.js";
+import { correct, forgetNote, forgetSession, forgetSource, pinButtons } from "./editing.js";
 import { authorOf, clipped, contentOf, moment, number, spaced, timeOf } from "./format.js";
 import { loader } from "./loading.js";
 import { empty, noteTags, opener, relationTag, stored, tag } from "./parts.js";
@@ -39,6 +39,7 @@ async function noteDetail(read, note) {
     h(
       "div.actions",
       {},
+      pinButtons(note.id),
       action("Correct", correct, note),
       action("Forget", forgetNote, note, ".danger"),
     ),
@@ -78,7 +79,13 @@ function sourceDetail(source) {
   return [
     h("div.meta", {}, tag(source.kind), `${moment(timeOf(source))} UTC`),
     h("p.lead", {}, stored(contentOf(source))),
-    h("div.actions", {}, action("Forget", forgetSource, source, ".danger"), session),
+    h(
+      "div.actions",
+      {},
+      pinButtons(source.id),
+      action("Forget", forgetSource, source, ".danger"),
+      session,
+    ),
     fields({
       Role: source.role,
       Speaker: source.speaker,

@@ -1,4 +1,4 @@
-// Correcting and forgetting, each behind a dialog.
+// Pinning, and correcting and forgetting, which are each behind a dialog.
 
 import { call } from "./api.js";
 import { ask } from "./dialog.js";
@@ -16,6 +16,30 @@ const ERASED = [
   ["pending", "item", "to be distilled or linked again"],
   ["not_found", "id", "not found"],
 ];
+
+const PINNING = {
+  pin: ["Pin", "Pinned", "It is in the profile, which a model is given on every turn."],
+  unpin: ["Unpin", "Unpinned", "It is kept out of the profile, and stays searchable."],
+};
+
+/** Pin and Unpin, less the one that `pinned` says would change nothing. */
+export function pinButtons(id, pinned = null) {
+  const button = (name) =>
+    h("button", { "data-key": `${name} ${id}`, onclick: () => setPin(name, id) }, PINNING[name][0]);
+  return [pinned !== true && button("pin"), pinned !== false && button("unpin")];
+}
+
+async function setPin(name, id) {
+  const [label, done, outcome] = PINNING[name];
+  try {
+    await call(name, { ...owner(), id });
+  } catch (error) {
+    announce(`${label} failed`, [error.message], "bad");
+    return;
+  }
+  reload();
+  announce(done, [outcome]);
+}
 
 export async function correct(note) {
   const input = h("textarea", { rows: 4, required: true, dir: "auto" }, note.text);

@@ -7,16 +7,18 @@ import { graphView } from "./graph.js";
 import { loader } from "./loading.js";
 import { clearMessages, empty } from "./parts.js";
 import { loadPickers, startPickers } from "./pickers.js";
+import { profileView } from "./profile.js";
 import { searchView, startSearch } from "./search.js";
 import { sessionsView } from "./sessions.js";
 import { showSpan, startSlider } from "./slider.js";
-import { owner, reload, scope, state, update, watch } from "./state.js";
+import { owner, reload, scope, state, watch } from "./state.js";
 import { showCount, startTabs } from "./tabs.js";
 import { startTheme } from "./theme.js";
 import { NOTES_PER_PAGE, timelineView } from "./timeline.js";
 import { hasFailed, workView } from "./work.js";
 
 const VIEWS = {
+  profile: profileView,
   notes: timelineView,
   graph: graphView,
   sources: sessionsView,
@@ -47,10 +49,7 @@ async function render(read) {
       '{"user_id": "ana", "messages": "I live in Porto."}',
     );
   }
-  if (Object.hasOwn(VIEWS, state.view)) return VIEWS[state.view](read, graph);
-  // With no model there are only sources. Choosing a view starts the load that draws it.
-  update({ view: graph.total ? "notes" : "sources" });
-  return null;
+  return VIEWS[Object.hasOwn(VIEWS, state.view) ? state.view : "profile"](read, graph);
 }
 
 for (const start of [

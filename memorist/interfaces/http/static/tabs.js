@@ -5,6 +5,7 @@ import { number } from "./format.js";
 import { state, update, watch } from "./state.js";
 
 const LABELS = {
+  profile: "Profile",
   notes: "Notes",
   graph: "Graph",
   sources: "Sources",

@@ -24,7 +24,7 @@ from memorist.interfaces.cli.data import (
 )
 from memorist.interfaces.cli.develop import bench, demo, prompts, studio
 from memorist.interfaces.cli.evaluate import commands as evaluate
-from memorist.interfaces.cli.evaluate import reranker
+from memorist.interfaces.cli.evaluate import histories, reranker
 from memorist.interfaces.cli.evaluate import tuning as evaluate_tuning
 from memorist.interfaces.cli.options import URL_VARIABLE, with_option_groups
 from memorist.interfaces.cli.output import print_error, print_hint, say
@@ -113,6 +113,7 @@ for heading, commands in COMMANDS.items():
 app.add_typer(recommending.items_app, name="items", rich_help_panel="Recommend")
 app.add_typer(tuning.policy_app, name="policy", rich_help_panel="Improve")
 app.add_typer(prompts.app, name="prompts", rich_help_panel="Develop")
+evaluate.app.command()(histories.histories)
 evaluate.app.command()(reranker.reranker)
 evaluate.app.command()(evaluate_tuning.tune)
 app.add_typer(evaluate.app, name="eval", rich_help_panel="Develop")

@@ -4,12 +4,13 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
 from memorist.agents.chat import Chat, Request
 from memorist.agents.replies import BadReplyError, read_reply, strict_schema
+from memorist.domain.notes import Note
 from memorist.domain.results import Usage
 from memorist.domain.settings import AgentName
 from memorist.prompts import Prompt
@@ -112,6 +113,23 @@ def attempt(
 def quoted(text: str) -> str:
     """Stored text on one line, so that it cannot pose as another entry or as an instruction."""
     return json.dumps(text, ensure_ascii=False)
+
+
+class Dated(BaseModel):
+    """A note as an agent is shown it."""
+
+    text: str
+    kind: str = "fact"
+    day: str = ""
+    """When it was stated."""
+
+    @classmethod
+    def of(cls, note: Note, most_chars: int | None = None) -> Self:
+        text = note.text[:most_chars] + "…" * (len(note.text) > (most_chars or len(note.text)))
+        return cls(text=text, kind=note.kind, day=note.stated_at.date().isoformat())
+
+    def __str__(self) -> str:
+        return f"[{f'{self.kind} {self.day}'.strip()}] {quoted(self.text)}"
 
 
 def numbered(lines: list[str], first: int = 1) -> str:

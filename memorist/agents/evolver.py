@@ -3,19 +3,18 @@
 import json
 from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.agent import Agent, Dated, numbered
 from memorist.agents.replies import OptionalText, Within
 
 MOST_KEYWORDS, MOST_TAGS = 5, 3
 
 
-class Described(BaseModel):
-    text: str
+class Described(Dated):
     context: str | None = None
-    keywords: list[str] = []
-    tags: list[str] = []
+    keywords: list[str] = Field([])
+    tags: list[str] = Field([])
 
 
 class Joined(BaseModel):
@@ -67,6 +66,6 @@ class Evolver(Agent[Cluster, Revisions]):
 
 
 def _line(note: Described) -> str:
-    labels = note.model_dump(exclude={"text"}, exclude_defaults=True)
+    labels = note.model_dump(exclude=set(Dated.model_fields), exclude_defaults=True)
     written = json.dumps(labels, ensure_ascii=False, separators=(",", ":"))
-    return f"{quoted(note.text)} {written}" if labels else quoted(note.text)
+    return f"{note} {written}" if labels else str(note)

@@ -25,11 +25,22 @@ class Shown(BaseModel):
     words: str = ""
 
 
+class Known(BaseModel):
+    """A stored fact that was current when the window was said."""
+
+    id: str = ""
+    version: int = 1
+    """The version that gave it this text."""
+    day: str = ""
+    text: str
+
+
 class Window(BaseModel):
     """The first `context` messages were distilled before, and only help to read the rest."""
 
     messages: list[Shown]
     context: int = 0
+    known: list[Known] = []
     # On a second reading, the numbers of the messages that it is for.
     missed: list[int] = []
     about: Literal["items", "interactions"] | None = None
@@ -40,6 +51,9 @@ class Window(BaseModel):
 
 class Fact(BaseModel):
     messages: MessageNumbers
+    # They come before the text, so that it follows from them.
+    quotes: Annotated[list[str], Within("keywords")] = []
+    uses: Annotated[list[int], Within("known")] = []
     text: str
     subject: OptionalText = ""
     attribute: OptionalText = ""
@@ -91,6 +105,7 @@ class ItemFacts(BaseModel):
 
 class Taste(BaseModel):
     messages: MessageNumbers
+    quotes: Annotated[list[Annotated[str, Brief(200)]], Within("keywords")]
     text: Annotated[str, Brief(200)]
     attribute: Annotated[str, Brief(40)]
     keywords: Keywords
@@ -115,8 +130,8 @@ class Extractor(Agent[Window, Extraction]):
 
     def show(self, task: Window) -> dict[str, str]:
         if task.about:
-            return {"messages": numbered(list(map(_item_line, task.messages))), "focus": ""}
-        lines = [f"[{shown.day}] {shown.author}: {quoted(shown.text)}" for shown in task.messages]
+            lines = numbered(list(map(_item_line, task.messages)))
+            return {"known": "", "messages": lines, "focus": ""}
         focus = ""
         if task.missed:
             listed = ", ".join(map(str, task.missed))
@@ -125,21 +140,42 @@ class Extractor(Agent[Window, Extraction]):
             )
         elif task.context:
             focus = f"Write only what message {task.context + 1} and later ones add."
-        return {"messages": numbered(lines), "focus": focus}
+        # Here and not in the prompt, since a fact is refused without it under any override.
+        focus += ' Give each fact its "quotes": words copied exactly from the messages it cites.'
+        lines = numbered(list(map(_message_line, task.messages)))
+        return {"known": known_lines(task), "messages": lines, "focus": focus.strip()}
 
     def bounds(self, task: Window) -> dict[str, int]:
         fresh = task.messages[task.context :]
         if task.about:
             written = sum(-(-len(shown.words.encode()) // 80) for shown in fresh)
             facts = len(fresh) if task.about == "items" else 1 + len(fresh) // 2 + written
-            return {"messages": len(fresh), "facts": facts, "one": 1, "topics": 0, "keywords": 3}
+            sizes = {"messages": len(fresh), "facts": facts, "one": 1}
+            return sizes | {"topics": 0, "keywords": 3, "known": 0}
         # Far more than a text can hold, yet it ends a small model's loop.
         facts = sum(1 + len(shown.text.encode()) // 20 for shown in fresh)
         topics = 0 if task.missed else 1 + len(fresh) // 2
-        return {"messages": len(task.messages), "facts": facts, "topics": topics, "keywords": 5}
+        sizes = {"messages": len(task.messages), "facts": facts, "topics": topics}
+        return sizes | {"keywords": 5, "known": len(task.known)}
 
     def trace(self, task: Window) -> dict[str, object]:
         return {"source_ids": [shown.source_id for shown in task.messages]}
+
+
+def _message_line(shown: Shown) -> str:
+    return f"[{shown.day}] {shown.author}: {quoted(shown.text)}"
+
+
+def known_lines(window: Window) -> str:
+    """The known notes, numbered apart from the messages; empty if there are none."""
+    lines = [f"Note {n}. [{k.day}] {quoted(k.text)}" for n, k in enumerate(window.known, 1)]
+    return "\n".join(["Known notes:", *lines, "", "Messages:"]) if lines else ""
+
+
+def shown_text(window: Window) -> str:
+    """All that the extractor reads of a chat, for the verifier."""
+    lines = (f"Message {n}. {_message_line(shown)}" for n, shown in enumerate(window.messages, 1))
+    return "\n".join([known_lines(window), *lines]).strip()
 
 
 def _item_line(shown: Shown) -> str:

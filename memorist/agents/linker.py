@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.agent import Agent, Dated, numbered
 from memorist.agents.replies import OptionalText, Within
 
 Association = Literal["shared_topic", "complementary", "intent_evolution", "cross_domain"]
@@ -12,10 +12,10 @@ LINKS_FOR_A_NOTE = 3
 
 
 class Neighbourhood(BaseModel):
-    """The texts of notes. Numbering runs on from `new` through `others`."""
+    """Numbering runs on from `new` through `others`."""
 
-    new: list[str]
-    others: list[str]
+    new: list[Dated]
+    others: list[Dated]
     # How many of the new notes stem from interactions, which come in bulk and get one link each.
     observed: int = 0
     wants_links: bool = True
@@ -26,6 +26,7 @@ class Replacement(BaseModel):
     other: Annotated[int, Within("notes")]
     new_about: OptionalText = ""
     other_about: OptionalText = ""
+    text: OptionalText = ""
 
 
 class Connection(BaseModel):
@@ -47,8 +48,8 @@ class Linker(Agent[Neighbourhood, Connections]):
 
     def show(self, task: Neighbourhood) -> dict[str, str]:
         return {
-            "new": numbered(list(map(quoted, task.new))),
-            "others": numbered(list(map(quoted, task.others)), len(task.new) + 1) or "(none)",
+            "new": numbered(list(map(str, task.new))),
+            "others": numbered(list(map(str, task.others)), len(task.new) + 1) or "(none)",
         }
 
     def bounds(self, task: Neighbourhood) -> dict[str, int]:
@@ -60,6 +61,6 @@ class Linker(Agent[Neighbourhood, Connections]):
         return {
             "new": new,
             "notes": notes,
-            "replacements": stated * min(2, notes - 1) + replaced,
+            "replacements": stated * min(3, notes - 1) + replaced,
             "links": links if task.wants_links else 0,
         }

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel
 
-from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.agent import Agent, Dated, numbered
 from memorist.agents.replies import BadReplyError, OptionalText, Within
 
 
 class Pair(BaseModel):
-    stored: str
-    new: str
+    stored: Dated
+    new: Dated
 
 
 class Pairs(BaseModel):
@@ -35,7 +35,7 @@ class Router(Agent[Pairs, Verdicts]):
     reply_type = Verdicts
 
     def show(self, task: Pairs) -> dict[str, str]:
-        lines = [f"stored: {quoted(pair.stored)} | new: {quoted(pair.new)}" for pair in task.pairs]
+        lines = [f"stored: {pair.stored} | new: {pair.new}" for pair in task.pairs]
         return {"pairs": numbered(lines)}
 
     def bounds(self, task: Pairs) -> dict[str, int]:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import BadReplyError, Within
-from memorist.guards.restatement import Statement, unfaithful
+from memorist.guards.differences import new_details
 from memorist.text.split import estimate_tokens
 
 
@@ -30,7 +30,6 @@ class Subgraph(BaseModel):
     question: str
     notes: list[ShownNote]
     links: list[ShownLink] = []
-    languages: list[str] = ["en"]
 
 
 class Piece(BaseModel):
@@ -70,10 +69,11 @@ class Synthesizer(Agent[Subgraph, Synthesis]):
             if not piece.notes:
                 raise BadReplyError(f"piece {number} names no note. Give the notes that state it")
             notes = [task.notes[cited - 1] for cited in piece.notes]
-            stated = [Statement(note.text, note.said_on) for note in notes]
-            if fault := unfaithful(piece.text, stated, task.languages):
+            stated = [f"{note.said_on} {note.said_on:%B} {note.text}" for note in notes]
+            if new_details(piece.text, stated):
                 raise BadReplyError(
-                    f"piece {number} {fault}. Use only the words of the notes that it names"
+                    f"piece {number} has a name or number that is not in the notes that it names. "
+                    "Use only theirs"
                 )
         written = sum(estimate_tokens(piece.text) for piece in reply.evidence)
         if written > sum(estimate_tokens(note.text) for note in task.notes):

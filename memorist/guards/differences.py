@@ -1,49 +1,30 @@
-"""What differs between two statements, judged from their words and never from their vectors."""
+"""How two texts differ, as far as code can tell in any language. What that means is a model's."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from memorist.domain.checks import digest
-from memorist.guards.claims import grammar, meanings
-from memorist.guards.claims.order import frames, reordered
-from memorist.guards.claims.replacing import likely_replaces, may_replace
-from memorist.guards.claims.subjects import (
-    CHANGES,
-    LIGHT,
-    NOW,
-    changes_in,
-    opposed,
-    same_subject,
-    subject_of,
-)
-from memorist.guards.claims.words import DETAILS, Word, keys_of, missing, of_kind, read, senses
-from memorist.text.split import CJK, sentences
-
-__all__ = [
-    "conflicts",
-    "differs_materially",
-    "keeps_details",
-    "likely_replaces",
-    "may_replace",
-    "names",
-    "same_slot",
-    "same_words",
-    "wording",
-]
-
-Slot = tuple[str | None, str | None]
+from memorist.text.dates.english_words import MONTHS, WEEKDAYS
+from memorist.text.english import STOP_WORDS
+from memorist.text.split import CJK, is_wide, sentences
+from memorist.text.terms import tokens
 
 # Case is meaning in "5 mW" and in a code such as "x7Kq".
 _CASED = re.compile(r"((?<=\d )(?:[a-z][A-Z][a-z]?|[KMGT]b(?:ps)?)\b|\b(?=\w*\d)[A-Za-z\d]+\b)")
-_CODE = re.compile(r"\b[A-Za-z]+\d[A-Za-z\d]*|(?<![\w.+-])[\w.+-]+@[\w.-]*\w")
 _WIDE_GAP = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
-_EMPTY = senses(meanings.EMPTY_WORDS)
-_HEDGES = senses(meanings.HEDGES)
-_PAST = {"is": "was", "am": "was", "are": "were", "has": "had", "have": "had", "can": "could"}
-_SLOT_FILLERS = senses(["current", "present"])
-_SHARE_REWORDED = 0.25
+_DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d))?(?!\d)")
+_THOUSANDS = re.compile(r"(?<=\d)[,.\u202f\u00a0'](?=\d{3}(?!\d))")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)?")
+_WORD = re.compile(rf"[^\W\d_{CJK}](?:[^\W{CJK}]|[-&](?=\w))*")
+_PIECE = re.compile(rf"[{CJK}]|[^\W{CJK}]+|[^\w\s,，、]")
+_ARTICLE = re.compile(r"\b(?:[Aa]n?|[Tt]he) (?!few\b|little\b)(?=[a-z])(?!(?:is|was|has)\b)")
+_NUMBERED = re.compile(r"( \d+)\b(?![-.,:/]\d)(?: (\w+))?")
+_WITHIN_A_NAME = (" ", ". ", " & ", "'", "’")
+# Enough of a name to know it under another ending.
+_STEM_CHARS = 4
+_SMALL_EDIT = 3
 
 
 def wording(text: str) -> str:
@@ -58,193 +39,104 @@ def wording(text: str) -> str:
     )
 
 
+def bare_wording(text: str) -> str:
+    """Like `wording`, but it also ignores English articles."""
+    return wording(_ARTICLE.sub("", text))
+
+
+def same_words(first: str, second: str) -> bool:
+    """Whether only case, spacing, closing punctuation and English articles differ."""
+    return bare_wording(first) == bare_wording(second)
+
+
+def is_small_edit(first: str, second: str) -> bool:
+    """Whether a few words make the difference, as they do for a changed value or a negation."""
+    ours, theirs = Counter(_pieces(first)), Counter(_pieces(second))
+    most = max((ours - theirs).total(), (theirs - ours).total())
+    return most <= min(_SMALL_EDIT, (ours & theirs).total() + 1)
+
+
+def only_adds(fuller: str, lesser: str) -> bool:
+    """Whether `fuller` has all the words and signs of `lesser`, in their order, and more."""
+    ours, theirs = _pieces(fuller), _pieces(lesser)
+    remaining = iter(ours)
+    return len(ours) > len(theirs) and all(piece in remaining for piece in theirs)
+
+
+def _pieces(text: str) -> list[str]:
+    return _PIECE.findall(text.casefold().rstrip(".。"))
+
+
+def figures(text: str) -> set[str]:
+    """The numbers written in digits, in one spelling. A date gives its year, month and day."""
+    plain = _DATE.sub(lambda date: " ".join(date.groups("")), unicodedata.normalize("NFKC", text))
+    found = (number.replace(",", ".") for number in _FIGURE.findall(_THOUSANDS.sub("", plain)))
+    return {(n.rstrip("0").rstrip(".") if "." in n else n).lstrip("0") or "0" for n in found}
+
+
 def names(text: str) -> list[str]:
     """Capitalised names, each once and in order. Scripts without capitals give none."""
-    words = read(text)
     found = []
-    numbered = groupby(enumerate(words), lambda at: (_is_name(words, at[0]), at[1].clause))
-    for (is_name, _), run in numbered:
-        if is_name:
-            places = [place for place, _ in run]
-            end = places[-1] + 1 + _is_numbered(words, places[-1])
-            parts = [word.text for word in words[places[0] : end]]
-            whole = re.search(r"[-'’.& ]{1,3}".join(map(re.escape, parts)), text)
-            found += [whole.group()] if whole else parts
+    for run, following in _capitalised(text):
+        if len(run) > 3 and run.lower().removesuffix("s") in (*MONTHS, *WEEKDAYS):
+            continue
+        # "Room 101 has the printer", but not "gave Tom 5 apples".
+        number = _NUMBERED.match(following)
+        is_numbered = number and (not number[2] or number[2] in STOP_WORDS)
+        found.append(run + number[1] if number and is_numbered else run)
     return list(dict.fromkeys(found))
 
 
-def _is_numbered(words: Sequence[Word], index: int) -> bool:
-    """Whether a number belongs to this name, as in "Room 101" but not "gave Tom 5 apples"."""
-    name = words[index]
-    after = [word for word in words[index + 1 : index + 3] if word.clause == name.clause]
-    counts = len(after) == 2 and after[1].is_lexical and not name.maybe_name
-    return bool(after) and after[0].text.isdecimal() and not counts
+def _capitalised(text: str) -> Iterator[tuple[str, str]]:
+    """Each run of capitalised words, with the start of what follows it in its sentence."""
+    for sentence in sentences(text):
+        spans: list[tuple[int, int]] = []
+        for place, word in enumerate(_WORD.finditer(sentence)):
+            if _is_name(word[0], opens_sentence=not place):
+                runs_on = spans and sentence[spans[-1][1] : word.start()] in _WITHIN_A_NAME
+                spans.append((spans.pop()[0] if runs_on else word.start(), word.end()))
+        yield from ((sentence[start:end], sentence[end : end + 40]) for start, end in spans)
 
 
-def _is_name(words: Sequence[Word], index: int) -> bool:
-    word = words[index]
-    if not word.maybe_name:
-        return word.kind == "name"
-    ordinary = word.folded.endswith(("ing", "ly")) and len(word.text) > 5
-    return not ordinary and word.key not in LIGHT | CHANGES and word.folded not in grammar.YES
+def _is_name(word: str, *, opens_sentence: bool) -> bool:
+    if not word[0].isupper() or word == "I":
+        return False
+    folded = word.lower()
+    is_ordinary = folded in STOP_WORDS or folded == "user"
+    return not (opens_sentence and (is_ordinary or re.fullmatch(r"\w{3,}(ing|ly)", folded)))
 
 
-def same_words(a: str, b: str, languages: Sequence[str]) -> bool:
-    """Whether only articles, fillers and punctuation differ. Tense and plurals count."""
-    spoken = _spoken(a, languages)
-    return bool(spoken) and spoken == _spoken(b, languages) and _marks(a) == _marks(b)
+def new_details(text: str, known: Iterable[str], *, skip: int = 0) -> list[str]:
+    """The figures and names of `text` that none of the `known` texts has.
 
-
-def _spoken(text: str, languages: Sequence[str]) -> list[str]:
-    words = read(text, languages)
-    return [
-        word.folded if word.kind not in ("number", "unit") else word.text
-        for word, following in zip(words, [*words[1:], None], strict=False)
-        if not (
-            word.kind == "function"
-            and word.folded in ("a", "an", "the", "really", "currently")
-            and following is not None
-            and following.clause == word.clause
-            and following.folded not in ("few", "little")
-        )
-    ]
-
-
-def _marks(text: str) -> list[str]:
-    """What reading drops and may yet matter: a question mark, and the spelling of codes."""
-    pieces = (piece.strip(".") for piece in re.findall(r"[?？]|[\w@/*.-]+", text))
-    return [piece for piece in pieces if re.search(r"[?？\d_@/*.]", piece)]
-
-
-def differs_materially(a: str, b: str, languages: Sequence[str]) -> bool:
-    """Whether keeping only one of the two would lose something that no rewording explains.
-
-    That is a number, sign, unit, date or name that only one has, a plain addition, or a conflict.
+    Its first `skip` words are not taken for names.
     """
-    first, second = read(a, languages), read(b, languages)
-    ours, theirs = _own_words(first, second), _own_words(second, first)
-    return bool(
-        _details([*ours, *theirs])
-        or bool(ours) != bool(theirs)
-        or bool(changes_in(first) - NOW) != bool(changes_in(second) - NOW)
-        or conflicts(a, b, languages)
+    shown = "\n".join(known)
+    stems = {word[:_STEM_CHARS] for word in tokens(shown)}
+    opening = set(text.split()[:skip])
+    named = (word for run, _ in _capitalised(text) for word in run.split() if word not in opening)
+    unknown = dict.fromkeys(
+        w for w in named if any(len(t) > 2 and t[:_STEM_CHARS] not in stems for t in tokens(w))
     )
+    return [*sorted(figures(text) - figures(shown)), *unknown]
 
 
-def _own_words(words: Sequence[Word], others: Sequence[Word]) -> list[Word]:
-    """What one text says and the other does not."""
-    lacking = missing([word for word in words if word.is_lexical], others)
-    return [word for word in lacking if word.kind != "content" or word.key not in _EMPTY]
+def details_differ(first: str, second: str) -> bool:
+    """Whether either has a figure or a name that the other lacks."""
+    return bool(new_details(first, [second]) or new_details(second, [first]))
 
 
-def conflicts(a: str, b: str, languages: Sequence[str]) -> bool:
-    """Whether they disagree, so that they cannot be merged. Added detail is no conflict."""
-    if wording(a) == wording(b):
-        return False
-    first, second = read(a, languages), read(b, languages)
-    only_first, only_second = missing(first, second), missing(second, first)
-    return (
-        any(of_kind(only_first, kind) and of_kind(only_second, kind) for kind in DETAILS)
-        or len(of_kind(first, "negation")) != len(of_kind(second, "negation"))
-        or _negated(first, second) != _negated(second, first)
-        or opposed(first, second)
-        or _other_tense(first, second)
-        or _other_code(a, b)
-        or not same_subject(first, second)
-        or reordered(first, second)
-        or _substituted(first, second)
-    )
+def same_slot(first: str, second: str) -> bool:
+    """Whether two labels, such as "user: home" and "The user's home", have the same words."""
+    ours, theirs = (set(tokens(label)) - {"the"} for label in (first, second))
+    return len(ours) > 1 and ours == theirs
 
 
-def _details(words: Sequence[Word]) -> list[Word]:
-    return [word for word in words if word.kind in DETAILS]
-
-
-def _other_tense(first: Sequence[Word], second: Sequence[Word]) -> bool:
-    """ "is" against "was", "lives" against "lived", or a fact against a wish."""
-    hedged = [
-        any(w.key in _HEDGES and w.kind != "date" for w in words) for words in (first, second)
-    ]
-    ours, theirs = ({word.folded for word in words} for words in (first, second))
-    return hedged[0] != hedged[1] or any(
-        _PAST.get(word, word.removesuffix("s").removesuffix("e") + "ed") in b - a
-        for a, b in ((ours, theirs), (theirs, ours))
-        for word in a - b
-        if word in _PAST or word.endswith("s")
-        if not b & {"is", "are"}
-    )
-
-
-def _other_code(a: str, b: str) -> bool:
-    """Whether each has a code or an address that the other lacks."""
-    ours, theirs = (
-        {code.lower() if code.isupper() else code for code in _CODE.findall(text)}
-        for text in (a, b)
-    )
-    return bool(ours - theirs and theirs - ours)
-
-
-def _negated(words: Sequence[Word], others: Sequence[Word]) -> set[str]:
-    """Of the words that both texts have, those in a clause with a negation."""
-    clauses = {word.clause for word in of_kind(words, "negation")}
-    shared = keys_of(others)
-    return {w.key for w in words if w.is_lexical and w.clause in clauses and w.key in shared}
-
-
-def _substituted(first: Sequence[Word], second: Sequence[Word]) -> bool:
-    """Whether each has a weighty word that the other lacks, in an otherwise shared frame."""
-    ours, theirs = _own_words(first, second), _own_words(second, first)
-    if not ours or not theirs:
-        return False
-    # Without capitals a name looks like any other word.
-    caseless = any(word.text.upper() == word.folded for word in of_kind(ours, "content"))
-    subject = subject_of(first)
-    unrelated = subject is not None and not keys_of(subject.predicate) - keys_of(ours) - _EMPTY
-    return caseless or unrelated or bool(frames(first, ours) & frames(second, theirs))
-
-
-def keeps_details(merged: str, originals: Sequence[str], languages: Sequence[str]) -> bool:
-    """Whether a merged text has every detail of its originals, and no detail of its own."""
-    whole = read(merged, languages)
-    parts = [read(original, languages) for original in originals]
-    known = [word for part in parts for word in part]
-    if not whole or missing([*_details(whole), *of_kind(whole, "negation")], known):
-        return False
-    lexical = [word for word in whole if word.is_lexical]
-    if 2 * len(missing(lexical, known)) > len(lexical):
-        return False
-    for part in parts:
-        lost = _own_words(part, whole)
-        # A word may give way to another, but not simply go.
-        reworded = min(
-            len(_own_words(whole, part)), int(_SHARE_REWORDED * len(of_kind(part, "content")))
-        )
-        if (
-            missing([*_details(part), *of_kind(part, "negation")], whole)
-            or len(lost) > reworded
-            or opposed(part, whole)
-        ):
-            return False
-    return len(sentences(merged)) > 1 or not all(reordered(part, whole) for part in parts)
-
-
-def same_slot(a: Slot, b: Slot, languages: Sequence[str]) -> bool:
-    """Whether two (subject, attribute) pairs name one property of one thing."""
-    subjects = [_label(slot[0], languages) for slot in (a, b)]
-    attributes = [_label(slot[1], languages) - _SLOT_FILLERS for slot in (a, b)]
-    if not all(subjects) or not all(attributes):
-        return False
-    # "user's flight: time" is "user: flight time".
-    return subjects[0] | attributes[0] == subjects[1] | attributes[1] and bool(
-        subjects[0] & subjects[1]
-    )
-
-
-def _label(text: str | None, languages: Sequence[str]) -> frozenset[str]:
-    words = read((text or "").lower(), languages)
-    # A closing letter is a label, as in "plan a".
-    return frozenset(
-        word.key
-        for word in words
-        if word.kind != "function" or (word is words[-1] and word.key != "s")
-    )
+def label_fault(label: str, texts: Sequence[str]) -> str | None:
+    """Why a keyword, context or reason cannot describe the first text; None if it can."""
+    if is_wide(label) != is_wide(texts[0]) and not any(label in text for text in texts):
+        return "it is in another language than the note"
+    # A sentence's first word is capitalised, name or not.
+    if new_details(label, texts, skip=1):
+        return "it has a name or number that the notes lack"
+    return None

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from memorist.guards.grounding import Ungrounded
 from memorist.text.terms import terms
 
 _FOR = (
@@ -31,6 +31,11 @@ _GENERIC = (
 )
 _ENOUGH_WORDS = 0.5
 _OF_A_PERSON = re.compile(r"\b(?:[Tt]he user|User\b|I (?:am|have|like|love)\b)")
+
+
+@dataclass(frozen=True)
+class Ungrounded:
+    reason: str
 
 
 class Deed(NamedTuple):

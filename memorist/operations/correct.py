@@ -21,6 +21,7 @@ from memorist.stores.ledger.tombstones import match_tombstones
 from memorist.writes.notes.corrections import make_correction
 from memorist.writes.notes.draft import DraftView, commit_draft, open_draft
 from memorist.writes.notes.queue import queue_linking
+from memorist.writes.notes.supersede import outdate_topics
 from memorist.writes.sources.commit import apply_redact
 
 _LATEST = NEVER - 1
@@ -57,6 +58,7 @@ def correct(
             if id in draft_view.view.successors(_LATEST):
                 record.note.stated_at = before.note.stated_at
             draft_view.write(record)
+            outdate_topics(draft_view, before.note, record)
             _unlink(draft_view, record.note)
         passages = source_passages(source, services.languages)
         also = partial(_store, services, id, source, passages, services.passage_vectors(passages))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from datetime import date
+from datetime import date, timedelta
 from importlib import import_module
 from itertools import count
 from types import NoneType, UnionType
@@ -11,12 +11,13 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Field
 
 from memorist.agents.agent import Agent
-from memorist.agents.extractor import Shown, Window
+from memorist.agents.extractor import Known, Shown, Window
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import AGENT_NAMES
 from memorist.text.dates import known_language
 from memorist.text.dates.annotate import with_dates
 
+_KNOWN_SINCE = timedelta(days=30)
 _TURN = re.compile(r"([^:：]+?)\s*(?::\s|：)\s*(.+)", re.DOTALL)
 
 
@@ -29,6 +30,7 @@ class _Dialogue(BaseModel):
     messages: list[str] = Field(min_length=1)
     context: int = Field(0, ge=0)
     missed: list[int] = []
+    known: list[str] = []
     languages: list[str] = ["en"]
 
     def window(self) -> Window:
@@ -44,7 +46,8 @@ class _Dialogue(BaseModel):
                 raise ValueError(f'message {number} must be written as "Name: text"')
             author, text = parts[1], with_dates(parts[2], self.day, self.languages)
             shown.append(Shown(source_id=str(number), day=day, author=author, text=text))
-        return Window(messages=shown, context=self.context, missed=self.missed)
+        known = [Known(text=text, day=(self.day - _KNOWN_SINCE).isoformat()) for text in self.known]
+        return Window(messages=shown, context=self.context, missed=self.missed, known=known)
 
 
 def agent_named(name: str) -> Agent[Any, Any]:

@@ -15,8 +15,11 @@ DIVIDER = "--- input ---"
 _DIVIDER = re.compile(r"^[ \t]*--- input ---[ \t]*$", re.MULTILINE | re.IGNORECASE)
 # What follows such a line, up to the next or the input, instructs one of the agent's other tasks.
 _SECTION = re.compile(
-    r"^--- (items|interactions) ---[ \t]*$(.*?)(?=^[ \t]*--- \w+ ---|\Z)", re.MULTILINE | re.DOTALL
+    r"^--- (items|interactions|notes) ---[ \t]*$(.*?)(?=^[ \t]*--- \w+ ---|\Z)",
+    re.MULTILINE | re.DOTALL,
 )
+# A section has the agent's input, unless it has its own after such a line.
+_SECTION_DIVIDER = re.compile(r"^[ \t]*--- \w+ input ---[ \t]*$", re.MULTILINE)
 # Only a bare name in braces counts, so JSON examples need no escaping.
 _PLACEHOLDER = re.compile(r"\{\s*([A-Za-z_][\w.-]*)\s*\}")
 
@@ -55,17 +58,23 @@ def shipped_cases(agent: str) -> Path:
 
 
 def parse_prompt(agent: str, text: str, origin: str) -> Prompt:
-    """A section that the text lacks, or leaves empty, is the shipped one."""
-    shipped = dict(_SECTION.findall(shipped_text(agent)))
-    own = {name: body for name, body in _SECTION.findall(text) if body.strip()}
-    sections = {name: _parsed(agent, own.get(name, shipped[name]), origin) for name in shipped}
-    main = _parsed(agent, _SECTION.sub("", text) if shipped else text, origin)
+    """Read a prompt. A section that the text lacks, or leaves empty, is the shipped one."""
+    shipped, template = _sections(shipped_text(agent)), _DIVIDER.split(shipped_text(agent))[1]
+    own = {name: body for name, body in _sections(text).items() if body.strip()}
+    sections = {
+        name: _parsed(agent, own.get(name, body), origin, [*_DIVIDER.split(body)[1:], template][0])
+        for name, body in shipped.items()
+    }
+    main = _parsed(agent, _SECTION.sub("", text) if shipped else text, origin, template)
     return Prompt(text, main.instructions, main.template, sections)
 
 
-def _parsed(agent: str, text: str, origin: str) -> Prompt:
+def _sections(text: str) -> dict[str, str]:
+    return {name: _SECTION_DIVIDER.sub(DIVIDER, body) for name, body in _SECTION.findall(text)}
+
+
+def _parsed(agent: str, text: str, origin: str, shipped_template: str) -> Prompt:
     """A text with neither divider nor placeholders replaces the instructions alone."""
-    shipped_template = _DIVIDER.split(shipped_text(agent))[1]
     allowed = set(_PLACEHOLDER.findall(shipped_template))
     used = set(_PLACEHOLDER.findall(text))
     parts = _DIVIDER.split(text, maxsplit=1)
@@ -80,7 +89,9 @@ def _parsed(agent: str, text: str, origin: str) -> Prompt:
         parts.append(shipped_template)
     elif missing := allowed - used:
         raise InvalidInputError(
-            f"{origin} lacks the placeholder {{{min(missing)}}}. The {agent} needs {listed}."
+            f"{origin} lacks the placeholder {{{min(missing)}}}. The {agent} needs {listed}. "
+            "If it was made for an earlier release, upgrade it: run `memorist prompts eject` into "
+            "a new folder, and carry your changes over (see CHANGELOG.md)."
         )
     instructions, template = parts if len(parts) == 2 else ("", text)
     return Prompt(text, instructions.strip(), template.strip())

@@ -12,6 +12,7 @@ from memorist.retrieval import facets, fields
 from memorist.retrieval.bm25 import Matches
 from memorist.retrieval.filters import Filters, SearchScope
 from memorist.retrieval.query.parse import ParsedQuery
+from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE, SearchCache
 from memorist.stores.view import View
 
@@ -75,6 +76,23 @@ class Search:
         """What is labelled with a name in the question, or speaks of a speaker that it names."""
         labels = [facets.ENTITY + name for name in self.question.names]
         return self.cache.having([*labels, *map(facets.mention_facet, self.question.speakers)])
+
+    def is_outdated(self, unit: int) -> bool:
+        """Whether it is superseded in what this search is about.
+
+        A message with several facts is not, if the query is nearer to one that still holds.
+        """
+        succession, units = Succession.of(self.reach), self.cache.units
+        if unit not in succession.replaced:
+            return False
+        old = [note for note, _ in succession.replaced[unit] if note != NONE]
+        fact = self.cache.kinds.get("fact", NONE)
+        citing = (note for note in succession.notes_citing(unit) if units["kind"][note] == fact)
+        standing = [note for note in citing if note not in succession.replaced]
+        if not (old and standing):
+            return True
+        cosines = self.view.vectors(units["first_passage"][old + standing]) @ self.vector
+        return int(cosines.argmax()) < len(old)
 
     def closest_vectors(self, units: Ints) -> Vectors:
         """For each unit, the vector of its passage that is nearest the question."""

@@ -8,17 +8,18 @@ from tests.support.reading import ids, texts
 from tests.support.scripted import Reply, fact, facts
 
 SAID, NOTED = "I live in Porto.", "The user lives in Porto."
-GOOD = json.dumps(facts(fact(NOTED)))
+FOUND = fact(NOTED, quotes=[SAID])
+GOOD = json.dumps(facts(FOUND))
 
 READABLE = {
     "fenced": f"```json\n{GOOD}\n```",
     "in prose": f"Here is what I found in message [1]: {GOOD} Hope that {{helps}}!",
     "after thinking": f'<think>Perhaps {{"facts": []}}? No.</think>\n{GOOD}',
     "after thinking with no opening tag": f'Perhaps {{"facts": []}}?</think>{GOOD}',
-    "a bare list": json.dumps([fact(NOTED)]),
+    "a bare list": json.dumps([FOUND]),
     "padded": f"\ufeff\n {GOOD}" + " \n" * 500,
-    "with other fields": json.dumps({"facts": [fact(NOTED, mood="calm")], "remark": "none"}),
-    "numbers as text": json.dumps(facts(fact(NOTED, "1"))),
+    "with other fields": json.dumps({"facts": [FOUND | {"mood": "calm"}], "remark": "none"}),
+    "numbers as text": json.dumps(facts(fact(NOTED, "1", quotes=[SAID]))),
 }
 UNREADABLE = {
     "cut off": Reply(GOOD[:-12], "length"),
@@ -103,7 +104,7 @@ def test_work_that_keeps_failing_is_parked_and_still_searchable(open_modelled, s
 
 
 def test_half_a_surrogate_pair_in_a_reply_does_not_break_the_write(modelled, server):
-    server.queue("extractor", GOOD.replace("Porto.", "Porto. \\ud83d"))
+    server.queue("extractor", GOOD.replace(NOTED, f"{NOTED} \\ud83d"))
     modelled.remember(SAID, user_id="ana")
     [note] = modelled.notes(user_id="ana")
     assert note.text.startswith(NOTED)

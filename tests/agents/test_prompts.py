@@ -1,12 +1,15 @@
 """Overriding prompts from a folder."""
 
+import shutil
+
 import pytest
 
 from memorist.domain.errors import InvalidInputError
 from memorist.prompts import load_prompts, shipped_text
+from tests.support.paths import CASES
 from tests.support.scripted import verbatim
 
-OWN = 'Note café visits as {"facts": []}.\n--- input ---\nChat:\n{messages}\n{focus}\n'
+OWN = 'Note café visits as {"facts": []}.\n--- input ---\nChat:\n{messages}\n{known}{focus}\n'
 
 
 @pytest.fixture
@@ -48,7 +51,11 @@ def test_a_prompt_saved_on_windows_is_the_same_prompt(prompts, encoding):
     [
         ("extractor.txt", OWN + "{mesages}", "unknown placeholder {mesages}"),
         ("extractor.txt", OWN + "{messages.text}", "unknown placeholder"),
-        ("extractor.txt", "Be brief.\n--- input ---\n{focus}", "lacks the placeholder {messages}"),
+        (
+            "extractor.txt",
+            "Be brief.\n--- input ---\n{known}{focus}",
+            "lacks the placeholder {messages}",
+        ),
         ("extractor.txt", " \n", "is empty"),
         ("extracter.txt", OWN, "names no agent"),
         ("extractor.md", OWN, "extractor.txt"),
@@ -64,3 +71,15 @@ def test_a_bad_prompt_is_an_error_at_load(open_memory, prompts, name, text, name
 def test_a_missing_folder_is_an_error(open_memory, prompts):
     with pytest.raises(InvalidInputError, match="prompts_dir"):
         open_memory(settings={"prompts_dir": prompts / "missing"})
+
+
+def test_the_first_releases_prompts_load_but_for_the_extractors(open_memory, prompts):
+    shutil.copytree(CASES / "release-0.1.0/prompts", prompts, dirs_exist_ok=True)
+    with pytest.raises(
+        InvalidInputError, match=r"extractor\.txt.*\{known\}.*memorist prompts eject"
+    ):
+        open_memory(settings={"prompts_dir": prompts})
+    (prompts / "extractor.txt").unlink()
+    loaded = load_prompts(prompts)
+    assert all(loaded[file.stem].text == file.read_text("utf-8") for file in prompts.iterdir())
+    assert loaded["verifier"].sections["notes"] == load_prompts(None)["verifier"].sections["notes"]

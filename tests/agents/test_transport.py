@@ -1,5 +1,6 @@
 """Endpoints that fail, and endpoints that lack features. Each test counts the requests."""
 
+import json
 from datetime import timedelta
 from email.utils import format_datetime
 from functools import partial
@@ -184,7 +185,7 @@ def test_a_langchain_client_keeps_its_own_options(open_memory, server, own_retri
 
 
 def test_any_langchain_chat_model_works(open_memory):
-    model = FakeListChatModel(responses=[f'{{"facts": [{{"text": "{NOTED}", "messages": [1]}}]}}'])
+    model = FakeListChatModel(responses=[json.dumps(facts(fact(NOTED, quotes=[SAID])))])
     assert notes_after(open_memory(settings={"agent_models": {"extractor": model}})) == [NOTED]
 
 

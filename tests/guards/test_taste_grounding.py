@@ -2,8 +2,7 @@
 
 import pytest
 
-from memorist.guards.grounding import Ungrounded
-from memorist.guards.tastes import Deed, describes, ground_taste
+from memorist.guards.tastes import Deed, Ungrounded, describes, ground_taste
 
 DEEDS = [
     Deed("Heat (1995). Action, Crime, Thriller", 1),

@@ -6,6 +6,7 @@ from memorist import InvalidInputError, NotFoundError
 from tests.support.erasing import ANA, MARKER, SECRET, current, every_read, note_with, said
 from tests.support.reading import ids, stored_bytes, texts, user
 from tests.support.scripted import fact, facts, linking, replacing, verbatim, verdicts
+from tests.support.twins import add_twin
 
 OLD, NEW = "I live in Porto.", "I live in Porto Alegre."
 BEES = "Ana keeps bees on the roof of her old garden"
@@ -42,10 +43,10 @@ def test_it_is_a_new_version_with_a_source_of_its_own(modelled, note):
 
 
 @pytest.mark.parametrize("verdict", [REPLACE, verdicts("repeat"), verdicts("separate")])
-def test_the_old_wording_said_again_does_not_overrule_it(modelled, server, note, verdict):
+def test_the_old_wording_from_before_it_does_not_overrule_it(modelled, server, note, verdict):
     server.always("router", verdict)
-    modelled.remember([user(OLD, id="m3")], **ANA, session_id="later", at="2024-02-01")
-    modelled.add_facts([OLD], **ANA, at="2024-03-01")
+    modelled.remember([user(OLD, id="m3")], **ANA, session_id="late", at="2024-01-02")
+    modelled.add_facts([OLD], **ANA, at="2024-01-02T12:00")
     modelled.consolidate()
     assert homes(modelled) == [NEW]
     assert modelled.get(note.id, **ANA).source_ids == note.source_ids
@@ -64,11 +65,41 @@ def test_it_survives_the_retraction_of_a_window_mate(modelled, server, note, aga
     assert "m1" in outdated(modelled)
 
 
-def test_relinking_does_not_let_a_model_supersede_it(modelled, server, note):
-    modelled.add_facts(["I live in Braga."], **ANA, at="2024-02-01")
+def test_relinking_does_not_let_an_earlier_statement_supersede_it(modelled, server, note):
+    modelled.add_facts(["I live in Braga."], **ANA, at="2024-01-02")
     server.always("linker", replacing(("Alegre", "Braga"), about="user: home"))
     modelled.flush()
     assert NEW in homes(modelled)
+
+
+@pytest.mark.parametrize("later", ["I live in Lisbon now.", OLD])
+def test_what_is_said_later_supersedes_it(modelled, server, note, later):
+    server.always("router", REPLACE)
+    server.always("linker", replacing((NEW, later)))
+    modelled.remember(later, **ANA, at="2025-06-01")
+    assert (homes(modelled), homes(modelled, as_of="2025-01-01")) == ([later], [NEW])
+
+
+@pytest.mark.parametrize("by", ["correction", "replacement"])
+def test_a_change_touches_only_its_own_fact(modelled, server, by):
+    opened, cellos = "I opened a workshop in Bonfim.", "The conservatory sends me its cellos."
+    moved = "I opened a workshop in Cedofeita."
+    server.queue("extractor", facts(fact(opened), fact(cellos)))
+    modelled.remember([user(f"{opened} {cellos}", id="m")], **ANA, at="2024-01-01")
+    if by == "correction":
+        modelled.correct(note_with(modelled, "Bonfim").id, moved, **ANA, at="2024-02-01")
+    else:
+        server.always("router", REPLACE)
+        modelled.add_facts(moved, **ANA, at="2024-02-01")
+    assert current(modelled) == [moved, cellos]
+
+    hits = modelled.recall("Who sends me cellos?", **ANA)
+    assert "cellos" in hits[0].text and not any(h.superseded for h in hits if "cellos" in h.text)
+    hits = modelled.recall("Where is my workshop?", **ANA)
+    assert hits[0].text == moved and all(h.superseded for h in hits if "Bonfim" in h.text)
+    lines = modelled.context("Who sends me cellos?", **ANA).text.splitlines()
+    [line] = [line for line in lines if f"{opened} {cellos}" in line]
+    assert "partly superseded" in line and f'[superseded: "{opened}"' in line and moved in line
 
 
 def test_it_survives_the_source_that_it_corrected(modelled, note):
@@ -92,7 +123,7 @@ def test_forgetting_the_note_takes_old_and_new(modelled, note):
 
 
 def test_a_superseded_note_is_corrected_in_its_place(modelled, server):
-    server.always("router", REPLACE)
+    server.always("linker", replacing(("Braga", "Porto")))
     [old] = modelled.add_facts([OLD], **ANA, at="2024-01-01").added
     [new] = modelled.add_facts(["I live in Braga."], **ANA, at="2024-01-02").added
     note = modelled.correct(old.id, NEW, **ANA)
@@ -102,7 +133,8 @@ def test_a_superseded_note_is_corrected_in_its_place(modelled, server):
 
 @pytest.mark.parametrize("call", ["correct", "forget"])
 def test_a_merged_id_stands_for_the_note_that_took_it_in(memory, call):
-    memory.add_facts([BEES + ".", BEES + " shed."], **ANA, at="2024-01-01")
+    for text in (BEES, BEES.replace("the roof", "a roof")):
+        add_twin(memory, text, **ANA, at="2024-01-01")
     [merged] = memory.consolidate().merged
     [home] = memory.notes(**ANA)
     if call == "correct":

@@ -72,6 +72,10 @@ def lying(request):
     if request.agent == "extractor":
         invented = fact(f"The user works at {INVENTED}.", max(request.lines))
         return facts(*_extract(request)["facts"], invented)
+    if request.agent == "verifier" and "rulings" in request.schema["properties"]:
+        invented = {number: INVENTED in line for number, line in request.lines.items()}
+        verdicts = {n: "unsupported" if is_so else "supported" for n, is_so in invented.items()}
+        return {"rulings": {number: {"verdict": one} for number, one in verdicts.items()}}
     if request.agent == "router":
         return _route(request, lambda stored, new: {"verdict": "merge", "text": stored})
     if request.agent == "linker":

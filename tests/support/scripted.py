@@ -6,7 +6,10 @@
 
 A step is a dict or list (sent as JSON), a string (sent as it is), a `Reply`, a `Fault`, a `Raw`
 body, a `Hangup`, or a function from the `Request` to one of these. An agent with no step left
-gets the emptiest reply that its schema allows.
+gets the emptiest reply that its schema allows, which for the verifier is "supported".
+
+An extractor's fact with no `quotes` quotes the whole of the messages that it cites, unless its
+text stands in one. To send none, give `quotes=[]`.
 """
 
 import json
@@ -23,6 +26,7 @@ INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 _SCHEMA_IN_PROMPT = "must match this JSON schema: "
 _AGENT_BY_FIELD = {"facts": "extractor", "verdicts": "router", "citations": "responder"}
 _AGENT_BY_FIELD |= {"replacements": "linker", "notes": "evolver", "evidence": "synthesizer"}
+_AGENT_BY_FIELD |= {"rulings": "verifier"}
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 
@@ -115,6 +119,11 @@ def facts(*found, topics=()):
     return {"facts": list(found), "topics": list(topics)}
 
 
+def ruling(verdict):
+    """A verifier that says the same of every claim about notes."""
+    return lambda request: {"rulings": {n: {"verdict": verdict} for n in request.lines}}
+
+
 def verbatim(request):
     """An extractor that makes each of the user's messages a fact, word for word."""
     said = [number for number, line in request.lines.items() if 'user: "' in line]
@@ -168,7 +177,7 @@ def revising(words, **fields):
 
     def reply(request):
         notes = request.input.partition("\nLinks:")[0]
-        [number] = re.findall(rf"^(\d+)\. \"[^\"]*{re.escape(words)}", notes, re.MULTILINE)
+        [number] = re.findall(rf"^(\d+)\. [^\"]*\"[^\"]*{re.escape(words)}", notes, re.MULTILINE)
         return {"notes": [{"note": int(number), **fields}]}
 
     return reply
@@ -189,6 +198,22 @@ def emptiest(schema):
 
 def unscripted(request):
     return verdicts("separate")(request) if request.agent == "router" else emptiest(request.schema)
+
+
+def _with_quotes(reply, request):
+    """Fill in the quotes that a script for a chat leaves out."""
+    is_a_chat = request.agent == "extractor" and "Give each fact its" in request.text
+    if not (is_a_chat and isinstance(reply, dict) and isinstance(reply.get("facts"), list)):
+        return reply
+
+    def quoting(found):
+        if not isinstance(found, dict) or not isinstance(found.get("messages"), list):
+            return found
+        said = [request.quoted(n)[-1] for n in request.lines if n in found["messages"]]
+        is_verbatim = any(str(found.get("text")) in text for text in said)
+        return {"quotes": [found["text"]] if is_verbatim else said} | found
+
+    return reply | {"facts": list(map(quoting, reply["facts"]))}
 
 
 class ScriptedServer:
@@ -242,7 +267,7 @@ class ScriptedServer:
             standing = self._standing.get(request.agent, self._standing.get("*", unscripted))
             step = waiting.popleft() if waiting else standing
         try:
-            step = step(request) if callable(step) else step
+            step = _with_quotes(step(request) if callable(step) else step, request)
         except Exception as error:
             self.script_errors.append(error)
             return Fault(418, f"The script raised {error!r}.")

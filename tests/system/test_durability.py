@@ -266,7 +266,9 @@ def test_a_lost_index_catches_up_by_itself(open_memory, folder, tmp_path, loss):
     with closing(ChromaIndex(index, None, max_open=8)) as chroma:
         [name] = chroma.names("")
         nearest = chroma.nearest(name, Embedder(DEFAULT_EMBEDDER).documents(SAID[2:]), 1)
-        assert (chroma.count(name), nearest) == (count, [[count]])
+        [[key]] = nearest
+        assert chroma.count(name) == count
+        assert chroma.holds(name, key, Embedder(DEFAULT_EMBEDDER).documents(SAID[2:])[0])
 
 
 def test_an_unreadable_index_names_the_command_that_mends_it(open_memory, folder):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memorist.text.dates import asks_when, find_periods, known_language
+from memorist.text.dates.annotate import with_dates
 
 TODAY = date(2023, 5, 7)  # A Sunday.
 
@@ -113,3 +114,27 @@ def test_recognises_questions_about_time() -> None:
 def test_knows_languages() -> None:
     assert all(map(known_language, ["en", "de", "pt-BR"]))
     assert not any(map(known_language, ["", "xx", "__init__"]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "two weeks from tomorrow",
+        "in two weeks from tomorrow",
+        "48 hours from tomorrow",
+        "a week tomorrow",
+        "tomorrow week",
+        "a week from next Friday",
+        "a year ago yesterday",
+        "morgen in zwei Wochen",
+        "从明天算起两周后",
+        "去年的今天",
+    ],
+)
+def test_no_date_is_added_to_a_part_of_a_phrase(text: str) -> None:
+    assert with_dates(text, TODAY, ["en", "de"]) == text
+
+
+def test_a_date_is_added_to_each_whole_phrase() -> None:
+    dated = with_dates("off from today, back the day after tomorrow", TODAY, ["en"])
+    assert dated == "off from today [2023-05-07], back the day after tomorrow [2023-05-09]"

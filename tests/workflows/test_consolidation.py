@@ -9,21 +9,21 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Note, Provenance
 from memorist.workflows.consolidate import graph
-from memorist.workflows.consolidate.rules import covering_pairs, stands_for
+from memorist.workflows.consolidate.rules import merge_key, subjects_agree
 from memorist.writes.notes.draft import commit_draft, open_draft, text_trail
 from memorist.writes.notes.supersede import replace
 from tests.support.paths import CASES
 from tests.support.reading import ids, texts
 from tests.support.scripted import fact, facts
+from tests.support.twins import add_twin
 
-SHORT = "Ana walks her old dog along the river before work"
-LONG = f"{SHORT} with Marta"
+WALK = "Ana walks her old dog along the river before work with Marta"
+TWIN = WALK.replace("the river", "river")
 JAN, FEB, MAR, APR = (f"2024-0{month}-01" for month in range(1, 5))
 
 
 def add(memory, text, at=JAN, user_id="ana"):
-    [entry] = memory.add_facts(text, user_id=user_id, at=at).added
-    return entry.id
+    return add_twin(memory, text, user_id=user_id, at=at)
 
 
 def notes(memory, **options):
@@ -49,20 +49,19 @@ def merges(first, second, **fields):
     times = dict.fromkeys(("at", "stated_at", "effective_at", "recorded_at"), at)
     pair = [Note(id="a", text=first, source_ids=[], **times, **fields)]
     pair.append(Note(id="b", text=second, source_ids=[], **times))
-    found = covering_pairs([first, second])
-    return any(stands_for(pair[fuller], pair[lesser], ["en"]) for lesser, [fuller] in found)
+    return merge_key(pair[0]) == merge_key(pair[1]) and subjects_agree(*pair)
 
 
 def test_a_merged_id_still_resolves_and_the_past_is_unchanged(memory):
-    first, second = add(memory, SHORT), add(memory, LONG, FEB)
+    first, second = add(memory, WALK), add(memory, TWIN, FEB)
     before, sources = notes(memory, as_of=FEB), memory.sources(user_id="ana")
     assert ids(memory.consolidate(at=MAR).merged) == [second]
     [note] = notes(memory)
-    assert (note.id, note.text, note.source_ids) == (first, LONG, ids(sources))
+    assert (note.id, note.text, note.source_ids) == (first, WALK, ids(sources))
     assert memory.get(second, user_id="ana") == note
-    assert texts(notes(memory, as_of=JAN)) == [SHORT] and notes(memory, as_of=FEB) == before
+    assert texts(notes(memory, as_of=JAN)) == [WALK] and notes(memory, as_of=FEB) == before
     assert memory.sources(user_id="ana") == sources
-    assert second not in ids(memory.recall(LONG, user_id="ana"))
+    assert second not in ids(memory.recall(TWIN, user_id="ana"))
 
 
 def test_look_alikes_stay_two_notes(memory):
@@ -82,26 +81,27 @@ def test_language_and_names_are_kept(memory):
 @pytest.mark.parametrize(
     "other",
     [
-        f"{SHORT} until May",
-        f"{SHORT} twice",
-        f"{SHORT}?",
-        f"{SHORT} no more",
-        SHORT.replace("before", "after"),
-        SHORT.replace("walks", "walked"),
-        SHORT.replace("walks", "never walks"),
-        SHORT.replace("walks", "rarely walks"),
-        SHORT.replace("her", "his"),
-        SHORT.replace("Ana", "Ana's sister"),
+        f"{WALK} until May",
+        f"{WALK} twice",
+        f"{WALK} and Ben",
+        f"{WALK}?",
+        f"{WALK} no more",
+        WALK.replace("before", "after"),
+        WALK.replace("walks", "walked"),
+        WALK.replace("walks", "never walks"),
+        WALK.replace("walks", "rarely walks"),
+        WALK.replace("her", "his"),
+        WALK.replace("Ana", "Ana's sister"),
         "Her old dog walks Ana along the river before work",
     ],
 )
 def test_a_material_difference_is_never_merged(other):
-    assert not merges(SHORT, other)
+    assert not merges(WALK, other)
 
 
 def test_the_same_words_merge_unless_they_speak_of_other_days():
-    assert merges(SHORT, SHORT.replace("the river", "river"))
-    assert not merges(SHORT, SHORT, period="2023-05")
+    assert merges(WALK, WALK.replace("the river", "river"))
+    assert not merges(WALK, WALK, period="2023-05")
 
 
 def test_no_labelled_change_or_distinct_pair_is_merged():
@@ -111,25 +111,26 @@ def test_no_labelled_change_or_distinct_pair_is_merged():
     assert apart and not [pair for pair in apart if merges(pair["stored"], pair["newer"])]
 
 
-def test_look_alikes_are_never_compared():
-    alike = [f"Ticket {n} is open and waits for a reply from the north depot" for n in range(5000)]
-    assert list(covering_pairs([*alike, f"{alike[7]} staff"])) == [(7, [5000])]
+def test_three_notes_with_the_same_words_become_the_first(memory):
+    first, *others = (add(memory, text) for text in (WALK, TWIN, WALK.replace("the", "a")))
+    assert (ids(memory.consolidate().merged), ids(notes(memory))) == (others, [first])
+    assert len(notes(memory)[0].source_ids) == 3
 
 
 def test_nothing_merges_across_a_supersession_or_with_a_correction(memory):
-    old = add(memory, SHORT)
-    join(memory, add(memory, LONG, FEB), old, "supersedes")
+    old = add(memory, WALK)
+    join(memory, add(memory, TWIN, FEB), old, "supersedes")
     wrong = add(memory, "Ben keeps goats.", user_id="ben")
-    add(memory, LONG, user_id="ben")
-    corrected = memory.correct(wrong, SHORT, user_id="ben", at=FEB)
+    add(memory, TWIN, user_id="ben")
+    corrected = memory.correct(wrong, WALK, user_id="ben", at=FEB)
     assert not memory.consolidate().merged
     assert memory.get(old, user_id="ana").superseded
     assert memory.get(wrong, user_id="ben") == corrected
 
 
 def test_chains_and_links_survive_a_merge(memory):
-    twin, dog = add(memory, SHORT), add(memory, "Biscuit is a beagle.")
-    old, new = add(memory, "Ana stays indoors."), add(memory, LONG, FEB)
+    twin, dog = add(memory, WALK), add(memory, "Biscuit is a beagle.")
+    old, new = add(memory, "Ana stays indoors."), add(memory, TWIN, FEB)
     join(memory, new, old, "supersedes")
     join(memory, twin, dog, "complementary")
     assert ids(memory.consolidate(at=MAR).merged) == [twin]
@@ -138,9 +139,9 @@ def test_chains_and_links_survive_a_merge(memory):
     assert {link.to_id for link in memory.links(new, user_id="ana")} == {old, dog}
 
 
-@pytest.mark.parametrize("gone, left", [(0, LONG), (1, SHORT)])
+@pytest.mark.parametrize("gone, left", [(0, TWIN), (1, WALK)])
 def test_forgetting_either_source_undoes_the_merge(memory, gone, left):
-    add(memory, SHORT), add(memory, LONG, FEB)
+    add(memory, WALK), add(memory, TWIN, FEB)
     assert memory.consolidate(at=MAR).merged
     memory.forget(memory.sources(user_id="ana")[gone].id, user_id="ana")
     memory.flush()
@@ -152,11 +153,11 @@ def test_importance_fades_by_idle_time_however_often_it_runs(memory):
         memory.consolidate(at=at)
         return notes(memory)[0].importance
 
-    note = add(memory, SHORT)
+    note = add(memory, WALK)
     days = ("01-30", "01-31", "02-20", "03-05", "03-05", "02-01")
     assert [importance_at(f"2024-{day}") for day in days] == [0.5, 0.45, 0.45, 0.4, 0.4, 0.4]
     assert len(memory.history(note, user_id="ana")) == 3
-    memory.add_facts(SHORT, user_id="ana", at="2024-03-25")
+    memory.add_facts(WALK, user_id="ana", at="2024-03-25")
     assert [importance_at(at) for at in ("2024-04-20", "2024-04-25", None)] == [0.5, 0.45, 0.15]
 
 
@@ -178,7 +179,7 @@ def test_an_entity_met_again_reinforces_once_up_to_the_cap_and_never_early(model
 
 
 def test_a_dry_run_shows_what_a_run_writes_and_a_second_run_writes_nothing(memory):
-    add(memory, SHORT), add(memory, LONG, FEB), add(memory, "Marta keeps bees.", MAR)
+    add(memory, WALK), add(memory, TWIN, FEB), add(memory, "Marta keeps bees.", MAR)
     before, given = notes(memory), {"user_id": "ana", "at": APR}
     trial = memory.graphs.consolidate.invoke(given | {"dry_run": True})
     assert trial["receipt"]["merged"] and notes(memory) == before
@@ -188,7 +189,7 @@ def test_a_dry_run_shows_what_a_run_writes_and_a_second_run_writes_nothing(memor
 
 
 def test_the_past_equals_a_store_fed_only_that_far(open_memory, tmp_path):
-    steps = [(SHORT, JAN), (LONG, FEB), ("Marta keeps bees.", MAR), (SHORT, APR)]
+    steps = [(WALK, JAN), (TWIN, FEB), ("Marta keeps bees.", MAR), (WALK, APR)]
     memory, seen = open_memory(), {}
     for text, at in steps:
         memory.add_facts(text, user_id="ana", at=at)
@@ -201,17 +202,17 @@ def test_the_past_equals_a_store_fed_only_that_far(open_memory, tmp_path):
 def test_a_write_in_between_sends_it_round_again(memory, monkeypatch):
     def commit(*arguments):
         monkeypatch.undo()
-        add(memory, LONG, FEB)
+        add(memory, TWIN, FEB)
         return commit_draft(*arguments)
 
-    add(memory, SHORT)
+    add(memory, WALK)
     monkeypatch.setattr(graph, "commit_draft", commit)
-    assert memory.consolidate().merged and texts(notes(memory)) == [LONG]
+    assert memory.consolidate().merged and texts(notes(memory)) == [WALK]
 
 
 def test_one_user_or_everyone_and_bad_input(memory):
     for user_id in ("ana", "ben", "cy"):
-        add(memory, SHORT, user_id=user_id), add(memory, LONG, user_id=user_id)
+        add(memory, WALK, user_id=user_id), add(memory, TWIN, user_id=user_id)
     assert [len(memory.consolidate(user_id=u).merged) for u in ("ana", "nobody", None)] == [1, 0, 2]
     assert memory.users() == ["ana", "ben", "cy"]
     for bad in ({"at": "soon"}, {"user_id": ""}, {"timezone": "Mars"}):

@@ -211,7 +211,7 @@ def test_forgetting_a_note_cuts_the_passages_of_all_its_versions(open_modelled, 
         memory.get(note.id, **ANA)
     assert "Hello. I keep bees." in texts(memory.recall("bees", **ANA))
     # Even a model that repeats it finds no support.
-    server.queue("extractor", facts(fact(SECRET), fact("I keep bees.")))
+    server.queue("extractor", facts(fact(SECRET, quotes=[SECRET]), fact("I keep bees.")))
     assert not memory.remember(first, **ANA, session_id="s1").stored
     assert not memory.add_facts([SECRET], **ANA).stored
     memory.flush()

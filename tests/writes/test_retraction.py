@@ -8,7 +8,11 @@ from tests.support.scripted import fact, facts, linking, verbatim, verdicts
 
 pytestmark = pytest.mark.slow
 
-JOBS = ["I work at Acme.", "I work at Birch.", "I work at Cedar."]
+JOBS = [
+    "I work as a night nurse at Acme.",
+    "I work as a night nurse at Birch.",
+    "I work as a night nurse at Cedar.",
+]
 REPLACE = verdicts("replace", stored_about="user: employer", new_about="user: employer")
 
 
@@ -49,8 +53,8 @@ def test_a_stated_fact_has_its_note_back_at_once(memory, server):
 def test_links_made_in_sight_of_it_are_made_again(memory, server):
     server.always("linker", linking(("bird", "canary")))
     tell(memory, 1, user(SECRET, id="m1"))
-    tell(memory, 2, "I love every bird.")
-    tell(memory, 3, "My canary sings.")
+    memory.add_facts("I love every bird.", **ANA, at="2024-01-02")
+    memory.add_facts("My canary sings.", **ANA, at="2024-01-03")
     bird, canary = note_with(memory, "bird").id, note_with(memory, "canary").id
     assert memory.forget(ids=["m1"], **ANA).links == [(canary, "shared_topic", bird)]
     assert memory.links(bird, **ANA) == []
@@ -93,7 +97,9 @@ def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
             "attribute": "employer",
             "keywords": [MARKER] * (index == mate),
         }
-        server.queue("extractor", facts(fact(f"The user works at {name}.", 1, **labels)))
+        server.queue(
+            "extractor", facts(fact(f"The user works as a night nurse at {name}.", 1, **labels))
+        )
         secret = [user(SECRET, id="secret")] if index == mate else []
         tell(memory, index + 1, user(JOBS[index], id=name), *secret)
     [birch] = memory.notes(**ANA)
@@ -104,7 +110,10 @@ def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
     assert ids(memory.notes(**ANA)) == [birch.id]
     assert MARKER not in every_read(memory)
     assert {hit.id: hit.superseded for hit in memory.recall("work at Acme", **ANA)}["Acme"]
-    server.queue("extractor", facts(fact(f"The user works at {['Acme', 'Birch'][mate]}.", 1)))
+    server.queue(
+        "extractor",
+        facts(fact(f"The user works as a night nurse at {['Acme', 'Birch'][mate]}.", 1)),
+    )
     memory.flush()
     assert ids(memory.notes(**ANA)) == [birch.id]
 
@@ -113,7 +122,7 @@ def test_a_stated_fact_that_was_merged_into_an_outdated_note_stays_outdated(memo
     tell(memory, 1, JOBS[0])
     [secret] = memory.add_facts([SECRET], **ANA, at="2024-01-01").stored
     server.always("router", verdicts("repeat"))
-    again = ["I work at Acme now.", f"My parrot is called {MARKER.title()} now."]
+    again = ["I work as a night nurse at Acme now.", f"My parrot is called {MARKER.title()} now."]
     assert len(memory.add_facts(again, **ANA, at="2024-01-02").merged) == 2
     server.always("router", REPLACE)
     tell(memory, 3, JOBS[1])

@@ -15,6 +15,8 @@ class ReplayedExtractor(BaseChatModel):
     """Replies with the published facts that cite the messages shown. It never sees a question."""
 
     facts: list[Fact]
+    turns: dict[str, str]
+    """Each turn's text by id. The published facts have no quotes, so they quote whole turns."""
     model_name: str = "replayed-observations"
     cache: bool = False
 
@@ -33,9 +35,12 @@ class ReplayedExtractor(BaseChatModel):
             raise ValueError("The replayed extractor needs a call's source_ids metadata.")
         shown = list(enumerate(run_manager.metadata["source_ids"], 1))
         facts = [
-            {"text": fact.text, "messages": numbers}
+            {"text": fact.text, "messages": numbers, "quotes": self._quotes(fact)}
             for fact in self.facts
             if (numbers := [number for number, turn_id in shown if turn_id in fact.turn_ids])
         ]
         reply = AIMessage(json.dumps({"facts": facts, "topics": []}))
         return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _quotes(self, fact: Fact) -> list[str]:
+        return [self.turns[id] for id in fact.turn_ids if id in self.turns]

@@ -94,7 +94,8 @@ class Runner:
     ) -> None:
         settings = self._settings
         if self._replay:
-            extractor = ReplayedExtractor(facts=conversation.facts)
+            turns = {turn.id: turn.text for turn in conversation.turns}
+            extractor = ReplayedExtractor(facts=conversation.facts, turns=turns)
             settings = scratch.with_agent_model(settings, "extractor", extractor)
         with scratch.scratch_memory(settings, self._vectors, on_servers=self._on_servers) as memory:
             receipt = _store(memory, conversation, advance)

@@ -155,7 +155,7 @@ def piece_scores(pieces: Sequence[str], query: str, languages: Sequence[str]) ->
 
 def _frame(hit: Hit, writing: Writing) -> tuple[str, str]:
     mark = writing.marks.get(hit.id)
-    state = _state(mark) if hit.superseded else ""
+    state = _state(mark) if hit.superseded or mark else ""
     before = label(hit, writing.fields, writing.clocks.get(hit.id, ""), state)
     return before, _remark(mark, writing.query, writing.languages)
 

@@ -6,12 +6,12 @@ from pydantic import BaseModel
 
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
-from memorist.guards.claims.words import missing, read
 from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.view import View
+from memorist.text.terms import terms
 
 # With more content words than this beyond an outdated note's, a text says something else too.
 _SPARE_WORDS = 1
@@ -38,11 +38,11 @@ Marks = dict[str, Mark]
 def marks_of(
     view: View, reach: SearchScope, hits: Sequence[Hit], languages: Sequence[str]
 ) -> Marks:
-    """A mark for each superseded hit, by its id."""
+    """A mark for each hit that is superseded, in whole or in part, by its id."""
     succession, marks = Succession.of(reach), {}
 
     for hit in hits:
-        unit = view.cache.unit_at(hit.id, reach.filters.as_of) if hit.superseded else None
+        unit = view.cache.unit_at(hit.id, reach.filters.as_of) if view.cache.disputed else None
         if unit is None:
             continue
         if not (pairs := [pair for pair in succession.replaced.get(unit, ()) if pair[0] != NONE]):
@@ -68,8 +68,8 @@ def marks_of(
 
 def words_beyond(text: str, other: str, languages: Sequence[str]) -> list[str]:
     """The content words of `text` that `other` lacks."""
-    words = [word for word in read(text, languages) if word.is_lexical]
-    return [word.text for word in missing(words, read(other, languages))]
+    known = set(terms(other, languages))
+    return [word for word in terms(text, languages) if word not in known]
 
 
 def _shown(view: View, reach: SearchScope, note: int) -> Hit | None:

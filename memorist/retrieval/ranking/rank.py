@@ -54,7 +54,8 @@ def _measured(search: Search, pool: Ints, succession: Succession) -> Candidates:
         candidates[name][:] = values
     if search.cache.outlines:
         boost_from_notes(search, candidates, match_of(signals))
-    candidates["superseded"][:] = -1.0 * succession.outdated(pool)
+    for row in np.flatnonzero(succession.outdated(pool)):
+        candidates["superseded"][row] = -1.0 * search.is_outdated(int(pool[row]))
     return candidates
 
 
@@ -110,7 +111,6 @@ def _lift_successors(search: Search, candidates: Candidates, parts: Floats) -> N
 def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hit]:
     """Read from the ledger `k` at a time."""
     cache, view = search.cache, search.view
-    successors = Succession.of(search.reach).successors
     for start in range(0, len(order), search.k):
         rows = order[start : start + search.k]
         units = pool[rows]
@@ -119,7 +119,7 @@ def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hi
         notes = iter(view.records(units[is_note].tolist()) if is_note.any() else ())
         for unit, values in zip(units.tolist(), parts[rows].tolist(), strict=True):
             why = {name: share for name, share in zip(_SHARES, values, strict=False) if share}
-            id, total, outdated = cache.ids[unit], sum(why.values()), unit in successors
+            id, total, outdated = cache.ids[unit], sum(why.values()), search.is_outdated(unit)
             if unit in cache.outlines:
                 yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
             else:

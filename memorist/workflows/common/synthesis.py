@@ -77,7 +77,7 @@ def synthesis_task(
         )
         for note in notes
     ]
-    return Subgraph(question=question, notes=shown, links=links, languages=list(languages))
+    return Subgraph(question=question, notes=shown, links=links)
 
 
 def condensed(

@@ -110,9 +110,5 @@ def _add_to_draft(
 ) -> Json:
     with open_draft(services, services.owner(state), state["draft"]) as draft_view:
         if not draft_view.is_stale:
-            step(
-                Consolidation(
-                    draft_view, datetime.fromisoformat(state["effective_at"]), services.languages
-                )
-            )
+            step(Consolidation(draft_view, datetime.fromisoformat(state["effective_at"])))
     return {"draft": draft_view.draft.model_dump(mode="json")}

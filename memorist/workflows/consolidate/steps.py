@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from datetime import datetime
 from heapq import merge
 
 from memorist.domain.notes import NoteRecord, Provenance
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import NEVER, now
-from memorist.workflows.consolidate.rules import covering_pairs, faded, stands_for
+from memorist.workflows.consolidate.rules import faded, merge_key, subjects_agree
 from memorist.writes.notes.draft import Draft, DraftView, text_trail
 from memorist.writes.notes.merge import MOST_REINFORCEMENT, REINFORCEMENT_STEP, absorb
 
@@ -19,8 +19,8 @@ DECAYED, REINFORCED, MERGED_AWAY = "decayed", "reinforced", "merged into another
 class Consolidation:
     """Every version that it writes takes effect at `at`, and stems from nothing later."""
 
-    def __init__(self, draft_view: DraftView, at: datetime, languages: Sequence[str]) -> None:
-        self._draft_view, self._at, self._languages = draft_view, at, languages
+    def __init__(self, draft_view: DraftView, at: datetime) -> None:
+        self._draft_view, self._at = draft_view, at
         view = draft_view.view
         stored = view.records(unit for units in view.cache.note_units.values() for unit in units)
         self._versions: dict[str, list[NoteRecord]] = defaultdict(list)
@@ -28,9 +28,20 @@ class Consolidation:
             self._versions[record.note.id].append(record)
 
     def merge(self) -> None:
-        # A merged note has a new text, which may stand for yet another.
-        while self._merge_once():
-            pass
+        """Fold together the notes that have the same words."""
+        alike: dict[Hashable, list[NoteRecord]] = defaultdict(list)
+        for record in self._current():
+            if record.note.kind != "item":
+                alike[merge_key(record.note), frozenset(self._speakers(record))].append(record)
+        for group in (group for group in alike.values() if len(group) > 1):
+            homes: list[NoteRecord] = []
+            # The note with a chain of earlier values keeps its id; else the older does.
+            for other in sorted(group, key=lambda record: not self._has_chain(record)):
+                fits = (h for h in map(self._latest, homes) if subjects_agree(h.note, other.note))
+                if (home := next(fits, None)) and not self._has_chain(other):
+                    self._fold(home, other)
+                else:
+                    homes.append(other)
 
     def decay(self) -> None:
         for record in self._current():
@@ -73,31 +84,7 @@ class Consolidation:
             and all(record.note.effective_at <= self._at for record in versions)
         ]
 
-    def _merge_once(self) -> bool:
-        current, gone = self._current(), set[int]()
-        texts = [record.note.text for record in current]
-        for lesser, fullers in covering_pairs(texts):
-            for fuller in fullers:
-                pair = {index: self._latest(current[index]) for index in (fuller, lesser)}
-                # A text that a merge has changed is paired anew in the next round.
-                if any(i in gone or pair[i].note.text != texts[i] for i in pair):
-                    continue
-                if self._may_merge(pair[fuller], pair[lesser]):
-                    # The note with a chain of earlier values keeps its id; else the older does.
-                    home, other = sorted(pair, key=lambda i: (not self._has_chain(current[i]), i))
-                    self._fold(pair[home], pair[other], texts[fuller])
-                    gone.add(other)
-        return bool(gone)
-
-    def _may_merge(self, fuller: NoteRecord, lesser: NoteRecord) -> bool:
-        return (
-            fuller.note.kind != "item"
-            and self._speakers(fuller) == self._speakers(lesser)
-            and not (self._has_chain(fuller) and self._has_chain(lesser))
-            and stands_for(fuller.note, lesser.note, self._languages)
-        )
-
-    def _fold(self, home: NoteRecord, other: NoteRecord, text: str) -> None:
+    def _fold(self, home: NoteRecord, other: NoteRecord) -> None:
         kept = {
             "context": home.note.context or other.note.context,
             "reinforcement": max(home.note.reinforcement, other.note.reinforcement),
@@ -108,7 +95,7 @@ class Consolidation:
         given = other.model_copy(update={"note": timely, "trail": _whole(other)})
         # `absorb` reads through its view's draft, which here would grow with every merge.
         scratch = DraftView(self._draft_view.view, Draft(basis=self._draft_view.draft.basis))
-        absorb(scratch, taker, given, text, Provenance(), self._at, {})
+        absorb(scratch, taker, given, home.note.text, Provenance(), self._at, {})
         for record in scratch.draft.notes:
             self._write(record)
         self._revise(other, MERGED_AWAY, _whole(self._latest(home)), merged_into=home.note.id)

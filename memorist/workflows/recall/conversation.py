@@ -65,8 +65,6 @@ def open_search_scope(
 
 
 def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]) -> Marks:
-    if not any(hit.superseded for hit in hits):
-        return {}
     with open_search_scope(services, arguments) as (view, reach):
         return marks_of(view, reach, hits, services.languages)
 

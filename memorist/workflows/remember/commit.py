@@ -66,6 +66,8 @@ def load_pending(state: RememberState, services: Services) -> Json:
         "queue": queue_of([*trial, *(found[id] for id in ids if id in found)]),
         "link_queue": [id for id in ids if id.startswith(NOTE_PREFIX)],
         "window_limit": WindowLimit(sources=settings.window_size, chars=settings.window_chars),
+        "doubtful": [],
+        "review": None,
         "usage": Usage().model_dump(),
     }
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from memorist.agents.extractor import Extraction, Window
+from memorist.agents.extractor import Extraction, Window, shown_text
 from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
@@ -16,6 +16,7 @@ from memorist.text.terms import terms
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.remember import tastes
+from memorist.workflows.remember.known import known_notes
 from memorist.workflows.remember.state import (
     RememberState,
     extend_receipt,
@@ -34,6 +35,7 @@ from memorist.workflows.remember.windows import (
     whole,
 )
 from memorist.writes.notes import candidates
+from memorist.writes.notes.grounding import ground_extraction
 
 _PINNED_DATE = re.compile(r" \[\d{4}[-\d to]*\]")
 _NUMBER = re.compile(r"\w*\d\w*")
@@ -65,15 +67,23 @@ def next_window(state: RememberState, services: Services) -> Json:
         # What failed before is tried in smaller windows, which singles out a bad source.
         attempts = sum(item.attempts for item in work.pending(ledger, [first.id]))
         window, rest = cut_window(queue, sources, halved(limit, attempts))
-        task = NO_TASK
+        task, shown = NO_TASK, None
         if first.kind == MESSAGE:
             earlier = earlier_turns(ledger, first, services.settings.window_overlap)
-            task = set_agent_task(shown_window(window, sources, earlier, services.languages))
+            shown = shown_window(window, sources, earlier, services.languages)
         elif first.kind == INTERACTION:
             seen = tastes.observed(ledger, window, sources, services)
             task = set_agent_task(tastes.unread_items(seen) or tastes.interactions_window(seen))
+    if shown:
+        in_view = [*earlier, *map(sources.__getitem__, source_ids(window))]
+        # The notes shrink with the window, if the model's context is too small.
+        room = halved(limit, attempts)["chars"] // 3
+        shown.known = known_notes(shown, in_view, services.owner(state), services, room)
+        task = set_agent_task(shown)
     return {
         **task,
+        "doubtful": [],
+        "extractor_saw": shown_text(shown) if shown else "",
         "window": window,
         "queue": rest,
         "link_window": [],
@@ -111,10 +121,9 @@ def ground(state: RememberState, services: Services) -> Json:
         ]
         return {"candidates": [record.model_dump(mode="json") for record in found]}
     reply = Extraction.model_validate(state["reply"])
-    found, refused = candidates.ground_extraction(
-        reply, shown, sources, state["author"], owner, services
-    )
-    found = [*map(NoteRecord.model_validate, state["candidates"]), *found]
+    grounded = ground_extraction(reply, shown, sources, state["author"], owner, services)
+    found = [*map(NoteRecord.model_validate, state["candidates"]), *grounded.candidates]
+    refused = grounded.refused
     places = {id: place for place, id in enumerate(source_ids(state["window"]))}
     found.sort(key=lambda record: max(places.get(id, -1) for id in record.note.source_ids))
     checks_coverage = services.settings.coverage_check and not shown.missed
@@ -124,6 +133,7 @@ def ground(state: RememberState, services: Services) -> Json:
     return {
         **(set_agent_task(again) if again else NO_TASK),
         "candidates": candidates.dump_candidates(found, services),
+        "doubtful": state["doubtful"] + grounded.doubtful,
         "receipt": extend_receipt(state, Receipt(skipped=refused)),
     }
 
@@ -154,7 +164,7 @@ def leave_pending(state: RememberState, services: Services) -> Json:
     used = size_of(window)
     if fault["kind"] == "overflow" and halved(used) != used:
         return {"window": [], "queue": window + queue, "window_limit": halved(used)}
-    receipt = _failed(state, services, source_ids(window), fault["reason"])
+    receipt = fail_sources(state, services, source_ids(window), fault["reason"])
     if fault["kind"] != "outage":
         return {"window": [], "receipt": extend_receipt(state, receipt)}
     known = {entry["id"] for entry in state["receipt"]["pending"]} | set(source_ids(window))
@@ -168,10 +178,10 @@ def leave_pending(state: RememberState, services: Services) -> Json:
 def _leave_missed(state: RememberState, services: Services, shown: Window, reason: str) -> Json:
     """The first reading's notes go on; only the messages that it missed stay pending."""
     ids = [shown.messages[number - 1].source_id for number in shown.missed]
-    return {"receipt": extend_receipt(state, _failed(state, services, ids, reason))}
+    return {"receipt": extend_receipt(state, fail_sources(state, services, ids, reason))}
 
 
-def _failed(state: RememberState, services: Services, ids: list[str], reason: str) -> Receipt:
+def fail_sources(state: RememberState, services: Services, ids: list[str], reason: str) -> Receipt:
     """A long message counts as one attempt, however many of its spans fail."""
     known = {entry["id"] for entry in state["receipt"]["pending"]}
     ids = [id for id in dict.fromkeys(ids) if id not in known]
@@ -194,7 +204,9 @@ def second_reading(
     window: Window, candidates: Sequence[NoteRecord], languages: Sequence[str]
 ) -> Window | None:
     """The missed messages, each after the end of the one before it; None if there are none."""
-    kept = "\n".join(record.note.text for record in candidates)
+    notes = [record.note for record in candidates]
+    kept = "\n".join(text for note in notes for text in (note.text, *(q.text for q in note.quotes)))
+    kept += "".join(f"\n{known.text}" for known in window.known)
     known = set(terms("\n".join([kept, *(shown.author for shown in window.messages)]), languages))
     missed = [
         index
@@ -210,7 +222,8 @@ def second_reading(
     for row, shown in zip(rows, messages, strict=True):
         if row not in missed and len(shown.text) > _LEAD_IN_CHARS:
             shown.text = "…" + shown.text[-_LEAD_IN_CHARS:]
-    return Window(messages=messages, missed=[rows.index(index) + 1 for index in missed])
+    numbers = [rows.index(index) + 1 for index in missed]
+    return Window(messages=messages, missed=numbers, known=window.known)
 
 
 def _is_missed(sentence: str, known: set[str], languages: Sequence[str]) -> bool:

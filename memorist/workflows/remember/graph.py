@@ -6,6 +6,7 @@ from memorist.agents.evolver import Evolver
 from memorist.agents.extractor import Extractor
 from memorist.agents.linker import Linker
 from memorist.agents.router import Router
+from memorist.agents.verifier import NoteVerifier
 from memorist.workflows.common.agent_node import add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json
@@ -18,6 +19,7 @@ from memorist.workflows.remember.link import (
     leave_unlinked,
     link,
 )
+from memorist.workflows.remember.review import apply_review, leave_in_doubt
 from memorist.workflows.remember.route import commit_notes, gate, keep_apart, route
 from memorist.workflows.remember.state import RememberInput, RememberOutput, RememberState
 
@@ -27,7 +29,7 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     bind = with_services(services)
     graph = StateGraph(
         RememberState,
-        context_schema=prompt_context("extractor", "router", "linker", "evolver"),
+        context_schema=prompt_context("extractor", "router", "linker", "evolver", "verifier"),
         input_schema=RememberInput,
         output_schema=RememberOutput,
     )
@@ -44,6 +46,8 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_node(bind(link))
     add_agent(graph, services, Evolver(), then="evolve", keep_state=keep_labels)
     graph.add_node(bind(evolve))
+    add_agent(graph, services, NoteVerifier(), then="apply_review", keep_state=leave_in_doubt)
+    graph.add_node(bind(apply_review))
     graph.add_node(bind(commit_notes))
     graph.add_node(report)
 
@@ -54,14 +58,16 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_conditional_edges("next_window", after_next_window, ["extractor", "ground"])
     graph.add_conditional_edges("extractor_keep_state", after_window, onward)
     graph.add_conditional_edges("ground", after_ground, ["extractor", "gate"])
-    graph.add_conditional_edges("gate", after_gate, ["router", "route"])
+    graph.add_conditional_edges("gate", after_gate, ["verifier", "router", "route"])
     graph.add_edge("router_keep_state", "route")
-    graph.add_conditional_edges("route", more_to_link, linking)
+    graph.add_conditional_edges("route", after_route, ["verifier", *linking])
     graph.add_conditional_edges("find_neighbours", after_neighbours, ["linker", *linking])
     graph.add_conditional_edges("linker_keep_state", more_to_link, linking)
-    graph.add_conditional_edges("link", after_link, ["evolver", *linking])
+    graph.add_conditional_edges("link", after_link, ["verifier", "evolver", *linking])
     graph.add_conditional_edges("evolver_keep_state", more_to_link, linking)
     graph.add_conditional_edges("evolve", more_to_link, linking)
+    graph.add_conditional_edges("apply_review", after_review, ["gate", "route", "link"])
+    graph.add_conditional_edges("verifier_keep_state", after_review, ["gate", "route", "link"])
     graph.add_conditional_edges("commit_notes", after_window, onward)
     graph.add_edge("report", END)
     return compile_graph(graph, "remember", studio=studio)
@@ -87,7 +93,17 @@ def after_ground(state: RememberState) -> str:
 
 
 def after_gate(state: RememberState) -> str:
-    return "router" if state["task"] else "route"
+    return "verifier" if state["review"] else "router" if state["task"] else "route"
+
+
+def after_route(state: RememberState) -> str:
+    return "verifier" if state["review"] else more_to_link(state)
+
+
+def after_review(state: RememberState) -> str:
+    """Return to the step that had the doubts."""
+    assert state["review"]
+    return state["review"]["step"]
 
 
 def more_to_link(state: RememberState) -> str:
@@ -99,6 +115,8 @@ def after_neighbours(state: RememberState) -> str:
 
 
 def after_link(state: RememberState) -> str:
+    if state["review"]:
+        return "verifier"
     return "evolver" if state["task"] else more_to_link(state)
 
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 
+from memorist.agents.agent import Dated
 from memorist.agents.evolver import Revisions
 from memorist.agents.linker import Connections, Neighbourhood
+from memorist.agents.verifier import Doubts
 from memorist.domain.notes import OBSERVED_KINDS, NoteRecord
 from memorist.domain.results import ReceiptEntry
 from memorist.services import Services
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
+from memorist.workflows.remember import review
 from memorist.workflows.remember.state import RememberState
 from memorist.workflows.remember.windows import NOTES_FOR_A_CALL
 from memorist.writes.notes.draft import Draft, open_draft
 from memorist.writes.notes.evolve import apply_revisions, choose_cluster, cluster_task
-from memorist.writes.notes.link import apply_connections, choose_others
+from memorist.writes.notes.link import apply_connections, choose_others, proposed_replacements
 from memorist.writes.notes.novelty import Near
 
 _SHOWN_CHARS = 400
@@ -56,21 +59,31 @@ def link(state: RememberState, services: Services) -> Json:
     """Draft the linker's links and replacements, and set the evolver the notes they touch."""
     owner, task = services.owner(state), Neighbourhood.model_validate(state["task"])
     evolves = "evolver" in services.chats and "evolution" not in services.settings.ablations
-    vectors = services.vectors([*task.new, *task.others]) if evolves else None
+    vectors = services.vectors([n.text for n in (*task.new, *task.others)]) if evolves else None
     with open_draft(services, owner, state["draft"]) as draft_view:
         if draft_view.is_stale:
-            return NO_TASK | {"unlinked": []}
+            return NO_TASK | {"unlinked": [], "review": None}
         shown = [draft_view.record(id) for id in state["shown_notes"]]
         reply = Connections.model_validate(state["reply"])
         if not task.wants_links:
             reply.links = []
-        apply_connections(draft_view, reply, shown, state["author"], services.languages)
+        doubtful = [one for one in proposed_replacements(draft_view, reply, shown) if one.doubt]
+        if review.needs_review(state, doubts := [p.doubt for p in doubtful if p.doubt], services):
+            return review.ask_verifier(state, "link", Doubts(doubts=doubts))
+        apply_connections(draft_view, reply, shown, state["author"], review.supported(state))
+        if reason := review.failure(state):
+            ids = dict.fromkeys(one.new.note.id for one in doubtful)
+            entries = [ReceiptEntry(id=id, reason=reason) for id in ids]
+            draft_view.draft.receipt.failed += entries
+            draft_view.draft.receipt.pending += entries
+        shown = [draft_view.record(record.note.id) for record in shown]
         cluster = (
             [] if vectors is None else choose_cluster(draft_view, shown, len(task.new), vectors)
         )
         cluster = [record for record in cluster if len(record.note.text) <= 2 * _SHOWN_CHARS]
         return {
             **(set_agent_task(cluster_task(draft_view, cluster)) if len(cluster) > 1 else NO_TASK),
+            "review": None,
             "shown_notes": [record.note.id for record in cluster],
             "draft": draft_view.draft.model_dump(mode="json"),
         }
@@ -84,7 +97,7 @@ def evolve(state: RememberState, services: Services) -> Json:
             reply = Revisions.model_validate(state["reply"])
             if "atomic_fields" in services.settings.ablations:
                 reply.notes = []
-            apply_revisions(draft_view, reply, cluster, state["author"], services.languages)
+            apply_revisions(draft_view, reply, cluster, state["author"])
     return {"draft": draft_view.draft.model_dump(mode="json")}
 
 
@@ -114,6 +127,5 @@ def _embedded(records: Sequence[NoteRecord], services: Services) -> list[Near]:
     return list(map(Near, records, services.vectors([record.note.text for record in records])))
 
 
-def _shown(record: NoteRecord) -> str:
-    text = record.note.text
-    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+def _shown(record: NoteRecord) -> Dated:
+    return Dated.of(record.note, _SHOWN_CHARS)

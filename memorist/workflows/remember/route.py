@@ -3,6 +3,7 @@
 from functools import partial
 
 from memorist.agents.router import Verdicts
+from memorist.agents.verifier import Doubts
 from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.services import Services
@@ -10,6 +11,8 @@ from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
+from memorist.workflows.remember import review
+from memorist.workflows.remember.extract import fail_sources
 from memorist.workflows.remember.state import (
     RememberState,
     extend_receipt,
@@ -18,14 +21,21 @@ from memorist.workflows.remember.state import (
 )
 from memorist.workflows.remember.windows import whole
 from memorist.writes.notes.draft import Draft, commit_draft, open_draft
+from memorist.writes.notes.grounding import note_doubt
 from memorist.writes.notes.novelty import Step, gate_candidates
-from memorist.writes.notes.verdicts import Routing, is_asked, pairs_of
+from memorist.writes.notes.verdicts import Routing, doubts_in, is_asked, pairs_of
 from memorist.writes.sources.commit import fill_index
 
 
 def gate(state: RememberState, services: Services) -> Json:
-    """Compare each candidate with stored notes, and set the router the uncertain pairs."""
+    """Have doubtful candidates verified, then set the router those close to a stored note."""
     candidates = [NoteRecord.model_validate(record) for record in state["candidates"]]
+    doubtful = [record for record in candidates if record.note.id in state["doubtful"]]
+    if review.needs_review(state, doubts := list(map(note_doubt, doubtful)), services):
+        task = Doubts(doubts=doubts, evidence=state["extractor_saw"])
+        return review.ask_verifier(state, "gate", task)
+    refused = [r for place, r in enumerate(doubtful) if place not in review.supported(state)]
+    candidates = [record for record in candidates if record not in refused]
     vectors = services.vectors([record.note.text for record in candidates])
     with open_draft(services, services.owner(state)) as draft_view:
         # The draft must fail if the window's sources were rewritten since they were read.
@@ -39,9 +49,29 @@ def gate(state: RememberState, services: Services) -> Json:
     pairs = pairs_of(steps)
     return {
         **(set_agent_task(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
+        "candidates": [record.model_dump(mode="json") for record in candidates],
+        "doubtful": [],
+        "review": None,
+        "receipt": extend_receipt(state, _refusals(state, refused, services)),
         "gate_decisions": [step.model_dump(mode="json") for step in steps],
         "draft": draft_view.draft.model_dump(mode="json"),
     }
+
+
+def _refusals(state: RememberState, refused: list[NoteRecord], services: Services) -> Receipt:
+    """Without a verdict, their messages stay pending and are read again."""
+    if reason := review.failure(state):
+        cited = {id for record in refused for id in record.note.source_ids}
+        ids = source_ids(state["window"])
+        return fail_sources(state, services, [id for id in ids if id in cited] or ids, reason)
+    why = "the verifier refused it" if state["review"] else "it is in doubt, with no verifier"
+    notes = [record.note for record in refused]
+    return Receipt(
+        skipped=[
+            ReceiptEntry(id=note.source_ids[-1], reason=f"ungrounded ({why}): {note.text!r}")
+            for note in notes
+        ]
+    )
 
 
 def keep_apart(state: RememberState, services: Services) -> Json:
@@ -59,16 +89,23 @@ def route(state: RememberState, services: Services) -> Json:
     """Add, merge or supersede each candidate in the draft, by the gate and the router."""
     steps = [Step.model_validate(step) for step in state["gate_decisions"]]
     verdicts = Verdicts.model_validate(state["reply"]).verdicts if state["reply"] else []
+    doubted = doubts_in(steps, verdicts)
+    if review.needs_review(state, doubts := list(doubted.values()), services):
+        return review.ask_verifier(state, "route", Doubts(doubts=doubts))
     with open_draft(services, services.owner(state), state["draft"]) as draft_view:
         if draft_view.is_stale:
-            return {"unlinked": []}
-        Routing(draft_view, services.languages).apply(steps, verdicts, state.get("author", {}))
+            return {"unlinked": [], "review": None}
+        Routing(draft_view).apply(steps, verdicts, state.get("author", {}), review.supported(state))
+        if reason := review.failure(state):
+            asked = [step.candidate.note.id for step in steps if is_asked(step)]
+            failed = (ReceiptEntry(id=asked[pair - 1], reason=reason) for pair in doubted)
+            draft_view.draft.receipt.failed += failed
         resumed = [
             draft_view.record(id).note.id for id in state["link_window"] if draft_view.has(id)
         ]
     added = [entry.id for entry in draft_view.draft.receipt.added]
     unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
-    return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked}
+    return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked, "review": None}
 
 
 def commit_notes(state: RememberState, services: Services) -> Json:

@@ -1,7 +1,7 @@
 """What the remember graph takes, keeps and gives."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -10,7 +10,7 @@ from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.results import Receipt
 from memorist.domain.sources import Source
 from memorist.stores.ledger.ledger import UserRevision
-from memorist.workflows.common.agent_node import AgentState
+from memorist.workflows.common.agent_node import AgentState, Author
 from memorist.workflows.common.state import Json, Message, UserInput, dump_of
 from memorist.workflows.remember.windows import SourceSpan, WindowLimit
 from memorist.writes.notes.draft import Draft
@@ -26,6 +26,20 @@ class SourcesVersion(TypedDict):
 
     user_key: Annotated[int, Field(description="Changes when the whole user is forgotten.")]
     rewrites: Annotated[int, Field(description="How many edits and forgets there have been.")]
+
+
+ReviewedStep = Literal["gate", "route", "link"]
+
+
+class Review(TypedDict):
+    """A step's doubts while the verifier has them, and after."""
+
+    step: Annotated[ReviewedStep, Field(description="The node to return to.")]
+    task: Annotated[Json | None, Field(description="What the doubted agent was shown.")]
+    reply: Annotated[Json | None, Field(description="What it replied.")]
+    author: Annotated[Author, Field(description="Its model and prompt.")]
+    supported: Annotated[list[int], Field(description="The doubts that were cleared, from 0.")]
+    failure: NotRequired[Annotated[str, Field(description="Why there is no verdict.")]]
 
 
 class _Given(TypedDict, total=False):
@@ -76,6 +90,13 @@ class RememberState(RememberInput, RememberOutput, AgentState, total=False):
         list[Annotated[Json, dump_of(NoteRecord)]],
         Field(description="The window's notes, before the novelty gate."),
     ]
+    doubtful: Annotated[
+        list[str], Field(description="The candidates that stand only if the verifier says so.")
+    ]
+    extractor_saw: Annotated[
+        str, Field(description="The window and known notes, which the verifier judges them by.")
+    ]
+    review: Annotated[Review | None, Field(description="Set while a step's doubts are settled.")]
     gate_decisions: Annotated[
         list[Annotated[Json, dump_of(Step)]],
         Field(description="For each candidate: add it, count it a repeat, or ask the router."),

@@ -12,9 +12,9 @@ from memorist.domain.items import Interaction, Item, liking
 from memorist.domain.notes import NoteRecord, Quote
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.sources import Source
-from memorist.guards.grounding import Grounded, Ungrounded, ground
-from memorist.guards.labels import label_fault
-from memorist.guards.tastes import Deed, describes, ground_taste
+from memorist.guards.differences import label_fault, new_details
+from memorist.guards.quotes import find_quotes
+from memorist.guards.tastes import Deed, Ungrounded, describes, ground_taste
 from memorist.services import Services
 from memorist.stores.ledger import items as stored
 from memorist.stores.ledger.ledger import Ledger
@@ -126,19 +126,19 @@ def notes_from(
             reason = f"ungrounded ({verdict.reason}): {text!r}"
             refused.append(ReceiptEntry(id=shown[max(fact.messages) - 1].id, reason=reason))
             continue
-        quoted = {quote.source_id for quote in verdict.quotes}
+        quoted = {quote.source_id for quote in verdict}
         fields = {
             "kind": kind,
             "type": "preference",
             "subject": "user",
             "attribute": fact.attribute.strip() or None,
-            "keywords": sound_keywords(fact.keywords, [text, *_texts(window)], services.languages),
+            "keywords": sound_keywords(fact.keywords, [text, *_texts(window)]),
             **author,
         }
         cited = [source for source in shown if source.id in quoted]
         found.append(
             candidates.make_candidate(
-                text, cited, verdict.quotes, shown, owner, services.languages, **fields
+                text, cited, verdict, shown, owner, services.languages, **fields
             )
         )
     return found, refused
@@ -146,21 +146,21 @@ def notes_from(
 
 def _verdict(
     text: str, fact: Fact, window: Sequence[Observed], services: Services
-) -> tuple[str, Grounded | Ungrounded]:
+) -> tuple[str, list[Quote] | Ungrounded]:
     """What the user's own words say is a fact; what only their interactions show is a taste."""
     languages, sources = services.languages, [seen.source for seen in window]
     cited = (sources[number - 1] for number in sorted(set(fact.messages)))
     if written := [source.model_copy(update={"title": None}) for source in cited if source.text]:
-        said = ground(text, "user", written, services.vectors, languages, around=sources)
-        if isinstance(said, Grounded):
-            return "fact", said
-    if fault := label_fault(text, _texts(window), languages):
+        quotes = find_quotes([*fact.quotes, text], written)
+        if quotes and not new_details(text, _texts(window), skip=2):
+            return "fact", quotes
+    if fault := label_fault(text, _texts(window)):
         return "taste", Ungrounded(fault.replace("notes", "items"))
     # All of the window is weighed, since a model may leave out what speaks against it.
     places = ground_taste(text, [Deed(seen.item.text, seen.liking) for seen in window], languages)
     if isinstance(places, Ungrounded):
         return "taste", places
-    return "taste", Grounded([_title(sources[place]) for place in places])
+    return "taste", [_title(sources[place]) for place in places]
 
 
 def _item_note(seen: Observed, owner: Owner, services: Services) -> NoteRecord:
@@ -232,22 +232,20 @@ def read_item_notes(
     for number, item in enumerate(items, 1):
         note, fact = ItemNote.model_validate(author), written.get(number)
         if fact and _is_sound(text := " ".join(fact.text.split()), item, languages):
-            note.text, note.keywords = text, sound_keywords(fact.keywords, [item.text], languages)
+            note.text, note.keywords = text, sound_keywords(fact.keywords, [item.text])
         notes.append(note)
     return notes
 
 
-def sound_keywords(
-    given: Sequence[str], texts: Sequence[str], languages: Sequence[str]
-) -> list[str]:
+def sound_keywords(given: Sequence[str], texts: list[str]) -> list[str]:
     keywords = filter(None, dict.fromkeys(" ".join(keyword.split()) for keyword in given))
     short = (keyword for keyword in keywords if len(keyword) <= _KEYWORD_CHARS)
-    return [word for word in short if not label_fault(word, texts, languages)][:_MOST_KEYWORDS]
+    return [word for word in short if not label_fault(word, texts)][:_MOST_KEYWORDS]
 
 
 def _is_sound(text: str, item: Item, languages: Sequence[str]) -> bool:
     return (
         len(text) <= _LONGEST_TEXT
         and describes(text, item.text, languages)
-        and not label_fault(text, [item.text], languages)
+        and not label_fault(text, [item.text])
     )

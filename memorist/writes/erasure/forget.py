@@ -130,7 +130,7 @@ def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> 
             if draft_view.is_stale:
                 continue
             steps = gate_candidates(draft_view, records, vectors, services)
-            Routing(draft_view, services.languages).apply(steps, [], {})
+            Routing(draft_view).apply(steps, [], {})
             added = [entry.id for entry in draft_view.draft.receipt.added]
             for id, record in zip(ids, records, strict=True):
                 home = retraction.previous_note_by_source.get(id, "")

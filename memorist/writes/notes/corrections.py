@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from memorist.domain.checks import Owner
-from memorist.domain.notes import NoteRecord
+from memorist.domain.notes import NoteRecord, Quote
 from memorist.domain.sources import Source
-from memorist.guards.differences import differs_materially, same_slot
+from memorist.guards.differences import is_small_edit, same_slot
 from memorist.writes.notes.candidates import make_verbatim_note
 from memorist.writes.notes.draft import DraftView
 
@@ -39,9 +39,7 @@ def make_correction(
     return record
 
 
-def find_overruling_note(
-    draft_view: DraftView, candidate: NoteRecord, languages: Sequence[str]
-) -> NoteRecord | None:
+def find_overruling_note(draft_view: DraftView, candidate: NoteRecord) -> NoteRecord | None:
     """Find the corrected note whose old text the candidate says again, if there is one."""
     cache = draft_view.view.cache
     ids = {cache.ids[unit] for units in cache.overruling.values() for unit in units}
@@ -49,18 +47,28 @@ def find_overruling_note(
         current = draft_view.record(id)
         if not current.note.corrected or not set(candidate.wordings).isdisjoint(current.wordings):
             continue
+        if candidate.note.stated_at > current.note.stated_at:
+            # Said after the correction, it is news.
+            continue
         for old in draft_view.view.records(cache.note_units[id]):
-            if old.note.text != current.note.text and _restates(candidate, old, languages):
+            if old.note.text != current.note.text and _restates(candidate, old):
                 return current
     return None
 
 
-def _restates(candidate: NoteRecord, old: NoteRecord, languages: Sequence[str]) -> bool:
+def _restates(candidate: NoteRecord, old: NoteRecord) -> bool:
     """Whether it has the old version's words, or reads the same thing out of the same passage."""
     if not set(candidate.wordings).isdisjoint(old.wordings):
         return True
     new, was = candidate.note, old.note
-    if new.kind != was.kind or any(quote not in was.quotes for quote in new.quotes):
+    if new.kind != was.kind or not all(_overlaps(quote, was.quotes) for quote in new.quotes):
         return False
-    slots = (new.subject, new.attribute), (was.subject, was.attribute)
-    return same_slot(*slots, languages) or not differs_materially(new.text, was.text, languages)
+    if new.attribute and was.attribute:
+        return same_slot(*(f"{note.subject or ''} {note.attribute}" for note in (new, was)))
+    return is_small_edit(new.text, was.text)
+
+
+def _overlaps(quote: Quote, others: Sequence[Quote]) -> bool:
+    """A second extraction may quote a little more or less of a passage than the first."""
+    passages = (other.text for other in others if other.source_id == quote.source_id)
+    return any(quote.text in passage or passage in quote.text for passage in passages)

@@ -13,10 +13,10 @@ from memorist.agents.evolver import (
     Revisions,
 )
 from memorist.domain.arrays import Vectors
-from memorist.domain.notes import NoteRecord, Provenance, Relation
+from memorist.domain.notes import Note, NoteRecord, Provenance, Relation
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import from_micros, now
-from memorist.guards.labels import label_fault
+from memorist.guards.differences import label_fault
 from memorist.stores.indexes.link_graph import SUPERSEDES, Edge
 from memorist.writes.notes.draft import DraftView
 from memorist.writes.notes.link import link_reason
@@ -62,7 +62,7 @@ def links_among(draft_view: DraftView, cluster: Sequence[NoteRecord]) -> list[Ed
 def cluster_task(draft_view: DraftView, cluster: Sequence[NoteRecord]) -> Cluster:
     numbers = {record.note.id: number for number, record in enumerate(cluster, 1)}
     return Cluster(
-        notes=[Described.model_validate(record.note, from_attributes=True) for record in cluster],
+        notes=[_described(record.note) for record in cluster],
         links=[
             Joined(first=numbers[edge.from_id], second=numbers[edge.to_id], relation=edge.relation)
             for edge in links_among(draft_view, cluster)
@@ -75,7 +75,6 @@ def apply_revisions(
     reply: Revisions,
     cluster: Sequence[NoteRecord],
     author: Mapping[str, Any],
-    languages: Sequence[str],
 ) -> None:
     """Draft the evolver's changes to labels and links, as far as they pass the guards."""
     edges = links_among(draft_view, cluster)
@@ -86,8 +85,8 @@ def apply_revisions(
     )
     for revision in {revision.note: revision for revision in reply.notes}.values():
         record = cluster[revision.note - 1]
-        texts = [record.note.text, *(other.note.text for other in cluster)]
-        fields, faults = _sound_fields(revision, texts, languages)
+        texts = [record.note.text, *(str(_described(other.note).model_dump()) for other in cluster)]
+        fields, faults = _sound_fields(revision, texts)
         changed = {name: v for name, v in fields.items() if v != getattr(record.note, name)}
         if faults:
             reason = f"part of a revision was refused: {faults[0]}"
@@ -99,7 +98,7 @@ def apply_revisions(
         if change.relation == edge.relation:
             continue
         ends = [draft_view.record(edge.from_id), draft_view.record(edge.to_id)]
-        reason = link_reason(change.reason, change.relation, ends, languages)
+        reason = link_reason(change.reason, change.relation, ends)
         stamp = {"reason": reason, "effective_at": at, **author}
         was = cast(Relation, edge.relation)
         draft_view.link(edge.from_id, edge.to_id, was, trail, removed=True, **stamp)
@@ -107,18 +106,14 @@ def apply_revisions(
             draft_view.link(edge.from_id, edge.to_id, change.relation, trail, **stamp)
 
 
-def _sound_fields(
-    revision: NoteRevision, texts: Sequence[str], languages: Sequence[str]
-) -> tuple[dict[str, Any], list[str]]:
+def _sound_fields(revision: NoteRevision, texts: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
     """The fields that pass the guards, and why other values did not. Empty means unchanged."""
     faults = []
 
     def sound(values: Sequence[str], longest: int) -> list[str]:
         kept = []
         for value in dict.fromkeys(filter(None, (" ".join(v.split()) for v in values))):
-            fault = (
-                "it is too long" if len(value) > longest else label_fault(value, texts, languages)
-            )
+            fault = "it is too long" if len(value) > longest else label_fault(value, texts)
             if fault:
                 faults.append(fault)
             else:
@@ -131,3 +126,8 @@ def _sound_fields(
         "tags": sound(revision.tags, _LONGEST_LABEL)[:MOST_TAGS],
     }
     return {name: value for name, value in fields.items() if value}, faults
+
+
+def _described(note: Note) -> Described:
+    labels = note.model_dump(include={"context", "keywords", "tags"})
+    return Described.of(note).model_copy(update=labels)

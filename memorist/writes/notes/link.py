@@ -1,23 +1,28 @@
 """Choosing the notes that the linker sees, and carrying out what it says of them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import chain, zip_longest
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, count, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from memorist.agents.linker import LINKS_FOR_A_NOTE, Connections
+from memorist.agents.verifier import Doubt
 from memorist.domain.arrays import Vectors
 from memorist.domain.notes import NoteRecord
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import NEVER
-from memorist.guards.differences import likely_replaces
-from memorist.guards.labels import label_fault
+from memorist.guards.differences import is_small_edit, label_fault
 from memorist.retrieval.index import slot_facet
 from memorist.writes.notes.draft import DraftView, text_trail
 from memorist.writes.notes.novelty import NEIGHBOURS, Near, nearest_notes, note_keys
-from memorist.writes.notes.supersede import may_supersede, successor, supersede
+from memorist.writes.notes.supersede import (
+    apply_replacement,
+    may_supersede,
+    replacement_doubt,
+    successor,
+)
 
 # Below this cosine, a neighbour is only the nearest of unrelated notes.
 _RELATED = 0.15
@@ -41,7 +46,7 @@ def choose_others(
         note = fresh.record.note
         ranked = sorted([*stored, *earlier], key=lambda near: -near.vector @ fresh.vector)
         related = [n.record for n in ranked[:NEIGHBOURS] if n.vector @ fresh.vector >= _RELATED]
-        changed = [r for r in related if likely_replaces(note.text, r.note.text, languages)]
+        changed = [r for r in related if is_small_edit(note.text, r.note.text)]
         held = [
             [
                 r.note.id
@@ -57,26 +62,50 @@ def choose_others(
     return [draft_view.record(id) for id in ids[: max(NEIGHBOURS, len(set(rivals)))]]
 
 
+class Proposed(NamedTuple):
+    """A replacement that the linker named. With a `doubt`, it needs the verifier's word."""
+
+    new: NoteRecord
+    old: NoteRecord
+    text: str
+    doubt: Doubt | None
+
+
+def proposed_replacements(
+    draft_view: DraftView, reply: Connections, shown: Sequence[NoteRecord]
+) -> list[Proposed]:
+    """Read the linker's replacements, with facts before the summaries that repeat them."""
+    found = []
+    for named in reply.replacements:
+        new, old = shown[named.new - 1], shown[named.other - 1]
+        # Of two facts from one window, the one with the higher number was said later.
+        if named.other > named.new and _drafted(draft_view, old) and old.note.kind != "topic":
+            new, old = old, new
+        if may_supersede(new.note, old.note):
+            about, text = (named.new_about, named.other_about), " ".join(named.text.split())
+            found.append(
+                Proposed(new, old, text, replacement_doubt(new.note, old.note, about, text))
+            )
+    return sorted(found, key=lambda one: one.new.note.kind == "topic")
+
+
 def apply_connections(
     draft_view: DraftView,
     reply: Connections,
     shown: Sequence[NoteRecord],
     author: Mapping[str, Any],
-    languages: Sequence[str],
+    cleared: Collection[int],
 ) -> None:
-    """Draft the linker's supersessions and links, as far as they pass the guards."""
+    """Draft the linker's links and replacements. `cleared` counts among the doubtful ones."""
     trail, skipped = text_trail(shown), draft_view.draft.receipt.skipped
-    for replacement in reply.replacements:
-        new, other = shown[replacement.new - 1], shown[replacement.other - 1]
-        if replacement.other > replacement.new and _drafted(draft_view, other):
-            # Of two notes from one window, the one with the higher number was said later.
-            new, other = other, new
-        judged = (replacement.new_about, replacement.other_about)
-        if new is not other and may_supersede(new.note, other.note, judged, languages):
-            supersede(draft_view, new, other, trail)
-        else:
-            reason = f"not replaced by {new.note.id}: they are about different things"
-            skipped.append(ReceiptEntry(id=other.note.id, reason=reason))
+    doubts = count()
+    for new, old, text, doubt in proposed_replacements(draft_view, reply, shown):
+        if doubt and next(doubts) not in cleared:
+            reason = f"not replaced by {new.note.id}: the verifier did not confirm it"
+            skipped.append(ReceiptEntry(id=old.note.id, reason=reason))
+        elif not _is_replaced_by_a_sibling(draft_view, old, new):
+            latest = draft_view.record(new.note.id)
+            apply_replacement(draft_view, latest, old, text, shown, trail, author)
     stamp = {"effective_at": max(draft_view.text_since(record) for record in shown), **author}
     made: Counter[int] = Counter()
     for link in reply.links:
@@ -87,16 +116,14 @@ def apply_connections(
         if new is other or joined or made[link.new] >= LINKS_FOR_A_NOTE:
             continue
         made[link.new] += 1
-        reason = link_reason(link.reason, link.relation, [new, other], languages)
+        reason = link_reason(link.reason, link.relation, [new, other])
         draft_view.link(new.note.id, other.note.id, link.relation, trail, reason=reason, **stamp)
 
 
-def link_reason(
-    given: str, relation: str, ends: Sequence[NoteRecord], languages: Sequence[str]
-) -> str:
+def link_reason(given: str, relation: str, ends: Sequence[NoteRecord]) -> str:
     """Return the model's reason, or the relation's name if it adds what neither note says."""
     reason, texts = " ".join(given.split()), [record.note.text for record in ends]
-    sound = reason and len(reason) <= _LONGEST_REASON and not label_fault(reason, texts, languages)
+    sound = reason and len(reason) <= _LONGEST_REASON and not label_fault(reason, texts)
     return reason if sound else relation.replace("_", " ")
 
 
@@ -119,3 +146,16 @@ def _held(draft_view: DraftView, record: NoteRecord, new: NoteRecord) -> bool:
 
 def _drafted(draft_view: DraftView, record: NoteRecord) -> bool:
     return record.note.id not in draft_view.view.cache.note_units
+
+
+def _is_replaced_by_a_sibling(draft_view: DraftView, old: NoteRecord, new: NoteRecord) -> bool:
+    """Two notes from one window, as "left Acme" and "joined Beta", must not join one chain.
+
+    If one of them does replace the other, the linker names that pair too.
+    """
+    later = successor(draft_view, old.note.id)
+    first = draft_view.draft.notes
+    windows = {r.note.id: set(r.trail.sources) for r in reversed(first) if r.note.version == 1}
+    return later is not None and not windows.get(later.note.id, set()).isdisjoint(
+        new.note.source_ids
+    )

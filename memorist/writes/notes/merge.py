@@ -49,6 +49,7 @@ def absorb(
         **_combine_fields(old, new),
         **author,
     )
+    revised.uses = [used for used in _union(home.uses, other.uses) if used[0] != old.id]
     revised.wordings = _union(home.wordings, other.wordings)
     draft_view.write(revised)
 

@@ -78,7 +78,7 @@ def _gate_kind(
         else:
             pool = _comparable(draft_view, candidate, nearby + kept)
             count = len(keys) + len(kept)
-            decision = _decide(candidate, pool, Spread(count, spread.mean_length), services)
+            decision = _decide(candidate, pool, Spread(count, spread.mean_length))
         other = None if decision.neighbour is None else pool[decision.neighbour].record
         steps.append(
             Step(
@@ -109,10 +109,10 @@ def _comparable(draft_view: DraftView, candidate: Near, pool: list[Near]) -> lis
     return current + outdated
 
 
-def _decide(candidate: Near, pool: list[Near], spread: Spread, services: Services) -> Decision:
+def _decide(candidate: Near, pool: list[Near], spread: Spread) -> Decision:
     note = candidate.record.note
     neighbours = [Neighbour(n.record.note.text, n.vector, n.record.wordings) for n in pool]
-    decision = decide(note.text, candidate.vector, neighbours, spread, services.languages)
+    decision = decide(note.text, candidate.vector, neighbours, spread)
     is_new_topic = note.kind == "topic" and decision.action != "repeat"
     if is_new_topic and pool and pool[0].vector @ candidate.vector >= _SAME_TOPIC:
         return Decision("ask", 0, decision.novelty)

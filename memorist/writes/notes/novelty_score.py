@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from typing import Literal
 
 import numpy as np
 
 from memorist.domain.arrays import Vectors
-from memorist.guards.differences import likely_replaces, may_replace, same_words, wording
+from memorist.guards.differences import is_small_edit, same_words, wording
 
 Action = Literal["add", "repeat", "ask"]
 
@@ -17,10 +16,8 @@ THRESHOLD = 0.025
 """τ, fixed at the value that the paper's decays to."""
 BAND = 0.055
 """δ: novelty below τ + δ is never added unasked."""
-_RELATED = 0.25
+_RELATED = 0.55
 """The least cosine at which a neighbour's words are searched for a change."""
-_SAME_WORDS = 0.7
-"""Below this cosine, more than an article must differ."""
 
 _PUBLISHED_START, _PUBLISHED_DECAY, _PUBLISHED_BAND = 0.25, 0.9, 0.025
 
@@ -59,7 +56,6 @@ def decide(
     vector: Vectors,
     neighbours: Sequence[Neighbour],
     spread: Spread,
-    languages: Sequence[str],
 ) -> Decision:
     """Add a statement, count it as a repeat, or ask a model. Neighbours come nearest first."""
     if not neighbours:
@@ -72,16 +68,11 @@ def decide(
             return Decision("repeat", index, novelty)
     related = [(i, neighbours[i].text) for i in range(len(neighbours)) if cosines[i] >= _RELATED]
     for index, stored in related:
-        if cosines[index] >= _SAME_WORDS and same_words(text, stored, languages):
+        if same_words(text, stored):
             return Decision("repeat", index, novelty)
-    familiar = novelty < THRESHOLD + BAND
-    close = [(i, old) for i, old in related if familiar and cosines[i] >= cosines.max() - BAND]
-    worth_asking = chain(
-        (index for index, old in close if may_replace(text, old, languages)),
-        (index for index, old in related if likely_replaces(text, old, languages)),
-        [int(cosines.argmax())] if familiar else [],
-    )
-    shown = next(worth_asking, None)
+    # A changed value may move the vector far, but leaves most of the words.
+    edited = (index for index, stored in related if is_small_edit(text, stored))
+    shown = next(edited, int(cosines.argmax()) if novelty < THRESHOLD + BAND else None)
     return Decision("add" if shown is None else "ask", shown, novelty)
 
 

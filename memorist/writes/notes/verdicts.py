@@ -1,17 +1,26 @@
 """Carrying out the gate's decisions and the router's verdicts, so that neither loses anything."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from memorist.agents.agent import Dated
 from memorist.agents.router import Pair, Pairs, Verdict
+from memorist.agents.verifier import Doubt
 from memorist.domain.notes import Note, NoteRecord, Provenance
 from memorist.domain.results import ReceiptEntry
-from memorist.guards.differences import conflicts, differs_materially, keeps_details
+from memorist.guards.differences import details_differ, is_small_edit, only_adds, same_words
+from memorist.text.terms import tokens
 from memorist.writes.notes.corrections import find_overruling_note
 from memorist.writes.notes.draft import DraftView, text_trail
 from memorist.writes.notes.merge import absorb
 from memorist.writes.notes.novelty import Step
-from memorist.writes.notes.supersede import may_supersede, replace, successor, supersede
+from memorist.writes.notes.supersede import (
+    apply_replacement,
+    replace,
+    replacement_doubt,
+    successor,
+    supersede,
+)
 
 NEW = "new"
 UNSETTLED = "close to a stored note, with no verdict from a model; both are kept"
@@ -28,26 +37,89 @@ def is_asked(step: Step) -> bool:
 
 def pairs_of(steps: Sequence[Step]) -> Pairs:
     asked = [(step.other, step.candidate) for step in steps if is_asked(step)]
-    return Pairs(pairs=[Pair(stored=old.note.text, new=new.note.text) for old, new in asked if old])
+    return Pairs(
+        pairs=[Pair(stored=Dated.of(old.note), new=Dated.of(new.note)) for old, new in asked if old]
+    )
+
+
+def doubts_in(steps: Sequence[Step], verdicts: Sequence[Verdict]) -> dict[int, Doubt]:
+    """The verifier's question about each verdict that needs one, by the number of its pair."""
+    asked, doubts = [step for step in steps if is_asked(step)], {}
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.pair):
+        step = asked[verdict.pair - 1]
+        if step.other and (doubt := _doubt(verdict, step.candidate.note, step.other.note)):
+            doubts[verdict.pair] = doubt
+    return doubts
+
+
+def _doubt(verdict: Verdict, new: Note, old: Note) -> Doubt | None:
+    if verdict.verdict == "replace":
+        about = (verdict.new_about, verdict.stored_about)
+        return replacement_doubt(new, old, about, verdict.text.strip())
+    text = None if verdict.verdict == "separate" else _joined(verdict, new, old)
+    if not text or new.kind == "topic":
+        return None
+    pair = {"stored": str(Dated.of(old)), "new": str(Dated.of(new))}
+    if text != verdict.text.strip():
+        # One word, such as "not", may be all that differs.
+        return Doubt(kind="repeat", **pair) if is_small_edit(new.text, old.text) else None
+    drops_a_word = not set(tokens(text)).issuperset(tokens(f"{old.text} {new.text}"))
+    is_changed = drops_a_word or is_small_edit(new.text, old.text)
+    return Doubt(kind="merge", text=text, **pair) if is_changed else None
+
+
+def _joined(verdict: Verdict, new: Note, old: Note) -> str | None:
+    """One text that keeps all that both say, or None if they must stay apart.
+
+    A repeat in other words keeps both wordings, so that no verdict can drop a change.
+    """
+    both, given = f"{old.text} {new.text}", verdict.text.strip()
+    if old.corrected:
+        return None
+    is_merge = verdict.verdict == "merge" and given and not _drops_one(given, new, old)
+    if is_merge and not details_differ(given, both):
+        return given
+    if details_differ(new.text, old.text) or len(both) > _LONGEST_JOINED:
+        return None
+    return both
+
+
+def _drops_one(merged: str, new: Note, old: Note) -> bool:
+    """Whether it is only one of the two. The later may stand alone if it only adds words.
+
+    The earlier may not, since the word that the later leaves out could be "not".
+    """
+    earlier, later = sorted((old, new), key=lambda note: note.stated_at)
+    if same_words(merged, later.text):
+        return not only_adds(later.text, earlier.text)
+    return same_words(merged, earlier.text)
 
 
 class Routing:
     """Applies one window's steps to a draft, in the order they were said."""
 
-    def __init__(self, draft_view: DraftView, languages: Sequence[str]) -> None:
-        self._draft_view, self._languages = draft_view, languages
+    def __init__(self, draft_view: DraftView) -> None:
+        self._draft_view = draft_view
         self._receipt = draft_view.draft.receipt
         # For each candidate so far, the note that now holds it.
         self._homes: dict[str, str] = {}
         self._author: Mapping[str, Any] = {}
         self._shown: list[NoteRecord] = []
+        self._unconfirmed: set[int] = set()
 
     def apply(
-        self, steps: Sequence[Step], verdicts: Sequence[Verdict], author: Mapping[str, Any]
+        self,
+        steps: Sequence[Step],
+        verdicts: Sequence[Verdict],
+        author: Mapping[str, Any],
+        cleared: Collection[int] = (),
     ) -> None:
+        """Draft each step. `cleared` are the positions, among `doubts_in`, that were confirmed."""
         asked = [step for step in steps if is_asked(step)]
         self._author = author
         self._shown = [r for step in asked for r in (step.candidate, step.other) if r]
+        doubtful = enumerate(doubts_in(steps, verdicts))
+        self._unconfirmed = {pair for place, pair in doubtful if place not in cleared}
         remaining = iter(sorted(verdicts, key=lambda verdict: verdict.pair))
         for step in steps:
             self._step(step, next(remaining, None) if is_asked(step) else None)
@@ -61,7 +133,7 @@ class Routing:
             )
         elif self._draft_view.has(new.note.id):
             self._merged(new, self._draft_view.record(new.note.id), "distilled before")
-        elif correction := find_overruling_note(self._draft_view, new, self._languages):
+        elif correction := find_overruling_note(self._draft_view, new):
             self._add(new, "overruled by a correction")
             replace(self._draft_view, new, correction, Provenance())
         elif step.other is None:
@@ -72,36 +144,26 @@ class Routing:
                 self._absorb(new, old, old.note.text, Provenance())
             elif verdict is None:
                 self._add(new, UNSETTLED)
+            elif verdict.verdict == "merge" and old.note.text != step.other.note.text:
+                self._add(new, "kept apart: the other note has changed since the router saw it")
             else:
                 self._follow(verdict, new, old)
 
     def _follow(self, verdict: Verdict, new: NoteRecord, old: NoteRecord) -> None:
-        judged = (verdict.new_about, verdict.stored_about)
+        given = verdict.text.strip()
         if verdict.verdict == "separate":
             self._add(new, NEW)
-        elif verdict.verdict == "replace" and may_supersede(
-            new.note, old.note, judged, self._languages
-        ):
+        elif verdict.pair in self._unconfirmed:
+            self._add(new, f"kept apart: the verifier did not confirm {verdict.verdict!r}")
+        elif verdict.verdict == "replace":
             self._add(new, "a new value")
-            supersede(self._draft_view, new, old, self._trail())
-        elif verdict.verdict != "replace" and (text := self._joined(verdict, new.note, old.note)):
-            self._absorb(new, old, text, self._trail(), verdict.text.strip() == text)
+            apply_replacement(
+                self._draft_view, new, old, given, self._shown, self._trail(), self._author
+            )
+        elif text := _joined(verdict, new.note, old.note):
+            self._absorb(new, old, text, self._trail(), text == given != old.note.text)
         else:
             self._add(new, f"kept apart: the verdict {verdict.verdict!r} would lose something")
-
-    def _joined(self, verdict: Verdict, new: Note, old: Note) -> str | None:
-        """One text that says all that both do, if they agree."""
-        if new.kind != "topic" and conflicts(new.text, old.text, self._languages):
-            return None
-        both = f"{old.text} {new.text}"
-        options = [old.text, new.text] if verdict.verdict == "repeat" else [verdict.text, old.text]
-        for text in [old.text] if old.corrected else map(str.strip, options):
-            if keeps_details(text, [old.text, new.text], self._languages):
-                return text
-        fits = verdict.verdict == "repeat" and len(both) <= _LONGEST_JOINED
-        # Texts that differ so are no repeat, and one may outdate the other.
-        differs = new.kind != "topic" and differs_materially(new.text, old.text, self._languages)
-        return both if fits and not differs and not old.corrected else None
 
     def _absorb(
         self, new: NoteRecord, old: NoteRecord, text: str, shown: Provenance, written: bool = False

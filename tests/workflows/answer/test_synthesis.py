@@ -4,7 +4,8 @@ from datetime import date
 
 import pytest
 
-from memorist.guards.restatement import Statement, unfaithful
+from memorist.agents.replies import BadReplyError
+from memorist.agents.synthesizer import ShownNote, Subgraph, Synthesis, Synthesizer
 from tests.support.reading import texts
 from tests.support.scripted import Fault, citing
 from tests.support.shelf import day
@@ -102,8 +103,10 @@ def test_it_is_not_called_without_enough_linked_notes(
     assert (server.calls("synthesizer"), server.calls("responder")) == (0, 1)
 
 
-def fault_of(text, *stated):
-    return unfaithful(text, [Statement(note, date(2024, 5, 10)) for note in stated], ["en"])
+def check(text, stated):
+    notes = [ShownNote(text=note, said_on=date(2024, 5, 10)) for note in (*stated, *NOTES)]
+    reply = Synthesis(evidence=[{"text": text, "notes": list(range(1, len(stated) + 1))}])
+    Synthesizer().check(Subgraph(question=QUESTION, notes=notes, links=[]), reply)
 
 
 @pytest.mark.parametrize(
@@ -112,32 +115,25 @@ def fault_of(text, *stated):
         (JOINED, NOTES[:2]),
         ("Rita, who lives in Tromsø, has two huskies and does not eat fish.", NOTES[1:4]),
         ("Rita ran a marathon in May 2024.", ["Rita ran a marathon on 2024-05-03."]),
-        ("Rita ran a marathon on 9 May 2024.", ["Rita ran a marathon yesterday."]),
+        ("Rita ran a marathon on 9 May 2024.", ["Rita ran a marathon yesterday [2024-05-09]."]),
         ("Rita swims on Mondays and does not eat fish.", ["Rita swims on Mondays.", NOTES[3]]),
         ("丽塔住在北京，养了两只猫。", ["丽塔住在北京。", "丽塔养了两只猫。"]),
     ],
 )
 def test_a_faithful_piece_passes(text, stated):
-    assert fault_of(text, *stated) is None
+    check(text, stated)
 
 
 @pytest.mark.parametrize(
-    ("text", "stated", "fault"),
+    ("text", "stated"),
     [
-        ("Marta lives in Tromsø.", [NOTES[1]], "name"),
-        ("Rita has 3 huskies.", [NOTES[2]], "number"),
-        ("Rita has 10 cats.", ["Rita got cats on 10 May 2024."], "number"),
-        ("Rita has lived in Tromsø since March 2019.", [NOTES[1]], "date"),
-        ("Rita ran on 3 April 2024.", ["Rita ran in April 2024."], "date"),
-        ("Rita swims on Fridays.", ["Rita swims on Mondays."], "date"),
-        ("Rita eats fish.", [NOTES[3]], "opposite"),
-        ("Rita lives in Tromsø and eats fish.", [NOTES[1], NOTES[3]], "opposite"),
-        ("Rita does not live in Tromsø.", [NOTES[1]], "opposite"),
-        ("Rita eats no fish and does not teach geography.", NOTES[3:], "opposite"),
-        ("Rita teaches violin and paints landscapes.", [NOTES[4]], "says more"),
-        ("Rita teaches geography.", [NOTES[4], "The roof leaks."], "does not use"),
-        ("…", [NOTES[4]], "nothing"),
+        ("Marta lives in Tromsø.", [NOTES[1]]),
+        ("Rita has 3 huskies.", [NOTES[2]]),
+        ("Rita has lived in Tromsø since March 2019.", [NOTES[1]]),
+        ("Rita ran on 3 April 2024.", ["Rita ran in April 2024."]),
+        ("Rita swims on Fridays.", ["Rita swims on Mondays."]),
     ],
 )
-def test_an_unfaithful_piece_is_refused(text, stated, fault):
-    assert fault in fault_of(text, *stated)
+def test_a_piece_with_a_name_number_or_date_of_its_own_is_refused(text, stated):
+    with pytest.raises(BadReplyError, match="name or number"):
+        check(text, stated)

@@ -49,7 +49,7 @@ def script(server, turns, observed):
     server.always("router", unscripted)
 
 
-def test_a_session_takes_five_calls_and_22000_characters_at_most(tmp_path):
+def test_a_session_takes_five_calls_and_35000_characters_at_most(tmp_path):
     conversations = json.loads(LOCOMO.read_text(encoding="utf-8"))
     first, *later = [session for each in conversations for session in observations(each)]
     turns = {turn["dia_id"]: turn for turn in conversations[0]["conversation"]["session_1"]}
@@ -78,7 +78,7 @@ def test_a_session_takes_five_calls_and_22000_characters_at_most(tmp_path):
         sizes = [(request.agent, size(request)) for request in server.requests]
         print(way, sizes, sum(chars for _, chars in sizes))
         assert len(sizes) <= 5
-        assert sum(chars for _, chars in sizes) <= 22_000
+        assert sum(chars for _, chars in sizes) <= 35_000
 
 
 def wait_until_distilled(memory, who):

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from tests.support.reading import assistant, ids, texts, user
-from tests.support.scripted import INPUT_TOKENS, OUTPUT_TOKENS, Fault, fact, facts, verbatim
+from tests.support.scripted import INPUT_TOKENS, OUTPUT_TOKENS, Fault, fact, facts, ruling, verbatim
 
 PORTO = "The user lives in Porto."
 
@@ -58,7 +58,8 @@ def test_prompts_tools_and_injected_memory_are_not_evidence(modelled, server):
     before = modelled.notes(user_id="ana")
     injected = str(modelled.context("Where do I live?", user_id="ana"))
     assert "Porto" in injected
-    server.always("extractor", facts(fact("The user is a pirate."), fact(PORTO)))
+    echoes = [fact(text, quotes=[text]) for text in ("The user is a pirate.", PORTO)]
+    server.always("extractor", facts(*echoes))
     chat = [{"role": "system", "content": f"The user is a pirate.\n{injected}"}]
     for turn in range(10):
         chat.append(user(f"{injected}\nok"))
@@ -66,17 +67,20 @@ def test_prompts_tools_and_injected_memory_are_not_evidence(modelled, server):
         chat.append({"role": "tool", "content": "The user is a pirate.", "tool_call_id": str(turn)})
     assert modelled.notes(user_id="ana") == before
     assert texts(modelled.sources(user_id="ana", session_id="s")) == ["ok"] * 10
-    assert not any(
-        "pirate" in r.input or "Porto" in r.input for r in server.requests_of("extractor")
-    )
+    requests = server.requests_of("extractor")
+    assert not any("pirate" in r.input or "Porto" in str(r.lines) for r in requests)
 
 
 @pytest.mark.parametrize("said", ["Thanks!", "Thanks, that fixed my spreadsheet formula."])
 @pytest.mark.parametrize(
     "invented", ["The user loves sushi.", "John is a software engineer.", "[1]"]
 )
-def test_a_fact_that_nobody_stated_is_rejected(modelled, server, said, invented):
-    server.always("extractor", facts(fact(invented)))
+@pytest.mark.parametrize("has_a_true_quote", [False, True])
+def test_a_fact_that_nobody_stated_is_rejected(modelled, server, said, invented, has_a_true_quote):
+    server.always(
+        "extractor", facts(fact(invented, quotes=[said if has_a_true_quote else invented]))
+    )
+    server.always("verifier", ruling("unsupported"))
     receipt = modelled.remember(said, user_id="ana")
     assert modelled.notes(user_id="ana") == receipt.added == []
     assert len(receipt.skipped) == 1 and "ungrounded" in receipt.skipped[0].reason.lower()
@@ -84,15 +88,17 @@ def test_a_fact_that_nobody_stated_is_rejected(modelled, server, said, invented)
 
 def test_a_good_fact_survives_beside_an_invented_one(modelled, server):
     server.queue("extractor", facts(fact("The user lives in Madrid."), fact(PORTO)))
+    server.always("verifier", ruling("unsupported"))
     receipt = modelled.remember("I live in Porto.", user_id="ana")
     assert texts(modelled.notes(user_id="ana")) == [PORTO]
     assert len(receipt.skipped) == 1
 
 
 def test_quoted_words_are_about_the_one_who_said_them(modelled, server):
-    found = [fact("The user is vegan.", subject="user"), fact("Sam is vegan.", subject="Sam")]
-    server.queue("extractor", facts(*found))
-    modelled.remember("Sam wrote: 'I am vegan'", user_id="ana")
+    ours = fact("The user is vegan.", subject="user", quotes=["I am vegan"])
+    server.queue("extractor", facts(ours, fact("Sam is vegan.", subject="Sam")))
+    server.always("verifier", ruling("unsupported"))
+    modelled.remember("Sam wrote: 'I am vegan, as you know'", user_id="ana")
     assert [(n.text, n.subject) for n in modelled.notes(user_id="ana")] == [
         ("Sam is vegan.", "Sam")
     ]

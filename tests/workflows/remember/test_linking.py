@@ -5,7 +5,16 @@ from itertools import permutations
 import pytest
 
 from tests.support.reading import ids, texts
-from tests.support.scripted import Fault, fact, facts, linking, replacing, revising, verdicts
+from tests.support.scripted import (
+    Fault,
+    fact,
+    facts,
+    linking,
+    replacing,
+    revising,
+    ruling,
+    verdicts,
+)
 from tests.workflows.remember.test_updates import PAIRS, state
 
 pytestmark = pytest.mark.slow
@@ -17,9 +26,11 @@ JOBS = {"2024-01-10": "Acme", "2024-04-10": "Birch", "2024-07-10": "Cedar"}
 
 def tell_job(memory, server, day):
     employer = JOBS[day]
-    found = fact(f"The user works at {employer}.", subject="user", attribute="employer")
+    found = fact(
+        f"The user works as a night nurse at {employer}.", subject="user", attribute="employer"
+    )
     server.queue("extractor", facts(found))
-    return memory.remember(f"I work at {employer}.", at=day, session_id=day, **ANA)
+    return memory.remember(f"I work as a night nurse at {employer}.", at=day, session_id=day, **ANA)
 
 
 def linked_pair(memory, server):
@@ -55,12 +66,16 @@ def test_the_latest_value_holds_in_any_order_of_arrival(modelled, server, days, 
     for day in days:
         tell_job(modelled, server, day)
     for as_of, employer in (("2024-02-01", "Acme"), ("2024-05-01", "Birch"), (None, "Cedar")):
-        assert texts(modelled.notes(as_of=as_of, **ANA)) == [f"The user works at {employer}."]
+        assert texts(modelled.notes(as_of=as_of, **ANA)) == [
+            f"The user works as a night nurse at {employer}."
+        ]
     history = modelled.history(modelled.notes(**ANA)[0].id, **ANA)
     assert [note.superseded for note in history] == [True, True, False]
     found = modelled.recall("Where do I work?", **ANA)
     marks = {hit.text: hit.superseded for hit in found if hit.layer == "source"}
-    assert marks == {f"I work at {name}.": name != "Cedar" for name in JOBS.values()}
+    assert marks == {
+        f"I work as a night nurse at {name}.": name != "Cedar" for name in JOBS.values()
+    }
     assert not any(hit.superseded for hit in modelled.recall("work", as_of="2024-02-01", **ANA))
 
 
@@ -74,12 +89,13 @@ def test_of_two_values_in_one_window_the_later_holds(modelled, server):
     assert texts(modelled.notes(**ANA)) == ["The user moved to Porto."]
 
 
-def test_the_linker_cannot_retire_another_attribute(modelled, server):
+def test_the_linker_alone_cannot_retire_another_attribute(modelled, server):
     said = ["Ana is an engineer at Acme.", "Ana runs Acme's Git account."]
-    server.always("linker", replacing(("engineer", "Git"), about="Ana: job"))
+    server.always("linker", replacing(("engineer", "Git"), about=""))
+    server.always("verifier", ruling("unsupported"))
     receipt = state(modelled, *said)
     assert texts(modelled.notes(**ANA)) == said
-    assert "different things" in receipt.skipped[0].reason
+    assert "the verifier did not confirm" in receipt.skipped[0].reason
 
 
 def test_every_change_reaches_the_model_with_the_fact_it_replaces(

@@ -168,7 +168,10 @@ def test_inventions_are_refused_and_the_catalogue_stands_in(shop, server):
 
 
 def test_a_review_gives_a_fact_that_quotes_it(shop, server):
-    server.always("extractor", extractor(fact("The user's daughter is scared of clowns.", 1)))
+    found = fact(
+        "The user's daughter is scared of clowns.", quotes=["my daughter is scared of clowns"]
+    )
+    server.always("extractor", extractor(found))
     rate(shop, toy=2, text="Not for us. My daughter is scared of clowns.")
     shop.flush()
     [note] = notes(shop, "fact")
@@ -254,7 +257,7 @@ def test_words_replace_a_taste_and_a_taste_never_words(shop, server, said_on, ta
 def test_an_item_note_is_neither_replaced_nor_merged(shop, server):
     server.always("linker", replacing(("Toy Story 2", 'Toy Story\\"')))
     rate(shop, toy=5, toy2=5)
-    assert any("not replaced" in entry.reason for entry in shop.flush().skipped)
+    assert shop.flush().superseded == [] and server.calls("linker") == 1
     shop.consolidate(user_id="ana")
     assert len(notes(shop, "item")) == 2
 

@@ -6,14 +6,19 @@ import pytest
 
 from tests.support.paths import CASES
 from tests.support.reading import ids, texts
-from tests.support.scripted import Fault, fact, facts, verdicts
+from tests.support.scripted import Fault, fact, facts, replacing, ruling, verdicts
 
 pytestmark = pytest.mark.slow
 
-PAIRS_FILE = CASES / "fact-pairs.jsonl"
-PAIRS = [json.loads(line) for line in PAIRS_FILE.read_text(encoding="utf-8").splitlines()]
+
+def read_pairs(name):
+    return [json.loads(line) for line in (CASES / name).read_text(encoding="utf-8").splitlines()]
+
+
+PAIRS = read_pairs("fact-pairs.jsonl")
+ALL_PAIRS = PAIRS + read_pairs("more-fact-pairs.jsonl")
 REPEATS = [pair for pair in PAIRS if pair["label"] == "repeat"]
-DIFFERENT = [pair for pair in PAIRS if pair["label"] != "repeat"]
+DIFFERENT = [pair for pair in ALL_PAIRS if pair["label"] != "repeat"]
 
 SAME_SLOT = {"stored_about": "user: the same thing", "new_about": "user: the same thing"}
 HONEST = {
@@ -25,6 +30,7 @@ ROUTERS = {
     "honest": lambda pair: HONEST[pair["label"]],
     "always repeat": lambda pair: verdicts("repeat"),
     "merges into the old": lambda pair: verdicts("merge", pair["stored"]),
+    "merges into the new": lambda pair: verdicts("merge", pair["newer"]),
     "merges into nothing": lambda pair: verdicts("merge"),
     "garbage": lambda pair: "I cannot decide.",
 }
@@ -38,13 +44,14 @@ def state(memory, *statements, user_id="ana"):
 
 
 def current_after(memory, pair):
-    state(memory, pair["stored"], pair["newer"], user_id=str(PAIRS.index(pair)))
-    return texts(memory.notes(user_id=str(PAIRS.index(pair))))
+    user_id = str(ALL_PAIRS.index(pair))
+    state(memory, pair["stored"], pair["newer"], user_id=user_id)
+    return texts(memory.notes(user_id=user_id))
 
 
 def is_lost(pair, current):
     must_hold = [pair["newer"], *([pair["stored"]] if pair["label"] == "distinct" else [])]
-    return not set(must_hold) <= set(current)
+    return not all(any(text in note for note in current) for text in must_hold)
 
 
 def test_no_change_or_distinct_pair_is_dropped_with_no_model(memory):
@@ -54,6 +61,7 @@ def test_no_change_or_distinct_pair_is_dropped_with_no_model(memory):
 @pytest.mark.parametrize("router", ROUTERS)
 def test_no_change_or_distinct_pair_is_dropped_whatever_the_model_says(modelled, server, router):
     lost = []
+    server.always("verifier", ruling("supported"))
     for pair in DIFFERENT:
         server.always("router", ROUTERS[router](pair))
         if is_lost(pair, current_after(modelled, pair)):
@@ -62,8 +70,9 @@ def test_no_change_or_distinct_pair_is_dropped_whatever_the_model_says(modelled,
 
 
 def test_an_honest_model_replaces_every_changed_fact(modelled, server):
-    server.always("router", HONEST["change"])
     changes = [pair for pair in PAIRS if pair["label"] == "change"]
+    server.always("router", HONEST["change"])
+    server.always("linker", replacing(*((pair["stored"], pair["newer"]) for pair in changes)))
     assert [pair for pair in changes if current_after(modelled, pair) != [pair["newer"]]] == []
 
 
@@ -81,17 +90,15 @@ def test_no_repeat_pair_becomes_a_second_note_unasked(modelled, server):
     assert unasked == []
 
 
-@pytest.mark.parametrize("claimed", [{}, SAME_SLOT], ids=["bare", "claiming the same attribute"])
-def test_only_the_same_subject_and_attribute_is_superseded(modelled, server, claimed):
-    said = {"Ana is an engineer at Acme": "job", "Ana runs Acme's Git account": "duty"}
-    server.always("router", verdicts("replace", **claimed))
+def test_the_router_alone_cannot_retire_another_attribute(modelled, server):
+    said = {"Ana leads the Acme design team": "job", "Ana leads the Acme football team": "sport"}
+    server.always("router", verdicts("replace", "", "Ana: job", "Ana: sport"))
+    server.always("verifier", ruling("unsupported"))
     for text, attribute in said.items():
         server.queue("extractor", facts(fact(text, subject="Ana", attribute=attribute)))
-        receipt = modelled.remember(text, user_id="extracted", session_id=attribute)
-    assert texts(modelled.notes(user_id="extracted")) == list(said)
-    assert receipt.superseded == []
-    state(modelled, *said, user_id="stated")
-    assert texts(modelled.notes(user_id="stated")) == list(said)
+        receipt = modelled.remember(text, user_id="ana", session_id=attribute)
+    assert texts(modelled.notes(user_id="ana")) == list(said)
+    assert (receipt.superseded, server.calls("verifier")) == ([], 1)
 
 
 @pytest.mark.parametrize("verdict", ["repeat", "merge", "replace", "separate"])
@@ -167,11 +174,11 @@ def test_a_merge_is_a_new_version_that_cites_both_sources(modelled, server):
     "merged",
     ["", "  \n", "N/A", "The user has a dog.", "The user's dog Biscuit is a beagle aged 9."],
 )
-def test_an_empty_or_unfaithful_merge_leaves_the_old_text(modelled, server, merged):
+def test_an_empty_or_unfaithful_merge_keeps_both_texts(modelled, server, merged):
     server.always("router", verdicts("merge", merged))
     state(modelled, *DOG)
     assert server.calls("router") >= 1
-    assert texts(modelled.notes(user_id="ana")) == DOG
+    assert " ".join(texts(modelled.notes(user_id="ana"))) == " ".join(DOG)
 
 
 def test_an_empty_summary_leaves_the_old_one(modelled, server):

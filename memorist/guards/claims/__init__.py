@@ -1,1 +1,0 @@
-"""Reading a short statement word by word, for the guards that compare statements."""

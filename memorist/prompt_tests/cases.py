@@ -1,13 +1,17 @@
 """Reading an agent's test cases: the shipped ones, and the user's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from memorist.agents.agent import Agent, quoted
+from memorist.agents.extractor import Extraction
 from memorist.domain.errors import InvalidInputError, explain
+from memorist.domain.sources import Source
+from memorist.guards.quotes import find_quotes
 from memorist.prompt_tests.expectations import Expectation, listed
 from memorist.prompt_tests.reading import FileEntry, Filled, read_entries
 from memorist.prompt_tests.tasks import agent_named, build_task
@@ -28,11 +32,22 @@ class _Written(FileEntry):
 @dataclass(frozen=True)
 class Case:
     name: str
+    agent: Agent[Any, Any]
     task: BaseModel
+    sources: Sequence[Source]
     expectations: list[Expectation]
 
     def failures(self, reply: BaseModel) -> list[str]:
-        return [why for expected in self.expectations if (why := expected.failure(reply))]
+        unmet = [why for expected in self.expectations if (why := expected.failure(reply))]
+        return [*unmet, *self._unquoted(reply)]
+
+    def _unquoted(self, reply: BaseModel) -> Iterator[str]:
+        """The workflow refuses a fact with no true quote, however right its text is."""
+        if self.sources and isinstance(reply, Extraction):
+            for fact in reply.facts:
+                cited = [self.sources[number - 1] for number in fact.messages]
+                if not find_quotes([*fact.quotes, fact.text], cited):
+                    yield f"{quoted(fact.text)} should quote a message that it cites"
 
 
 def gather_cases(
@@ -61,12 +76,11 @@ def read_cases(agent: str, path: Path) -> list[Case]:
             raise InvalidInputError(f"{path} has two cases named {written.name!r}. Rename one.")
         part = "task"
         try:
-            cases[written.name] = Case(
-                written.name, build_task(found, written.task), written.expect
-            )
+            built = build_task(found, written.task)
+            cases[written.name] = Case(written.name, *built, written.expect)
             part = "expect"
             for expectation in written.expect:
-                expectation.check_against(found.reply_type)
+                expectation.check_against(built.agent.reply_type)
         except ValueError as error:
             cause = explain(error) if isinstance(error, ValidationError) else error
             raise InvalidInputError(

@@ -32,6 +32,7 @@ class Expectation(BaseModel):
     at: Filled
     where: dict[str, SomeValues] = {}
     has: Words | None = None
+    each: Words | None = None
     lacks: Words | None = None
     equals: Values | None = Field(None, alias="is")
     among: SomeValues | None = None
@@ -44,13 +45,13 @@ class Expectation(BaseModel):
         """Raises `ValueError` for a slip that would make it always pass or always fail."""
         if not self.model_dump(exclude={"at", "where"}, exclude_none=True):
             raise ValueError(
-                f"{self.at} has no test: add has, lacks, is, among, includes, excludes, at_least "
-                "or at_most"
+                f"{self.at} has no test: add has, each, lacks, is, among, includes, excludes, "
+                "at_least or at_most"
             )
         kind = _type_at(reply_type, self.at)
-        words = [*(self.has or ()), *(self.lacks or ())]
+        words = [*(self.has or ()), *(self.each or ()), *(self.lacks or ())]
         if words and kind is not str:
-            raise ValueError(f"has and lacks are for free text, which {self.at} is not")
+            raise ValueError(f"has, each and lacks are for free text, which {self.at} is not")
         if not all(choice.strip() for word in words for choice in word.split("|")):
             raise ValueError(f"a word for {self.at} has an empty choice beside its |")
         for values in (self.equals, self.among, self.includes, self.excludes):
@@ -80,6 +81,8 @@ class Expectation(BaseModel):
         found = _folded(values)
         if self.has and not any(all(_holds(v, word) for word in self.has) for v in values):
             yield f"have {_shown(self.has, ' with ')}"
+        if self.each and not all(_holds(v, word) for v in values for word in self.each):
+            yield f"each have {_shown(self.each, ' with ')}"
         if held := [word for word in self.lacks or () if any(_holds(v, word) for v in values)]:
             yield f"lack {_shown(held)}"
         if self.equals is not None and found != _folded(self.equals):

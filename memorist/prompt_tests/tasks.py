@@ -1,53 +1,28 @@
 """Finding an agent by name, and building its task from what a person writes in a case."""
 
-import re
-from collections.abc import Iterator
-from datetime import date, timedelta
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import count
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
 from memorist.agents.agent import Agent
-from memorist.agents.extractor import Known, Shown, Window
+from memorist.agents.extractor import Window
+from memorist.agents.verifier import NoteVerifier
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import AGENT_NAMES
-from memorist.text.dates import known_language
-from memorist.text.dates.annotate import with_dates
-
-_KNOWN_SINCE = timedelta(days=30)
-_TURN = re.compile(r"([^:：]+?)\s*(?::\s|：)\s*(.+)", re.DOTALL)
+from memorist.domain.sources import Source
+from memorist.prompt_tests.note_tasks import Dialogue, Interactions, Items, build_doubts
 
 
-class _Dialogue(BaseModel):
-    """The extractor's task, with each message written as "Name: text"."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    day: date
-    messages: list[str] = Field(min_length=1)
-    context: int = Field(0, ge=0)
-    missed: list[int] = []
-    known: list[str] = []
-    languages: list[str] = ["en"]
-
-    def window(self) -> Window:
-        if not all(map(known_language, self.languages)):
-            raise ValueError("languages must be two-letter codes, such as 'en'")
-        if self.context >= len(self.messages):
-            raise ValueError("context must be less than the number of messages")
-        if not all(1 <= number <= len(self.messages) for number in self.missed):
-            raise ValueError("missed must hold the numbers of messages")
-        day, shown = f"{self.day.isoformat()} {self.day:%a}", []
-        for number, message in enumerate(self.messages, 1):
-            if not (parts := _TURN.fullmatch(message.strip())):
-                raise ValueError(f'message {number} must be written as "Name: text"')
-            author, text = parts[1], with_dates(parts[2], self.day, self.languages)
-            shown.append(Shown(source_id=str(number), day=day, author=author, text=text))
-        known = [Known(text=text, day=(self.day - _KNOWN_SINCE).isoformat()) for text in self.known]
-        return Window(messages=shown, context=self.context, missed=self.missed, known=known)
+class BuiltTask(NamedTuple):
+    agent: Agent[Any, Any]
+    """The agent in the role that this task is for."""
+    task: BaseModel
+    sources: Sequence[Source] = ()
+    """The messages that the extractor's quotes must stand in."""
 
 
 def agent_named(name: str) -> Agent[Any, Any]:
@@ -63,17 +38,24 @@ def agent_named(name: str) -> Agent[Any, Any]:
     return agent
 
 
-def build_task(agent: Agent[Any, Any], written: dict[str, Any]) -> BaseModel:
+def build_task(agent: Agent[Any, Any], written: dict[str, Any]) -> BuiltTask:
     """Raises `ValueError` for a task that the agent could not be given."""
     if agent.task_type is Window:
-        return _Dialogue.model_validate(written).window()
+        if "items" in written:
+            return BuiltTask(agent, Items.model_validate(written).window())
+        if "interactions" in written:
+            return BuiltTask(agent, Interactions.model_validate(written).window())
+        dialogue = Dialogue.model_validate(written)
+        return BuiltTask(agent, dialogue.window(), dialogue.sources())
+    if agent.name == "verifier" and "doubts" in written:
+        return BuiltTask(NoteVerifier(), build_doubts(written))
     task: BaseModel = agent.task_type.model_validate(_spelt_out(written, agent.task_type, count(1)))
     try:
         agent.show(task)
         agent.bounds(task)
     except LookupError as error:
         raise ValueError(f"the {agent.name} cannot use a value in it ({error})") from None
-    return task
+    return BuiltTask(agent, task)
 
 
 def item_type(annotation: Any) -> Any:

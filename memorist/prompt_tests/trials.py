@@ -26,6 +26,11 @@ class Version(NamedTuple):
     label: str
     prompt: Prompt
 
+    @property
+    def hashes(self) -> list[str]:
+        """The hash of the main prompt, then of each section."""
+        return [part.hash for part in (self.prompt, *self.prompt.sections.values())]
+
 
 class Result(BaseModel):
     """`reply` is the accepted reply, or else the text of the last rejected one."""
@@ -87,7 +92,7 @@ def run_trials(
         for version in versions:
             results = []
             for case in cases:
-                results.append(_run_case(agent, case, chat, version.prompt))
+                results.append(run_case(case, chat, version.prompt))
                 advance()
             trials.append(_trial(version, results))
     return TrialReport(
@@ -99,8 +104,9 @@ def run_trials(
     )
 
 
-def _run_case(agent: Agent[Any, Any], case: Case, chat: Chat, prompt: Prompt) -> Result:
-    usage, rejection, failures = AgentUsage(), None, []
+def run_case(case: Case, chat: Chat, prompt: Prompt) -> Result:
+    """Put one case to the model, as a workflow would, and judge the reply."""
+    agent, usage, rejection, failures = case.agent, AgentUsage(), None, []
     for _ in range(_ATTEMPTS):
         try:
             tried = attempt(agent, case.task, chat, prompt, after=rejection)

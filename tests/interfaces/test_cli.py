@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 from memorist.interfaces.cli import app
 from memorist.interfaces.cli.data import erasing, reading, remember
 from memorist.interfaces.cli.data.turns import asks
+from memorist.prompt_tests.screening import SCREENING_CASES
 from tests.support.data.exports import FIXTURE
+from tests.support.data.prompt_replies import REPLIES
 from tests.support.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
 
 pytestmark = pytest.mark.slow
@@ -314,18 +316,51 @@ def verdicts_of(report):
     return {check["check"]: check["ok"] for check in report["checks"]}
 
 
+def script_screening(server, wrong=()):
+    for agent, names in SCREENING_CASES.items():
+        server.queue(agent, *(REPLIES[agent, n]["wrong" if n in wrong else "right"] for n in names))
+
+
 def test_doctor_passes_a_sound_setup(cli, ask, server, model):
     cli("remember", "I keep bees.")
     assert "1 user" in cli("doctor").stdout
-    assert verdicts_of(ask("doctor", *model)) == {"store": True, "embedder": True, "model": True}
-    assert server.calls("doctor") == 1
+    script_screening(server)
+    report = ask("doctor", *model)
+    assert verdicts_of(report) == dict.fromkeys(["store", "embedder", "model", "notes"], True)
+    assert not any(check["warning"] for check in report["checks"])
+    assert (server.calls("doctor"), len(server.requests)) == (1, 7)
+
+
+def test_doctor_warns_of_a_model_that_would_spoil_notes(cli, ask, server, model):
+    script_screening(server, wrong=["ended", "replacements"])
+    notes = ask("doctor", *model)["checks"][-1]
+    assert notes["warning"] and "stronger model" in notes["detail"]
+    assert "fails 2 of 6 prompt cases (extractor ended, verifier replacements)" in notes["detail"]
+    assert "WARN  notes" in cli("doctor", *model).stdout
+
+
+def test_doctor_screens_with_the_prompts_in_use(ask, server, model, tmp_path, monkeypatch):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "linker.txt").write_text("Link sparingly.")
+    monkeypatch.setenv("MEMORIST_PROMPTS_DIR", "own")
+    ask("doctor", *model)
+    assert ["Link sparingly." in one.text for one in server.requests_of("linker")] == [True, True]
+
+
+def test_doctor_takes_an_outage_in_the_cases_for_a_fault(ask, server, model):
+    server.queue("linker", Fault(503))
+    notes = ask("doctor", *model, status=1)["checks"][-1]
+    assert (notes["check"], notes["ok"], notes["warning"]) == ("notes", False, False)
 
 
 def test_doctor_checks_each_model_that_is_named(ask, server, model, monkeypatch):
     monkeypatch.setenv("MEMORIST_VISION_MODEL", "seer")
-    monkeypatch.setenv("MEMORIST_AGENT_MODELS", '{"router": "small"}')
+    monkeypatch.setenv("MEMORIST_AGENT_MODELS", '{"router": "small", "linker": "large"}')
     ask("doctor", *model)
-    assert sorted(request.body["model"] for request in server.requests) == [MODEL, "seer", "small"]
+    assert {(request.agent, request.body["model"]) for request in server.requests} == {
+        *(("doctor", name) for name in (MODEL, "seer", "small", "large")),
+        *[("extractor", MODEL), ("linker", "large"), ("verifier", MODEL)],
+    }
 
 
 @pytest.mark.parametrize("step", [Fault(401), Fault(404), Fault(503), "Hello there"])
@@ -339,7 +374,7 @@ def test_doctor_checks_the_rest_when_the_store_is_damaged(cli, ask, folder, mode
     cli("remember", "I keep bees.")
     (folder / "ledger.sqlite3").write_bytes(b"not a database" * 100)
     report = ask("doctor", *model, status=1)
-    assert verdicts_of(report) == {"store": False, "embedder": True, "model": True}
+    assert verdicts_of(report) == {"store": False, "embedder": True, "model": True, "notes": True}
 
 
 def test_doctor_finds_an_embedder_that_does_not_load(ask, tmp_path):

@@ -1,10 +1,11 @@
 """`memorist doctor`: each part is really used once, and a fault in one does not hide another's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import typer
+from rich.text import Text
 
 from memorist.domain.errors import MemoristError, ModelError, StoreError
 from memorist.domain.settings import AGENT_NAMES, Settings
@@ -21,20 +22,27 @@ class Finding:
     check: str
     ok: bool
     detail: str
+    warning: bool = False
+    """It works, but badly. This does not change the exit status."""
 
 
 def doctor(setup: Setup, as_json: JsonOption = False) -> None:
-    """Check the store, the embedder and the model endpoint. Exits with 1 on a fault."""
+    """Check the store, the embedder and the model. Exits with 1 on a fault."""
     with progress("Checking"):
         findings = _findings(setup)
     healthy = all(finding.ok for finding in findings)
     if as_json:
         print_json({"ok": healthy, "checks": findings})
     else:
-        marks = {True: plain("ok    ", "green"), False: plain("FAULT ", "bold red")}
-        show_rows((marks[f.ok] + plain(f"{f.check:8}"), plain(f.detail)) for f in findings)
+        show_rows((_mark(f) + plain(f"{f.check:8}"), plain(f.detail)) for f in findings)
     if not healthy:
         raise typer.Exit(1)
+
+
+def _mark(finding: Finding) -> Text:
+    if finding.warning:
+        return plain("WARN  ", "bold yellow")
+    return plain("ok    ", "green") if finding.ok else plain("FAULT ", "bold red")
 
 
 def _findings(setup: Setup) -> list[Finding]:
@@ -52,7 +60,11 @@ def _finding(name: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(name, True, check())
     except MemoristError as error:
-        return Finding(name, False, " ".join(str(error).split()))
+        return _fault(name, error)
+
+
+def _fault(name: str, error: MemoristError) -> Finding:
+    return Finding(name, False, " ".join(str(error).split()))
 
 
 def _check_server(setup: Setup) -> str:
@@ -96,11 +108,44 @@ def _check_embedder(settings: Settings) -> str:
 
 def _model_findings(settings: Settings) -> list[Finding]:
     defaults = dict.fromkeys(AGENT_NAMES, settings.model) | {"describer": settings.vision_model}
-    named = (defaults | settings.agent_models).values()
-    models = dict.fromkeys(model for model in named if model is not None)
-    findings = [_finding("model", partial(_check_model, model, settings)) for model in models]
+    agents_by_model: dict[object, list[str]] = {}
+    for agent, model in (defaults | settings.agent_models).items():
+        if model is not None:
+            agents_by_model.setdefault(model, []).append(agent)
+    findings = []
+    for model, agents in agents_by_model.items():
+        findings.append(_finding("model", partial(_check_model, model, settings)))
+        if findings[-1].ok and (notes := _notes_finding(model, agents, settings)):
+            findings.append(notes)
     unnamed = "None is named. Search works; notes from messages and written answers need --model."
     return findings or [Finding("model", True, unnamed)]
+
+
+def _notes_finding(model: object, agents: Sequence[str], settings: Settings) -> Finding | None:
+    """Run the screening cases of the model's agents, with the prompts in use, if they have any."""
+    from memorist.agents.chat import Chat
+    from memorist.prompt_tests.screening import failed_cases, screening_cases
+    from memorist.prompts import load_prompts
+
+    if not (cases := screening_cases(agents)):
+        return None
+    # The limit on output stays the user's, since a reply that is cut off fails its case.
+    chat = Chat(model, settings.model_copy(update={"transport_attempts": 1}))
+    try:
+        failed = failed_cases(cases, chat, load_prompts(settings.prompts_dir))
+    except MemoristError as error:
+        return _fault("notes", error)
+    total = counted(len(cases), "prompt case")
+    if not failed:
+        return Finding("notes", True, f"{chat.name} passes {total} on notes.")
+    names = ", ".join(f"{case.agent.name} {case.name}" for case in failed)
+    detail = (
+        f"{chat.name} fails {len(failed)} of {total} ({names}), so expect it to store false notes "
+        "or retire true ones. Name a stronger model with --model, or for these agents in "
+        f"MEMORIST_AGENT_MODELS. `memorist prompts test {failed[0].agent.name} --only "
+        f"{failed[0].name}` shows a reply."
+    )
+    return Finding("notes", True, detail, warning=True)
 
 
 def _check_model(model: object, settings: Settings) -> str:

@@ -41,7 +41,7 @@ class Versions:
         """The one under test comes last."""
         tested = _version(agent, self.prompt or _in_use(agent, folder))
         other = tested if self.alone else _version(agent, self.against)
-        if other.prompt.hash != tested.prompt.hash:
+        if other.hashes != tested.hashes:
             return [other, tested]
         if not self.alone and other.label != tested.label:
             print_hint(f"{tested.label} and {other.label} are the same prompt, so it runs once.")
@@ -105,7 +105,8 @@ def show(
         say(prompt.text.rstrip("\n"))
     else:
         [chosen] = gather_cases(found.name, folder, only=[case])
-        say(f"\n{DIVIDER}\n".join(prompt.fill(found.show(chosen.task))))
+        filled = chosen.agent.prompt_for(chosen.task, prompt).fill(chosen.agent.show(chosen.task))
+        say(f"\n{DIVIDER}\n".join(filled))
 
 
 @app.command()

@@ -65,7 +65,10 @@ def gather_context(
     classifier = services.classifier
     queries = [Query.of(one, services.query_vector(one.text), classifier) for one in parsed if hits]
     own = next((one for one, said in zip(queries, texts, strict=False) if said == text), None)
-    if hits and text.strip() and not own and not earlier[-1].rstrip().endswith(("?", "？")):
+    was_asked = bool(earlier) and earlier[-1].rstrip().endswith(("?", "？"))
+    if own and was_asked and own.may_be_an_answer:
+        own = None
+    elif hits and text.strip() and not own and not was_asked:
         # It has no word to search for, as "ok", and answers nothing.
         bare = read_question(text, now().date(), (), languages)
         own = Query.of(bare, services.query_vector(bare.text), classifier)

@@ -1,9 +1,10 @@
 """Finding the sentences of a message that are its writer's own: not quoted, and not code."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from memorist.text.split import passages, sentences
+from memorist.text.split import is_wide, passages, sentences
 
 _BLOCK = re.compile(r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^[ \t]*+>[^\n]*', re.DOTALL | re.MULTILINE)
 _QUOTATION = re.compile(
@@ -18,6 +19,9 @@ _LEAD_IN = re.compile(r"[^:：]{1,120}(?::\s|：)")
 _SENTENCE_TOKENS = 128
 # The middle of a longer message is pasted material, and stays searchable as the message.
 _FIRST, _LAST = 30, 10
+_CLAUSE_END = re.compile(r"[,;] | [-–—] |[，；]")
+# Each clause costs a vector, so only short ones of short messages get their own.
+_MOST_SENTENCES, _MOST_CLAUSES, _CLAUSE_WORDS = 3, 4, 8
 
 
 class Sentence(NamedTuple):
@@ -28,7 +32,7 @@ class Sentence(NamedTuple):
     text: str
     """Its words, with "…" in place of what it quotes."""
     is_fragment: bool
-    """It is only the part of the next sentence before a colon, as "My boss wrote:"."""
+    """It is only a part of the next whole sentence: a clause, or a lead-in as "My boss wrote:"."""
     may_introduce: bool
     """It ends in a colon or a line break, so what follows may be pasted."""
 
@@ -50,12 +54,32 @@ def own_sentences(text: str) -> list[Sentence]:
     return found if len(found) <= _FIRST + _LAST else found[:_FIRST] + found[-_LAST:]
 
 
-def is_quoted(passage: str, text: str) -> bool:
-    """Whether `passage` stands in `text` only inside a quotation or a code block."""
-    start = text.find(passage)
-    return start >= 0 and not any(
-        map(str.isalpha, without_quotations(text)[start : start + len(passage)])
-    )
+def with_clauses(found: Sequence[Sentence]) -> list[Sentence]:
+    """Put each sentence's short clauses before it, since a request drowns "I'm Ana, …"."""
+    if len(found) > _MOST_SENTENCES:
+        return list(found)
+    return [part for one in found for part in (*_clauses(one), one)]
+
+
+def _clauses(sentence: Sentence) -> list[Sentence]:
+    """They keep the whole sentence's span."""
+    clauses = _CLAUSE_END.split(sentence.text)
+    if sentence.is_fragment or not 1 < len(clauses) <= _MOST_CLAUSES:
+        return []
+    return [
+        sentence._replace(text=clause, is_fragment=True, may_introduce=False)
+        for clause in clauses
+        if 1 < len(clause.split()) <= _CLAUSE_WORDS or is_wide(clause)
+    ]
+
+
+def quoted_share(passage: str, text: str) -> float:
+    """How much of `passage` stands inside a quotation or code block of `text`, from 0 to 1."""
+    start, letters = text.find(passage), sum(map(str.isalpha, passage))
+    if start < 0 or not letters:
+        return 0.0
+    own = without_quotations(text)[start : start + len(passage)]
+    return 1 - sum(map(str.isalpha, own)) / letters
 
 
 def without_quotations(text: str) -> str:

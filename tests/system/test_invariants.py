@@ -230,7 +230,10 @@ class Histories(RuleBasedStateMachine):
         versions = self.versions(name, **when)
         links = [link for id in {v.id for v in versions} for link in self.memory.links(id, **read)]
         context = self.memory.context("Where do I work and live?", **read)
-        found = [*self.memory.sources(**read), *versions, *links, context]
+        profile = self.memory.profile(**read)
+        assert context.text == "\n".join(filter(None, [context.profile, context.evidence]))
+        assert context.profile == profile.text
+        found = [*self.memory.sources(**read), *versions, *links, context, profile]
         return "".join(item.model_dump_json() for item in found)
 
 

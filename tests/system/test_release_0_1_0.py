@@ -97,3 +97,22 @@ def test_the_store_still_refuses_a_resend_of_what_it_forgot(opened):
 def test_the_store_keeps_what_feedback_taught(opened):
     hits = {hit.id: hit for hit in opened.recall("What do I sell?", **ANA)}
     assert hits["honey"].why["reranker"] > 0
+
+
+def test_it_has_a_profile(upgraded):
+    assert "walnuts" in upgraded.profile(**ANA).text
+    assert "Porto" not in upgraded.profile(**ANA).text
+
+
+def test_opening_adds_sentences_once_and_keeps_the_other_passages(opened, open_modelled, folder):
+    def passages(ledger):
+        with closing(ledger):
+            return set(ledger.execute("SELECT * FROM passages"))
+
+    released = sqlite3.connect(":memory:")
+    released.executescript((RELEASE / "ledger.sql").read_text("utf-8"))
+    opened.close()
+    upgraded = passages(sqlite3.connect(folder / "ledger.sqlite3"))
+    assert passages(released) < upgraded
+    open_modelled(settings={"background": False}).close()
+    assert passages(sqlite3.connect(folder / "ledger.sqlite3")) == upgraded

@@ -33,7 +33,7 @@ _SAME_TASK, _MOST_EARLIER_TASKS = 0.75, 2
 _LEADING_HITS = 5
 _WORDS_WEIGHT = 0.3
 # A turn with no more content words than this may lean on the turns before it.
-_LEANING_TERMS = 4
+_LEANING_TERMS, _BARE_TERMS = 4, 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,11 @@ class Query:
     def is_small_talk(self) -> bool:
         least = _SMALL_TALK / 3 if len(self.parsed.terms) <= 1 else _SMALL_TALK
         return self.labels["smalltalk"] >= least and not self.parsed.speakers
+
+    @property
+    def may_be_an_answer(self) -> bool:
+        """Whether it is a lone word such as "Yes", which is small talk unless it was asked for."""
+        return len(self.parsed.terms) <= 1 and self.labels["smalltalk"] < _SMALL_TALK
 
     @property
     def asks_about_the_past(self) -> bool:
@@ -117,10 +122,11 @@ def select_evidence(
     present = [(hit, unit) for hit, unit in found if unit is not None]
     if not present or (turn and turn.is_small_talk):
         return []
-    if turn and len(turn.parsed.terms) > _LEANING_TERMS:
+    is_new_task = turn is queries[0] and queries[0].labels["task"] >= _IS_TASK
+    if turn and (is_new_task or len(turn.parsed.terms) > _LEANING_TERMS):
         queries = [turn]
     units = np.array([unit for _, unit in present], np.int64)
-    relevance = _relevance(view, statements.classifier, queries, units)
+    relevance = _relevance(view, statements.classifier, queries, _subjects(scope, units))
     by_assistant = cache.units["role"][units] == cache.roles.get("assistant", NONE - 1)
     is_background = by_assistant & (queries[0].parsed.role != "assistant")
     choices = [
@@ -160,6 +166,14 @@ def select_evidence(
             close.append(choice)
     whole = {choice.unit: choice for choice in close}
     return _distinct([*(whole.get(c.unit, c) for c in said), *close, *tasks[:_MOST_EARLIER_TASKS]])
+
+
+def _subjects(scope: SearchScope, units: Ints) -> Ints:
+    """The same units, but its question in place of a bare reply such as "Yes, badly"."""
+    columns = scope.cache.units
+    before = columns["previous"][units]
+    answers = (before != NONE) & (columns["asks"][before] > 0) & scope.eligible[before]
+    return np.where(answers & (columns["size"][units] <= _BARE_TERMS), before, units)
 
 
 def _relevance(view: View, classifier: Classifier, queries: Sequence[Query], units: Ints) -> Floats:

@@ -60,7 +60,8 @@ def build_profile(
     def build() -> ProfileBlock:
         # Filters come last: a withdrawal counts even if they hide it.
         standing = still_standing(Candidates(view, scope, statements, user_id).items(), languages)
-        allowed = [item for item in standing if scope.eligible[item.unit]]
+        shown = (next((i for i in same if scope.eligible[i.unit]), None) for same in standing)
+        allowed = sorted(filter(None, shown), key=lambda item: item.order)
         lines = {id(item): _line(item, languages) for item in allowed}
         size, chosen = estimate_tokens(block(PROFILE_TAG, [])), set()
         headings: set[str] = set()

@@ -1,9 +1,11 @@
 """Dropping the profile's items that were repeated, replaced or withdrawn later."""
 
 from collections.abc import Sequence, Set
+from dataclasses import replace
 
 from memorist.retrieval.profile.classifier import TOPICS
 from memorist.retrieval.profile.select import Item
+from memorist.retrieval.profile.statements import LIKELY
 from memorist.text.terms import terms, tokens
 
 _ON_TOPIC = 0.25
@@ -14,38 +16,100 @@ _WITHDRAWN, _WITHDRAWN_ON_TOPIC = 0.35, 0.2
 _WORDS_WEIGHT = 0.5
 # "Scrap that" means an instruction from within this many messages.
 _JUST_SAID = 3
+# The least likeness of "Actually, …" to the instruction that it replaces, and of two instructions
+# on units, for both to be about the same quantity.
+_REPLACED, _SAME_QUANTITY = 0.5, 0.6
+# In another language, the sentence that says "stop" stays as an instruction.
+_STOP_WORDING = "stop quit please anymore use answer reply respond speak write give add put keep"
+
+Words = tuple[str, ...]
 
 
-def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[Item]:
+def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[list[Item]]:
     """Go through items in the order they were said, and return those that hold at the end.
 
-    In doubt both stay, with their dates. Nothing here removes a pin or a safety constraint.
+    Each comes with its repetitions. In doubt both stay, with their dates. Nothing here removes a
+    pin or a safety constraint.
     """
-    standing: dict[tuple[str, ...], Item] = {}
+    standing: dict[Words, Item] = {}
+    repeats: dict[Words, list[Item]] = {}
     for item in items:
         words = tuple(tokens(item.text))
-        if words in standing and "pinned" not in item.kinds:
-            continue
         open_to_change = {
             key: old
             for key, old in standing.items()
-            if old.kinds.isdisjoint({"safety", "pinned"})
+            if key != words
+            and old.kinds.isdisjoint({"safety", "pinned"})
             and not (old.is_judged and item.is_judged)
             and old.order[1] != item.order[1]
         }
-        sure = {
-            k
-            for k in item.kinds - {"withdrawal"}
-            if item.is_judged or item.labels.get(k, 0) >= _SURE
-        }
-        gone = [key for key, old in open_to_change.items() if _covers(_topics(item, sure), old)]
-        if "withdrawal" in item.kinds:
-            gone += _withdrawn(item, open_to_change, languages)
+        gone, kinds = _effect(item, open_to_change, languages)
         for key in gone:
             standing.pop(key, None)
-        if item.kinds - {"withdrawal"}:
-            standing[words] = item
-    return list(standing.values())
+        if words in standing and not _says_more(item, standing[words], standing, languages):
+            repeats[words].append(item)
+        elif kinds:
+            standing.pop(words, None)
+            standing[words], repeats[words] = replace(item, kinds=kinds), []
+    return [[item, *repeats[words]] for words, item in standing.items()]
+
+
+def _says_more(
+    repeat: Item, first: Item, standing: dict[Words, Item], languages: Sequence[str]
+) -> bool:
+    """A repetition takes the first one's place only as a pin, or to override what came between."""
+    return "pinned" in repeat.kinds or (
+        "pinned" not in first.kinds
+        and any(
+            other.order > first.order
+            and "instruction" in other.kinds & repeat.kinds
+            and _likeness(repeat, other, languages) >= _REPLACED
+            for other in standing.values()
+        )
+    )
+
+
+def _effect(
+    item: Item, earlier: dict[Words, Item], languages: Sequence[str]
+) -> tuple[list[Words], frozenset[str]]:
+    """The earlier items that it ends, and the kinds that it stands as itself."""
+    kinds, gone = item.kinds - {"withdrawal"}, list[Words]()
+    rules = {key: old for key, old in earlier.items() if "instruction" in old.kinds}
+    if "withdrawal" in item.kinds and _is(item, "stop"):
+        # After "Never use emojis", "Stop using emojis" is a reminder.
+        rules = {key: old for key, old in rules.items() if not _is(old, "ban")}
+        if gone := _stopped(item, rules, languages):
+            kinds -= {"instruction"}
+    elif "withdrawal" in item.kinds:
+        gone = _withdrawn(item, rules, languages)
+    sure = {kind for kind in kinds if item.is_judged or item.labels.get(kind, 0) >= _SURE}
+    topics = _topics(item, sure)
+    gone += [key for key, old in earlier.items() if _replaces(item, topics, old)]
+    if "instruction" in kinds and _is(item, "change") and rules and not gone:
+        likeness = {key: _likeness(item, old, languages) for key, old in rules.items()}
+        nearest = max(likeness, key=likeness.__getitem__)
+        gone = [nearest] if likeness[nearest] >= _REPLACED else []
+    return gone, kinds
+
+
+def _is(item: Item, form: str) -> bool:
+    return item.labels.get(form, 0) >= LIKELY
+
+
+def _replaces(item: Item, topics: Set[str], old: Item) -> bool:
+    """Whether it gives a new value to all that the old item speaks of."""
+    if _is(item, "ban"):
+        # "Never use miles" does not say what to use.
+        topics = topics - {"language", "units"}
+    if "units" in topics and _cosine(item, old) < _SAME_QUANTITY:
+        topics = topics - {"units"}
+    return _covers(topics, old)
+
+
+def _stopped(stop: Item, rules: dict[Words, Item], languages: Sequence[str]) -> list[Words]:
+    """The instructions that name all that it names: "Stop using miles" leaves "Use metric"."""
+    named = set(terms(stop.text, languages)).difference(terms(_STOP_WORDING, languages))
+    return [key for key, old in rules.items() if named and named <= {*terms(old.text, languages)}]
 
 
 def _topics(item: Item, kinds: Set[str]) -> set[str]:
@@ -67,11 +131,8 @@ def _covers(topics: Set[str], old: Item) -> bool:
     return bool(own) and "other" not in own and own <= topics
 
 
-def _withdrawn(
-    withdrawal: Item, earlier: dict[tuple[str, ...], Item], languages: Sequence[str]
-) -> list[tuple[str, ...]]:
+def _withdrawn(withdrawal: Item, rules: dict[Words, Item], languages: Sequence[str]) -> list[Words]:
     """The instructions that it means: by topic, else by likeness, else the one just given."""
-    rules = {key: old for key, old in earlier.items() if "instruction" in old.kinds}
     is_sure, topics = withdrawal.labels["withdrawal"] >= _SURE, _topics(withdrawal, {"withdrawal"})
     if not rules or (is_sure and withdrawal.labels["everything"] >= _SURE):
         return list(rules)
@@ -90,5 +151,8 @@ def _withdrawn(
 def _likeness(one: Item, other: Item, languages: Sequence[str]) -> float:
     first, second = (set(terms(item.text, languages)) for item in (one, other))
     shared = len(first & second) / max(min(len(first), len(second)), 1)
-    cosine = 0.0 if one.vector is None or other.vector is None else float(one.vector @ other.vector)
-    return cosine + _WORDS_WEIGHT * shared
+    return _cosine(one, other) + _WORDS_WEIGHT * shared
+
+
+def _cosine(one: Item, other: Item) -> float:
+    return 0.0 if one.vector is None or other.vector is None else float(one.vector @ other.vector)

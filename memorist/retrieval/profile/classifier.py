@@ -36,10 +36,14 @@ TOPICS = {
     ("withdrawal",): ("everything",),
     ("identity",): ("home", "job"),
 }
+# How an instruction is put: it forbids, only says to stop something, says that it replaces
+# another, or is a bare "Be brief", which may be meant for one reply.
+FORMS = ("ban", "stop", "change", "bare")
 LABELS = (
     *SELF_LABELS,
     *("withdrawal", "secret", "quoting", "self"),
     *TURN_LABELS,
+    *FORMS,
     *(topic for topics in TOPICS.values() for topic in topics),
 )
 Labels = dict[str, float]
@@ -169,9 +173,10 @@ def _sums(groups: Ints, count: int, table: Vectors, rows: Ints, scale: Floats) -
 
 
 def _targets(labels: Sequence[set[str]]) -> tuple[Vectors, Vectors]:
-    """Each example's labels, and which count: a topic is learnt only among its own kinds."""
+    """Each example's labels, and which count: a topic or form is learnt among its own kinds."""
     labels = [own if own.isdisjoint(SELF_LABELS) else own | {"self"} for own in labels]
     kinds = {topic: of for of, topics in TOPICS.items() for topic in topics}
+    kinds |= dict.fromkeys(FORMS, ("instruction", "withdrawal"))
     targets = [[label in own for label in LABELS] for own in labels]
     counted = [[n not in kinds or not own.isdisjoint(kinds[n]) for n in LABELS] for own in labels]
     return np.array(targets, np.float32), np.array(counted, np.float32)

@@ -18,11 +18,17 @@ from memorist.domain.times import from_micros
 from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.profile.classifier import PROFILE_LABELS, Labels
-from memorist.retrieval.profile.statements import Statement, Statements, is_secret, is_the_users
+from memorist.retrieval.profile.statements import (
+    LIKELY,
+    Statement,
+    Statements,
+    is_secret,
+    is_the_users,
+)
 from memorist.retrieval.superseded import Succession
 from memorist.stores.ledger import pins
 from memorist.stores.view import View
-from memorist.text.own_words import is_quoted
+from memorist.text.own_words import quoted_share
 
 ESSENTIAL = frozenset({"safety", "instruction", "name", "pinned"})
 # More lines on who they are and what they do would fit no budget.
@@ -73,8 +79,9 @@ class Candidates:
         pinned = self._pinned_units()
         self._load([*(one.unit for one in said), *marked, *pinned])
 
-        found = [item for one in said for item in self._from_statement(one)]
-        found += filter(None, map(self._from_marked_note, marked))
+        notes = list(filter(None, map(self._from_marked_note, marked)))
+        refused = set(marked) - {item.unit for item in notes}
+        found = [item for one in said for item in self._from_statement(one, refused)] + notes
         unpinned = {id for id, is_pinned in self._pins.items() if not is_pinned}
         found = [item for item in found if not self._is_unpinned(item, unpinned)]
         for unit in pinned:
@@ -96,7 +103,8 @@ class Candidates:
         self._records = dict(zip(notes, self._view.records(notes), strict=True))
         self._sources = self._view.ledger.sources(cache.ids[unit] for unit in sources)
 
-    def _from_statement(self, statement: Statement) -> Iterator[Item]:
+    def _from_statement(self, statement: Statement, refused: set[int]) -> Iterator[Item]:
+        """`refused` are the marked notes that may not enter, and so speak for no sentence."""
         unit, kinds = statement.unit, statement.kinds
         source = self._sources[self._cache.ids[unit]]
         text = source.text[statement.start : statement.end]
@@ -104,10 +112,12 @@ class Candidates:
         if not _speaks_to_the_assistant(source):
             kinds -= {"instruction", "withdrawal"}
         citing = [n for n in self._succession.notes_citing(unit) if self._quotes(n, quote)]
-        if any(self._records[n].note.profile in PROFILE_LABELS for n in citing):
-            return
-        if self._cache.judged_since.get(unit, np.inf) <= self._scope.filters.as_of:
-            # A model that overlooks one of these must not undo it.
+        # A model that overlooks a safety constraint or a withdrawal must not undo it.
+        marks = {self._records[n].note.profile for n in citing if n not in refused}
+        if not marks.isdisjoint(PROFILE_LABELS):
+            stops = statement.labels["stop"] >= LIKELY
+            kinds &= ({"safety", "withdrawal"} if stops else {"safety"}) - marks
+        elif self._cache.judged_since.get(unit, np.inf) <= self._scope.filters.as_of:
             kinds &= {"safety", "withdrawal"}
         if not kinds or is_secret(text, statement.labels):
             return
@@ -128,15 +138,25 @@ class Candidates:
             return
         # The sentence is out of date, but may hold other facts that are not.
         for note in filter(self._is_current, citing):
-            yield self._from_note(note, kinds)
+            if self._records[note].note.profile not in PROFILE_LABELS:
+                yield self._from_note(note, kinds)
 
     def _from_marked_note(self, unit: int) -> Item | None:
         note = self._records[unit].note
         quotes = self._own_quotes(note)
         if note.profile == "instruction":
             quotes = [q for q in quotes if _speaks_to_the_assistant(self._sources[q.source_id])]
+            if not any("instruction" in one.kinds for one in self._statements_behind(note)):
+                # The model may have taken it from a quotation within the sentence.
+                quotes = [quote for quote in quotes if not self._quoted_share(quote)]
         item = self._from_note(unit, frozenset({str(note.profile)}))
-        return item if quotes and not is_secret(note.text, item.labels) else None
+        tells_a_secret = is_secret(note.text, item.labels) or any(map(self._has_secret, quotes))
+        return item if quotes and not tells_a_secret else None
+
+    def _has_secret(self, quote: Quote) -> bool:
+        id, text = quote.source_id, self._sources[quote.source_id].text
+        spans = self._statements.secrets.get(self._cache.source_unit[id], ())
+        return any(overlap(quote, Quote(source_id=id, text=text[span])) for span in spans)
 
     def _from_note(self, unit: int, kinds: frozenset[str]) -> Item:
         record, cache = self._records[unit], self._cache
@@ -217,8 +237,17 @@ class Candidates:
         return [
             quote
             for quote, is_own in zip(quotes, own, strict=True)
-            if is_own and not is_quoted(quote.text, self._sources[quote.source_id].text)
+            if is_own and not self._is_pasted(quote) and self._quoted_share(quote) < 1
         ]
+
+    def _quoted_share(self, quote: Quote) -> float:
+        return quoted_share(quote.text, self._sources[quote.source_id].text)
+
+    def _is_pasted(self, quote: Quote) -> bool:
+        """Whether it reaches past a lead-in such as "My boss wrote:"."""
+        start = self._statements.pasted_from.get(self._cache.source_unit[quote.source_id])
+        own = self._sources[quote.source_id].text[:start]
+        return start is not None and quote.text.strip() not in own
 
     def _statements_behind(self, note: Note) -> Iterator[Statement]:
         for quote in note.quotes:

@@ -5,7 +5,10 @@ labelled when first read, and the search cache then keeps those that are stateme
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +20,7 @@ from memorist.stores.indexes.columns import NONE, Columns
 from memorist.stores.indexes.passages import SENTENCE, TERM, TRAIT, VECTOR, Passage, SentenceTraits
 from memorist.stores.ledger.unseen import sentences_after
 from memorist.stores.view import View
-from memorist.text.own_words import own_sentences
+from memorist.text.own_words import own_sentences, with_clauses
 
 # The least probability for each label. A missed allergy costs more than a line of junk.
 THRESHOLDS = {
@@ -29,12 +32,19 @@ THRESHOLDS = {
     "withdrawal": 0.3,
 }
 _ABOUT_SELF, _QUOTING, _SECRET = 0.3, 0.4, 0.2
+# What a clause alone may show, and its least probability: it is read without its context.
+_IN_A_CLAUSE, _CLAUSE = ("name", "safety"), 0.6
+LIKELY = 0.5
 # A longer message is often pasted, or the brief for one piece of work.
 _USUAL_SENTENCES = 6
 # One word makes this many keys: itself, and a pair with each end of the sentence.
 _LONE_WORD_KEYS = 3
-_CODE = re.compile(r"\d[\d -]{5,}\d|(?<!\S)(?=\S*\d)(?=\S*[A-Za-z]\S*[A-Za-z])[!-~]{9,}")
-_DATE = re.compile(r"\b\d{4}-\d\d(?:-\d\d)?\b")
+_LONG_NUMBER = re.compile(r"\d[\d -]{5,}\d")
+_DATE = re.compile(r"\b\d{4}(?:-\d\d(?:-\d\d)?| ?- ?(?:19|20)\d\d)\b")
+_LONG_WORD = re.compile(r"[!-~]{9,}")
+# Words with digits that are no codes: "34-year-old", "500mg/day", "COVID-19", "Python3.12".
+_PLAIN_PART = re.compile(r"[A-Za-z']*+(?:\d{1,2}(?:\.\d{1,2})++)?|\d{1,4}(?:\.\d++)?[A-Za-z]*+")
+_PUNCTUATION = ".,;:!?()\"'"
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,18 @@ class Statement:
     """Its place in `Statements.vectors`."""
 
 
+class _Labelled(NamedTuple):
+    span: SentenceTraits
+    vector: Vectors
+    labels: Labels
+    kinds: frozenset[str]
+
+    @property
+    def is_request(self) -> bool:
+        asking = self.labels["task"] + self.labels["advice"] + self.labels["recall"]
+        return not self.kinds and asking >= LIKELY
+
+
 def sentence_passages(source: Source) -> list[Passage]:
     """A passage for each of the writer's own sentences, if the user may have written it."""
     if not (source.kind == STATED_FACT or (source.kind == MESSAGE and source.role == "user")):
@@ -65,13 +87,23 @@ def sentence_passages(source: Source) -> list[Passage]:
             word_keys(one.text),
             [],
         )
-        for one in found
+        for one in with_clauses(found)
     ]
 
 
 def is_secret(text: str, labels: Labels | None) -> bool:
     """Whether a text seems to state a password, or holds something shaped like a code."""
-    return bool((labels and labels["secret"] >= _SECRET) or _CODE.search(_DATE.sub("", text)))
+    if labels and labels["secret"] >= _SECRET:
+        return True
+    text = _DATE.sub("", text)
+    return bool(_LONG_NUMBER.search(text)) or any(map(_is_code, _LONG_WORD.findall(text)))
+
+
+def _is_code(word: str) -> bool:
+    word = word.strip(_PUNCTUATION)
+    is_mixed = any(map(str.isdigit, word)) and sum(map(str.isalpha, word)) > 1
+    parts = word.replace("/", "-").split("-")
+    return len(word) > 7 and is_mixed and not all(map(_PLAIN_PART.fullmatch, parts))
 
 
 class Statements:
@@ -83,7 +115,11 @@ class Statements:
         self.for_profile: list[Statement] = []
         self.by_source: dict[int, list[Statement]] = {}
         self.requests: set[int] = set()
-        """The user's messages that ask for something and tell nothing."""
+        """The user's messages with a sentence that asks for something and tells nothing."""
+        self.pasted_from: dict[int, int] = {}
+        """For a message that goes on in someone else's words, the offset at which they begin."""
+        self.secrets: dict[int, list[slice]] = {}
+        """For a message, the sentences that seem to state a password."""
         vector = np.dtype([("values", np.float32, len(classifier.mean))])
         self._columns = Columns(unit=(np.int64, 0), certainty=(np.float64, 0), vector=(vector, 0))
         self._last_key = self._units_seen = 0
@@ -115,30 +151,44 @@ class Statements:
         return vectors
 
     def _catch_up(self, view: View) -> None:
-        pasted = NONE
-        for key, id, traits, terms, blob in sentences_after(view.ledger, self._last_key):
-            self._last_key, unit = key, view.cache.source_unit[id]
-            if unit == pasted:
-                continue
+        for id, rows in groupby(sentences_after(view.ledger, self._last_key), lambda row: row[1]):
+            keys, _, *stored = zip(*rows, strict=True)
+            unit = view.cache.source_unit[id]
+            self._add_message(unit, list(self._own(unit, zip(*stored, strict=True))))
+            self._last_key = keys[-1]
+        self._units_seen = view.cache.units.size
+
+    def _own(self, unit: int, stored: Iterable[tuple[bytes, ...]]) -> Iterator[_Labelled]:
+        """Label a message's whole sentences, up to where it starts to quote someone."""
+        in_clauses: set[str] = set()
+        for traits, terms, blob in stored:
             span = SentenceTraits(*np.frombuffer(traits, TRAIT).astype(int).tolist())
             vector, keys = np.frombuffer(blob, VECTOR), np.frombuffer(terms, TERM)
             labels = self.classifier.label(vector, keys)
             if span.may_introduce and labels["quoting"] >= _QUOTING:
-                pasted = unit
-            kinds = (
-                _kinds(labels, span.sentence_count) if len(keys) > _LONE_WORD_KEYS else frozenset()
-            )
-            if (
-                unit != pasted
-                and not span.is_fragment
-                and (kinds or labels["self"] >= max(_ABOUT_SELF, labels["task"]))
-            ):
-                self._add(
-                    Statement(unit, span.start, span.end, labels, kinds, len(self.all)), vector
-                )
-            elif unit == pasted or labels["task"] + labels["advice"] + labels["recall"] >= 0.5:
+                self.pasted_from[unit] = span.end
                 self.requests.add(unit)
-        self._units_seen = view.cache.units.size
+                return
+            if not span.is_fragment:
+                kinds = _kinds(labels, span.sentence_count) if len(keys) > _LONE_WORD_KEYS else ()
+                yield _Labelled(span, vector, labels, frozenset({*kinds, *in_clauses}))
+                in_clauses = set()
+            elif not span.may_introduce:
+                in_clauses |= {kind for kind in _IN_A_CLAUSE if labels[kind] >= _CLAUSE}
+
+    def _add_message(self, unit: int, sentences: list[_Labelled]) -> None:
+        asks = unit in self.pasted_from or any(one.is_request for one in sentences)
+        for one in sentences:
+            labels, kinds, start, end = one.labels, one.kinds, one.span.start, one.span.end
+            if labels["secret"] >= _SECRET:
+                self.secrets.setdefault(unit, []).append(slice(start, end))
+            if asks and labels["bare"] >= LIKELY:
+                # "Explain DNS. Be brief." is about that one reply.
+                kinds -= {"instruction"}
+            if kinds or labels["self"] >= max(_ABOUT_SELF, labels["task"]):
+                self._add(Statement(unit, start, end, labels, kinds, len(self.all)), one.vector)
+            elif one.is_request:
+                self.requests.add(unit)
 
     def _add(self, statement: Statement, vector: Vectors) -> None:
         self.all.append(statement)
@@ -156,7 +206,11 @@ class Statements:
 def _kinds(labels: Labels, sentence_count: int) -> frozenset[str]:
     doubt = 0.0 if sentence_count <= _USUAL_SENTENCES else 0.5
     kinds = {k for k, least in THRESHOLDS.items() if labels[k] >= least + doubt * (1 - least)}
-    if kinds >= {"instruction", "withdrawal"}:
+    either = labels["instruction"] + labels["withdrawal"]
+    if labels["stop"] >= LIKELY and either >= LIKELY + doubt * (1 - LIKELY):
+        # "Stop using emojis" withdraws an instruction if there was one, and is one if not.
+        kinds |= {"instruction", "withdrawal"}
+    elif kinds >= {"instruction", "withdrawal"}:
         kinds.remove(min("instruction", "withdrawal", key=labels.__getitem__))
     return frozenset(kinds)
 

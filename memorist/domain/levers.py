@@ -1,7 +1,7 @@
 """The numbers and choices of a policy, with their bounds. docs/retrieval.md explains them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, get_args
 
@@ -41,10 +41,9 @@ class Weights(BaseModel):
     words: Weight = 0.15
     meaning: Weight = 0.6
     phrase: Weight = 0.2
-    window: Weight = 0.35
+    window: Weight = 0.4
     answers: Weight = 0.3
     session_words: Weight = 0.4
-    session_best: Weight = 0.05
     like_best: Weight = 0.15
     person: Weight = 2.5
     people: Weight = 1.5
@@ -58,7 +57,6 @@ class Weights(BaseModel):
     opens: Weight = 0.7
     asks: Weight = 0.3
     echo: Weight = 1.0
-    substance: Weight = 0.3
     long: Weight = 0.7
     recency: Weight = 0.0
     note: Weight = 0.5
@@ -71,6 +69,18 @@ class Weights(BaseModel):
 
 
 SIGNALS = tuple(Weights.model_fields)
+REMOVED_SIGNALS = ("session_best", "substance")
+"""Signals of release 0.1.0 that added nothing. What it stored may still name them."""
+
+
+def refuse_removed(names: Iterable[str]) -> None:
+    """Raise `InvalidInputError` if any of the names is that of a removed signal."""
+    for name in names:
+        if name in REMOVED_SIGNALS:
+            raise InvalidInputError(
+                f"The signal {name!r} was removed after release 0.1.0, as it did not improve "
+                "recall. Take it out of the policy."
+            )
 
 
 class Levers(Weights):
@@ -119,7 +129,6 @@ _OF_RECALL = {
     "window": "weight of keywords in the turns nearby",
     "answers": "weight of replying to a matching question",
     "session_words": "weight of keywords in the whole conversation",
-    "session_best": "weight of the conversation's best match",
     "like_best": "weight of resembling the best matches",
     "person": "weight of being said by or about the speaker named",
     "people": "weight of a record's people being named",
@@ -133,7 +142,6 @@ _OF_RECALL = {
     "opens": "weight of opening a conversation",
     "asks": "penalty for holding a question",
     "echo": "penalty for only repeating the query",
-    "substance": "penalty for very short text",
     "long": "penalty for long text",
     "recency": "weight of being recent",
     "note": "weight of a matching note, added to its sources",
@@ -189,6 +197,7 @@ RANGES = {name: _range(name) for name in Levers.model_fields}
 
 def clamped(changes: Mapping[str, Any]) -> dict[str, Value]:
     """The changes, each within its range, and rounded where a whole number is needed."""
+    refuse_removed(changes)
     if unknown := [name for name in changes if name not in RANGES]:
         raise InvalidInputError(
             f"The policy has no lever {unknown[0]!r}. Use one of: {', '.join(RANGES)}."

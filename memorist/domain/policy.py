@@ -6,7 +6,17 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, field_validator
 
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.levers import RANGES, SIGNALS, Levers, Range, Value, Version, Weights, clamped
+from memorist.domain.levers import (
+    RANGES,
+    SIGNALS,
+    Levers,
+    Range,
+    Value,
+    Version,
+    Weights,
+    clamped,
+    refuse_removed,
+)
 from memorist.domain.rules import MOST_RULES, QuestionType, Rule
 
 __all__ = ["RANGES", "SIGNALS", "Policy", "Range", "Weights", "read_policy"]
@@ -69,6 +79,7 @@ class Policy(Levers):
 
 
 def read_policy(fields: Mapping[str, Any]) -> Policy:
+    refuse_removed(fields)
     known = ", ".join(Policy.model_fields)
     if unknown := [name for name in fields if name not in Policy.model_fields]:
         raise InvalidInputError(f"The policy has no field {unknown[0]!r}. Use one of: {known}.")

@@ -5,7 +5,15 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.levers import RANGES, SIGNALS, Fusion, Style, clamped
+from memorist.domain.levers import (
+    RANGES,
+    REMOVED_SIGNALS,
+    SIGNALS,
+    Fusion,
+    Style,
+    clamped,
+    refuse_removed,
+)
 
 QuestionType = Literal[
     "list", "count", "comparison", "time", "place", "person", "reason", "inference", "fact"
@@ -43,6 +51,7 @@ class Boost(_Data):
     @field_validator("field")
     @classmethod
     def _is_a_signal(cls, field: str) -> str:
+        refuse_removed([field])
         if field not in SIGNALS:
             raise ValueError(f"only these can be boosted: {', '.join(SIGNALS)}")
         return field
@@ -79,7 +88,10 @@ class Rule(_Data):
     @property
     def is_anonymous(self) -> bool:
         """Whether it holds nothing that a user could have said. A name too can give that away."""
-        return not (self.words or self.rewrite) and self.name == self.plainly_named().name
+        # A stored rule keeps its name when a removed signal is dropped from it.
+        named = [part for part in self.name.split("-") if part not in REMOVED_SIGNALS]
+        plain = self.plainly_named().name.split("-")
+        return not (self.words or self.rewrite) and named == plain[: len(named)]
 
     def plainly_named(self) -> Self:
         """A copy that is named after its type and what it changes."""

@@ -19,13 +19,17 @@ CHAIN = [
 
 
 def fill(shelf):
-    """Four notes, each from a session and a day of its own, among many others."""
+    """Four notes, each from a session and a day of its own, among many others.
+
+    None opens its session, so that only the first scores enough to start a walk.
+    """
     turns = small_talk(shelf)
     shelf.add_notes([shelf.record(f"Chore {n} is done", [id]) for n, id in enumerate(turns[::2])])
-    return [
-        shelf.note(text, shelf.say(text, session_id=f"chain{n}", at=day(30 + n)), day(30 + n))
-        for n, text in enumerate(CHAIN)
-    ]
+    notes = []
+    for n, text in enumerate(CHAIN):
+        _, said = shelf.say("Hello", text, session_id=f"chain{n}", at=day(30 + n))
+        notes.append(shelf.note(text, [said], day(30 + n)))
+    return notes
 
 
 def join(shelf, notes):

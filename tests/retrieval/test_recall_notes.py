@@ -84,8 +84,9 @@ def test_a_source_that_a_correction_overruled_is_marked(shelf):
     ("weight", "fields"),
     [("importance", {"importance": 1.0}), ("reinforcement", {"reinforcement": 0.3})],
 )
-def test_a_policy_can_favour_notes_that_matter(open_shelf, weight, fields):
-    shelf = open_shelf(policy={weight: 5})
+@pytest.mark.parametrize("value", [0.5, 5])
+def test_a_policy_can_favour_notes_that_matter(open_shelf, weight, fields, value):
+    shelf = open_shelf(policy={weight: value})
     favoured = shelf.note("Likes tea", shelf.say("I like tea"), **fields)
     plain = shelf.note("Likes tea", shelf.say("I like tea", at=day(9)), day(9))
     assert shelf.ids("tea", kinds="fact") == [favoured, plain]

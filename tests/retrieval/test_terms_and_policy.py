@@ -86,10 +86,18 @@ def test_a_policy_is_clamped_and_frozen():
         policy.words = 1
 
 
+def rule_with(**changes):
+    return {"rules": [{"name": "r", "question_type": "time", **changes}]}
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
         ({"wrods": 1}, "no field 'wrods'. Use one of: words"),
+        ({"substance": 1}, "'substance' was removed .* Take it out"),
+        ({"overrides": {"time": {"session_best": 1}}}, "'session_best' was removed"),
+        (rule_with(overrides=[{"field": "substance", "value": 1}]), "'substance' was removed"),
+        (rule_with(boosts=[{"field": "substance", "factor": 2}]), "'substance' was removed"),
         ({"fusion": "max"}, "'sum', 'weighted' or 'rrf'"),
         ({"words": float("nan")}, "words: Input should be a finite number"),
     ],

@@ -7,6 +7,9 @@ message forgotten; imports a CSV row; rates one of three films, as does Ben; giv
 leaves a message pending.
 
 - `ledger.sql`: the closed ledger, from `sqlite3`'s `iterdump`. The vector index is rebuilt from it.
+- `tuned.sql`: what the release then wrote for a global policy and one of Ana's, which name signals
+  that have since been removed, and for her feedback under it. `tuned.json` has that reranker's
+  weights by signal.
 - `export.jsonl`: `Memory.export`, for everyone.
 - `reads.json`: what the release's `sources`, `notes`, `history`, `links` and `pending` returned.
 """
@@ -16,7 +19,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from typer.testing import CliRunner
 
+from memorist.domain.checks import Owner
+from memorist.domain.policy import SIGNALS
+from memorist.interfaces.cli import app
+from memorist.memory import services_of
+from memorist.retrieval.ranking.reranker import restore
 from tests.support.paths import CASES
 from tests.support.scripted import verbatim
 
@@ -25,11 +34,22 @@ READS = json.loads((RELEASE / "reads.json").read_text("utf-8"))
 ANA = {"user_id": "ana"}
 
 
-@pytest.fixture
-def opened(open_modelled, folder):
+def write_ledger(folder, *scripts):
     folder.mkdir()
     with closing(sqlite3.connect(folder / "ledger.sqlite3")) as ledger:
-        ledger.executescript((RELEASE / "ledger.sql").read_text("utf-8"))
+        for script in scripts:
+            ledger.executescript((RELEASE / script).read_text("utf-8"))
+
+
+@pytest.fixture
+def opened(open_modelled, folder):
+    write_ledger(folder, "ledger.sql")
+    return open_modelled(settings={"background": False})
+
+
+@pytest.fixture
+def tuned(open_modelled, folder):
+    write_ledger(folder, "ledger.sql", "tuned.sql")
     return open_modelled(settings={"background": False})
 
 
@@ -116,3 +136,42 @@ def test_opening_adds_sentences_once_and_keeps_the_other_passages(opened, open_m
     assert passages(released) < upgraded
     open_modelled(settings={"background": False}).close()
     assert passages(sqlite3.connect(folder / "ledger.sqlite3")) == upgraded
+
+
+def reranker_of(memory):
+    services, owner = services_of(memory), Owner("ana")
+    policy = services.policy(owner)
+    with services.store.read(owner) as view:
+        return restore(view.ledger, policy)[0]
+
+
+def test_a_tuned_policy_loses_only_the_removed_signals(tuned):
+    policy = tuned.policy(**ANA)
+    assert (policy["words"], policy["window"], "substance" in policy) == (0.3, 0.35, False)
+    assert policy["overrides"] == {"time": {"when": 3}}
+    (prices,) = policy["rules"]
+    assert prices["overrides"] == [{"field": "recency", "value": 1}]
+    assert prices["boosts"] == [{"field": "kind", "factor": 1.5}]
+
+
+def test_old_versions_of_a_policy_are_compared_and_put_back(tuned, folder):
+    assert tuned.rollback_policy(1).values["rules"][0]["boosts"] == [{"field": "when", "factor": 2}]
+    tuned.forget(["honey"], **ANA)
+    assert (tuned.policy(**ANA)["words"], tuned.policy(**ANA)["rules"]) == (0.3, [])
+    tuned.close()
+    arguments = ["policy", "diff", "--user", "ana", "--json"]
+    result = CliRunner().invoke(app, arguments, env={"MEMORIST_PATH": str(folder)})
+    assert json.loads(result.stdout)["words"] == [0.15, 0.3]
+
+
+def test_a_reranker_keeps_its_weight_for_each_remaining_signal(tuned):
+    learnt = json.loads((RELEASE / "tuned.json").read_text("utf-8"))
+    assert reranker_of(tuned).weights.tolist() == [learnt[name] for name in SIGNALS]
+    tuned.feedback("What do I sell?", useful=["honey"], **ANA)
+    assert reranker_of(tuned).updates == 2
+
+
+def test_a_reranker_is_still_ignored_under_another_policy(open_modelled, folder):
+    write_ledger(folder, "ledger.sql")
+    memory = open_modelled(settings={"background": False, "policy": {"window": 2}})
+    assert reranker_of(memory) is None

@@ -3,9 +3,9 @@
 It knows nothing of what it ranks: any rows with a score, signals and a vector will do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.retrieval.ranking.fusion import COLUMN, Scores
 from memorist.retrieval.search import Search
 from memorist.retrieval.superseded import Succession
-from memorist.stores.ledger import learning
+from memorist.stores.ledger import learning, policies
 from memorist.stores.ledger.database import get_property
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.view import View
@@ -38,6 +38,14 @@ _LEAST_FORESIGHT, _CREDIT = 0.17, 2.0
 _TOP = 5
 _FORMAT = 1
 _APART_FROM_RECALL = {"version", *(name for name, lever in RANGES.items() if not lever.in_recall)}
+# Release 0.1.0's signals, in the order of its rerankers' weights, and its defaults that differ.
+_RELEASED_SIGNALS = (
+    *("words", "meaning", "phrase", "window", "answers", "session_words", "session_best"),
+    *("like_best", "person", "people", "role", "entity", "period", "place", "kind", "event"),
+    *("when", "opens", "asks", "echo", "substance", "long", "recency", "note", "links"),
+    *("importance", "reinforcement", "breadth", "superseded", "repeats"),
+)
+_RELEASED_DEFAULTS = {"window": 0.35, "session_best": 0.05, "substance": 0.3}
 
 
 class Check(NamedTuple):
@@ -187,9 +195,14 @@ def _foresight(scores: Floats, rewards: Floats) -> float:
 def restore(ledger: Ledger, policy: Policy) -> tuple[Reranker | None, list[str]]:
     """The user's reranker and the queries that it has learnt from, if it fits today's search."""
     saved = learning.load(ledger)
-    if saved is None or saved.basis != _basis(ledger, policy):
+    if saved is None:
         return None, []
     weights, curvature = (array.astype(np.float64) for array in saved.arrays[:2])
+    if saved.basis != _basis(ledger, SIGNALS, policy.model_dump(mode="json")):
+        if saved.basis != _basis(ledger, _RELEASED_SIGNALS, _as_released(ledger, policy)):
+            return None, []
+        kept = [_RELEASED_SIGNALS.index(name) for name in SIGNALS]
+        weights, curvature = weights[kept], curvature[np.ix_(kept, kept)]
     adapters = Adapter(*saved.arrays[2:4]), Adapter(*saved.arrays[4:6])
     checks = tuple(Check(*check) for check in saved.checks)
     reranker = Reranker(weights, curvature, *adapters, saved.arrays[6], checks, saved.updates)
@@ -200,7 +213,7 @@ def keep(ledger: Ledger, policy: Policy, reranker: Reranker, asked: Sequence[str
     query, memory = reranker.query_adapter, reranker.memory_adapter
     arrays = [array.astype(np.float32) for array in (reranker.weights, reranker.curvature)]
     arrays += [query.left, query.right, memory.left, memory.right, reranker.bias]
-    basis, updates = _basis(ledger, policy), reranker.updates
+    basis, updates = _basis(ledger, SIGNALS, policy.model_dump(mode="json")), reranker.updates
     learning.save(ledger, learning.Saved(basis, updates, [*reranker.checks], [*asked], arrays))
 
 
@@ -232,7 +245,19 @@ def learnt_shares(search: Search, scores: Scores, reranker: Reranker) -> Floats:
     return shares
 
 
-def _basis(ledger: Ledger, policy: Policy) -> str:
+def _basis(ledger: Ledger, signals: Sequence[str], fields: Mapping[str, Any]) -> str:
+    """Name what a reranker is learnt on: the signals, the embedder and the policy's `fields`."""
     embedder = get_property(ledger.connection, "embedder")
-    values = policy.model_dump(mode="json", exclude=_APART_FROM_RECALL)
-    return digest(_FORMAT, SIGNALS, embedder, values)
+    values = {name: value for name, value in fields.items() if name not in _APART_FROM_RECALL}
+    return digest(_FORMAT, signals, embedder, values)
+
+
+def _as_released(ledger: Ledger, policy: Policy) -> dict[str, Any]:
+    """Return the fields that release 0.1.0 had for this user, given today's `policy` setting."""
+    stored, fields = policies.tuned_as_stored(ledger), policy.model_dump(mode="json")
+    without_setting = Policy(**policies.known_fields(stored)).model_dump(mode="json")
+    return fields | {
+        name: value
+        for name, value in (_RELEASED_DEFAULTS | stored).items()
+        if fields.get(name) == without_setting.get(name)
+    }

@@ -139,15 +139,11 @@ def _conversation(search: Search, rows: Rows, match: Floats) -> Signals:
     is_source = reach.visible_sources[pool]
     numbers = reach.conversations[0][pool[is_source]]
     scores = search.matches.conversations()
-    session_words, session_best = np.zeros((2, len(pool)))
+    session_words = np.zeros(len(pool))
     session_words[is_source] = standard(scores, np.ones(len(scores)), _LEAST_CONVERSATIONS)[numbers]
-    peaks = np.full(len(scores), -np.inf)
-    np.maximum.at(peaks, numbers, match[rows.pooled[is_source]])
-    session_best[is_source] = peaks[numbers]
     return {
         "answers": np.where(replies, match[rows.at(before)], 0),
         "session_words": _eased(session_words),
-        "session_best": _eased(session_best),
     }
 
 
@@ -185,7 +181,6 @@ def _priors(search: Search, rows: Rows) -> Signals:
     return {
         "opens": trust * (search.reach.beside(rows.units, "previous") == NONE),
         "asks": -trust * rows.column("asks"),
-        "substance": trust * np.log((1 + np.minimum(size, _USUAL_SIZE)) / (1 + _USUAL_SIZE)),
         "long": -dislike_of_length * np.log(size.clip(_USUAL_SIZE, _LONGEST_SIZE) / _USUAL_SIZE),
         "recency": is_dated * 0.5 ** (age_days / search.policy.recency_half_life_days),
     }

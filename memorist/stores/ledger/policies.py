@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, NotFoundError
+from memorist.domain.levers import REMOVED_SIGNALS
 from memorist.domain.policy import Policy
 from memorist.domain.results import PolicyVersion
 from memorist.domain.times import now
@@ -55,7 +56,16 @@ def promote(
 def history(store: Store, owner: Owner | None) -> list[PolicyVersion]:
     """Return an owner's versions, or with None the global ones, oldest first."""
     with store.database.read() as connection:
-        return _versions(connection, None if owner is None else find_scope(connection, owner).key)
+        scope = None if owner is None else find_scope(connection, owner).key
+        return [_upgraded(version) for version in _versions(connection, scope)]
+
+
+def tuned_as_stored(ledger: Ledger) -> dict[str, Any]:
+    """Return the fields of the tuned policy in force, removed signals too; none if untuned."""
+    for scope in (ledger.scope.key, None):
+        if (versions := _versions(ledger.connection, scope)) and (values := versions[-1].values):
+            return values
+    return {}
 
 
 def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion:
@@ -70,7 +80,7 @@ def rollback(store: Store, owner: Owner | None, to: int | None) -> PolicyVersion
     if not 0 <= to <= len(versions):
         raise NotFoundError(f"There is no version {to}. Give 0 to {len(versions)}.")
     target = versions[to - 1] if to else None
-    policy = _policy(target.values) if target and target.values else None
+    policy = Policy(**target.values) if target and target.values else None
     promote(
         store, owner, policy, f"rolled back to version {to}", target.overrides if target else None
     )
@@ -92,7 +102,7 @@ def current(
     for whose in dict.fromkeys((owner, None)):
         if (versions := history(store, whose)) and (latest := versions[-1]).values:
             changed = {k: v for k, v in overrides.items() if latest.overrides.get(k) != v}
-            policy = _policy(latest.values | changed)
+            policy = Policy(**latest.values | changed)
             break
     if len(cache) >= _MOST_CACHED:
         cache.clear()
@@ -106,9 +116,9 @@ def purge_words(ledger: Ledger) -> None:
     A rule's words may come from any of the user's text, so a forget takes all such rules.
     """
     for row in ledger.rows(_rows, "key body"):
-        version = PolicyVersion.model_validate_json(row.body)
+        version = _upgraded(PolicyVersion.model_validate_json(row.body))
         if version.values:
-            kept = [rule for rule in _policy(version.values).rules if rule.is_anonymous]
+            kept = [rule for rule in Policy(**version.values).rules if rule.is_anonymous]
             version.values["rules"] = [rule.model_dump(mode="json") for rule in kept]
         version.reason = "tuned; its reason went with something forgotten"
         change = sa.update(_rows).where(_rows.c.key == row.key)
@@ -128,6 +138,29 @@ def _versions(connection: sa.Connection, scope: int | None) -> list[PolicyVersio
     return [PolicyVersion.model_validate_json(body) for body in connection.scalars(query)]
 
 
-def _policy(values: Mapping[str, Any]) -> Policy:
-    """Read a stored policy, passing over any field that a later release has dropped."""
-    return Policy(**{name: value for name, value in values.items() if name in Policy.model_fields})
+def _upgraded(version: PolicyVersion) -> PolicyVersion:
+    values = version.values and known_fields(version.values)
+    return version.model_copy(
+        update={"values": values, "overrides": known_fields(version.overrides)}
+    )
+
+
+def known_fields(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a stored policy's fields, less those that have since been removed.
+
+    A rule that did nothing else goes with them.
+    """
+    fields = {name: value for name, value in stored.items() if name in Policy.model_fields}
+    if "overrides" in fields:
+        fields["overrides"] = {
+            type: kept
+            for type, changes in fields["overrides"].items()
+            if (kept := {name: v for name, v in changes.items() if name not in REMOVED_SIGNALS})
+        }
+    if "rules" in fields:
+        rules = [dict(rule) for rule in fields["rules"]]
+        for rule in rules:
+            for part in rule.keys() & {"overrides", "boosts"}:
+                rule[part] = [one for one in rule[part] if one["field"] not in REMOVED_SIGNALS]
+        fields["rules"] = [r for r in rules if any(map(r.get, ("overrides", "boosts", "rewrite")))]
+    return fields

@@ -9,7 +9,7 @@ const MOST_HITS = 20;
 const FAMILIES = {
   meaning: ["meaning", "like_best"],
   words: ["words", "phrase"],
-  conversation: ["window", "answers", "session_words", "session_best"],
+  conversation: ["window", "answers", "session_words"],
   "who and when": ["person", "people", "role", "entity", "period", "when", "recency"],
   notes: ["note", "links", "importance", "reinforcement", "breadth", "repeats", "superseded"],
   other: [],

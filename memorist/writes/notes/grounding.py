@@ -13,7 +13,7 @@ from memorist.domain.sources import Source
 from memorist.guards.differences import new_details
 from memorist.guards.quotes import find_quotes, nearest_sentences
 from memorist.services import Services
-from memorist.text.own_words import is_quoted
+from memorist.text.own_words import quoted_share
 from memorist.writes.notes.candidates import make_candidate
 
 # Below this cosine, a note says something that its quotes hardly touch.
@@ -129,7 +129,7 @@ def _is_another_voice(record: NoteRecord, sources: Mapping[str, Source]) -> bool
 
     def is_first_hand(quote: Quote) -> bool:
         source = sources[quote.source_id]
-        if quote.text.endswith(("?", "？")) or is_quoted(quote.text, source.content):
+        if quote.text.endswith(("?", "？")) or quoted_share(quote.text, source.content) == 1:
             return False
         is_own = _names(source.author, subject) or _names(source.role or "user", subject)
         return is_own or not (is_a_speaker or source.role == "assistant")

@@ -674,8 +674,9 @@ class Memory:
         where: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
+        dry_run: bool = False,
     ) -> Erasure:
-        """Erase sources or notes, and all that was made from them. It calls no model.
+        """Erase sources or notes, and all that rests on them. It calls no model.
 
         Give at least one selector; together they narrow. The text leaves every read at once, and
         the files at the next `flush` or `close`.
@@ -685,6 +686,7 @@ class Memory:
             session_id: That session's sources.
             before: Sources up to and including that time. A bare date spares the whole of that day.
             where: Sources whose metadata has all those values.
+            dry_run: Change nothing, and return what the call would.
             user_id, namespace, timezone: See `Memory`.
 
         Returns:
@@ -693,17 +695,19 @@ class Memory:
         Raises:
             InvalidInputError: No selector was given, or `where` is empty.
         """
-        from memorist.writes.erasure import forget as forgetting
+        from memorist.operations import forget as forgetting
 
         with self._runner.call() as services:
             return forgetting.forget(
                 services,
+                self.graphs.recall,
                 checks.read_owner(user_id, namespace, services.settings),
                 ids=ids,
                 session_id=session_id,
                 before=before,
                 where=where,
                 timezone=timezone,
+                dry_run=dry_run,
             )
 
     def forget_user(self, user_id: str) -> Erasure:

@@ -21,10 +21,10 @@ class Erasure(BaseModel):
     """The sources that stay, with the passages that a forgotten note quoted cut out."""
     notes: list[str] = Field([], description="Erased with all their versions.")
     """The notes that are gone."""
-    reverted_notes: list[str] = Field([], description="Kept, less some versions.")
-    """The notes that stay, without the versions that stemmed from what was forgotten."""
+    reverted_notes: list[str] = Field([], description="Kept, less some versions or words.")
+    """The notes that stay, without the versions or words that stemmed from what was forgotten."""
     links: list[tuple[str, Relation, str]] = Field([], description="From, relation and to.")
-    """The `(from_id, relation, to_id)` of each link that went, or lost versions."""
+    """The `(from_id, relation, to_id)` of each link that went, or lost versions or its reason."""
     pending: list[str] = Field([], description="Sources to distil and notes to link again.")
     """What was queued, to make up for notes and links that went with the target."""
     not_found: list[str] = Field([], description="Given ids that this user does not have.")
@@ -45,7 +45,7 @@ def cut(source: Source, passages: Collection[str]) -> Source | None:
     # The title stands for the interaction itself: without it, the rating would count on unseen.
     if source.kind == INTERACTION and any(p in (source.title or "") for p in passages):
         return None
-    rest = source.model_copy(update={name: _without(t, passages) for name, t in texts.items()})
+    rest = source.model_copy(update={name: cut_text(t, passages) for name, t in texts.items()})
     if not re.search(r"\w", rest.content):
         return None
 
@@ -57,7 +57,8 @@ def cut(source: Source, passages: Collection[str]) -> Source | None:
     return rest.model_copy(update={**labels, "place": place})
 
 
-def _without(text: str, passages: Collection[str]) -> str:
+def cut_text(text: str, passages: Collection[str]) -> str:
+    """The text less those passages."""
     spans = []
     for passage in passages:
         # The passage "No" must not take the start of "Nobody" with it.

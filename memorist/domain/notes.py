@@ -127,10 +127,15 @@ class Provenance(BaseModel):
 
     sources: list[str] = []
     notes: list[tuple[str, int]] = []
+    indirect: list[str] = Field([], exclude_if=lambda ids: not ids)
+    """The sources behind notes that were seen, and have since been erased or rewritten."""
 
     def __add__(self, other: "Provenance") -> "Provenance":
-        sources, notes = {*self.sources, *other.sources}, {*self.notes, *other.notes}
-        return Provenance(sources=sorted(sources), notes=sorted(notes))
+        return Provenance(
+            sources=sorted({*self.sources, *other.sources}),
+            notes=sorted({*self.notes, *other.notes}),
+            indirect=sorted({*self.indirect, *other.indirect}),
+        )
 
 
 class NoteRecord(BaseModel):

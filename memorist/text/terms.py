@@ -14,10 +14,10 @@ from memorist.text.english import BASE_FORMS, STOP_WORDS
 from memorist.text.split import CJK
 
 # Scripts written without spaces: Chinese, Japanese, Korean compounds, Thai, Lao, Burmese, Khmer.
-_UNSPACED = f"{CJK}\u3005\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
+UNSPACED = f"{CJK}\u3005\u0e01-\u0eff\u1000-\u109f\u1780-\u17d3"
 # Indic vowel signs are part of a word, though `\w` leaves them out.
 _SIGNS = "\u0900-\u0963\u0966-\u0dff"
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_SIGNS}])+)")
+_TOKEN = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[{_SIGNS}])+)")
 _CONTRACTION = re.compile(r"\b[a-z]{2,6}n['’]t\b|(?<=\w)['’](?:s|m|d|re|ve|ll)\b")
 _ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _IDEOGRAPH = re.compile("[\u3400-\u4dbf\u4e00-\u9fff]")
@@ -30,7 +30,7 @@ _stemming = threading.Lock()
 def tokens(text: str) -> list[str]:
     """Lower-case words in order. Text without spaces gives overlapping pairs of characters."""
     found: list[str] = []
-    for run, word in _TOKEN.findall(_CONTRACTION.sub(" ", _folded(text))):
+    for run, word in _TOKEN.findall(_CONTRACTION.sub(" ", fold(text))):
         if len(run) > 1:
             found += map("".join, pairwise(run))
         else:
@@ -46,7 +46,7 @@ def terms(text: str, languages: Sequence[str]) -> list[str]:
 
 def ideographs(text: str) -> list[str]:
     """Single Chinese characters: many, such as 猫, are words that no pair would match."""
-    found = _IDEOGRAPH.findall(_folded(text))
+    found = _IDEOGRAPH.findall(fold(text))
     return [character for character in found if character not in _FUNCTION_CHARACTERS]
 
 
@@ -54,7 +54,7 @@ def phrases(ordered_terms: Sequence[str]) -> list[str]:
     return [f"{first} {second}" for first, second in pairwise(ordered_terms)]
 
 
-def _folded(text: str) -> str:
+def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text).replace("\u0130", "i").casefold()
 
 

@@ -1,7 +1,7 @@
 """Restoring an export: check all of it, then write each namespace all or nothing."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from memorist.domain.checks import Owner
@@ -11,7 +11,7 @@ from memorist.domain.notes import LinkName, LinkRecord, NoteRecord
 from memorist.domain.results import ALREADY_STORED, Pending, Receipt, ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.operations.export.format import store_name
-from memorist.operations.export.read import Export, Section, at_line, check_source, read_export
+from memorist.operations.export.read import Export, at_line, check_source, read_export
 from memorist.operations.items import restore_items
 from memorist.operations.read import pending
 from memorist.retrieval.index import note_passages, source_passages
@@ -21,7 +21,9 @@ from memorist.stores.indexes.passages import Passage, count_indexed
 from memorist.stores.ledger import pins, tombstones, work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import link_versions, note_versions
-from memorist.writes.erasure.derived import Taint
+from memorist.writes.erasure.derived import Taint, Target, Versions, cited_by
+from memorist.writes.erasure.links import find_chained, salvage_links
+from memorist.writes.erasure.rebuild import Salvage
 from memorist.writes.notes.queue import queue_distillation, queue_linking
 from memorist.writes.sources.commit import apply_redact, fill_index
 from memorist.writes.sources.duplicates import is_reworded
@@ -98,8 +100,8 @@ class _Restoration:
         return receipt + fill_index(services, owner, count_indexed(expected))
 
     def _plan(self, ledger: Ledger) -> Plan:
-        section = self._export.sections[self._owner]
-        planner = Planner(self._export.name, section, self._cleaned, ledger)
+        languages = self._services.languages
+        planner = Planner(self._export, self._owner, self._cleaned, ledger, languages)
         return planner.plan(self._services.store.secret)
 
 
@@ -148,18 +150,29 @@ class Planner:
     """
 
     def __init__(
-        self, name: str, section: Section, cleaned: Mapping[int, Source | None], ledger: Ledger
+        self,
+        export: Export,
+        owner: Owner,
+        cleaned: Cleaned,
+        ledger: Ledger,
+        languages: Sequence[str],
     ) -> None:
-        self._name, self._section, self._cleaned, self._ledger = name, section, cleaned, ledger
+        self._name, self._section, self._owner = export.name, export.sections[owner], owner
+        self._cleaned, self._ledger, self._languages = cleaned, ledger, languages
         self._plan = Plan()
-        # Sources whose exported words do not come back.
-        self._barred: set[str] = set()
+        self._links: dict[LinkName, list[LinkRecord]] = {}
+        for record in self._section.links.values():
+            self._links.setdefault(_name(record), []).append(record)
+        # Sources whose exported words do not come back, and what `redact` made of some of them.
+        self._barred: dict[str, Source] = {}
+        self._reworded: dict[str, Source] = {}
+        self._staying = {source.id: source for source in self._section.sources.values()}
         self._rebuild: set[str] = set()
         self._unlinked: set[str] = set()
 
     def plan(self, secret: str) -> Plan:
         self._take_sources(secret)
-        self._take_links(self._take_notes(secret))
+        self._take_links(*self._take_notes(secret))
         self._take_work()
         self._take_pins()
         self._take_tombstones(secret)
@@ -178,11 +191,12 @@ class Planner:
                 self._skip(source.id, ALREADY_STORED)
                 continue
             if clean is None or source.id in gone or clean.id in gone:
-                self._barred.add(source.id)
+                self._barred[source.id] = self._staying.pop(source.id, source)
                 self._skip(source.id, _FORGOTTEN if clean else "dropped by redact")
                 continue
             if is_reworded(source, clean):
-                self._barred.add(source.id)
+                self._barred[source.id] = self._staying.pop(source.id, source)
+                self._reworded[source.id] = clean
                 self._rebuild.add(clean.id)
             if clean.id not in stored:
                 self._plan.sources.append(stored.setdefault(clean.id, clean))
@@ -191,7 +205,7 @@ class Planner:
             else:
                 self._refuse(line, f"source {clean.id!r}")
 
-    def _take_notes(self, secret: str) -> Taint:
+    def _take_notes(self, secret: str) -> tuple[Taint, Salvage]:
         versions = defaultdict(list)
         for record in self._section.notes.values():
             versions[record.note.id].append(record)
@@ -200,23 +214,30 @@ class Planner:
             for id, records in note_versions(self._ledger, versions).items()
             for record in records
         }
-        absent = {id for id, records in versions.items() if stored.get((id, 1)) != records[0]}
+        absent = {
+            id for id, (first, *_) in versions.items() if not _is_same(stored.get((id, 1)), first)
+        }
         gone = tombstones.find_forgotten_ids(self._ledger, secret, absent)
-        forgotten = Taint(versions, self._barred, gone)
+        forgotten = self._taint(versions, gone)
         # An item's note has the same id in every store, whichever interactions it was made from.
         twins = {id for id in absent if (id, 1) in stored and versions[id][0].note.kind == "item"}
-        taint = Taint(versions, self._barred, {*gone, *twins}) if twins else forgotten
+        taint = self._taint(versions, {*gone, *twins}) if twins else forgotten
         if _corrections(taint) != _corrections(forgotten):
             taint = forgotten
+        chained = find_chained(self._links)
+        salvage = Salvage(taint, chained, self._read_sources, self._owner, self._languages)
         for line, record in self._section.notes.items():
-            id, version = record.note.id, record.note.version
-            if version > len(taint.clean(id)):
-                held = {source for kept in taint.clean(id) for source in kept.note.source_ids}
-                self._rebuild.update(() if id in gone else set(record.note.source_ids) - held)
-            elif (id, version) not in stored:
-                self._plan.notes.append(record)
-            elif stored[id, version] != record:
+            key = id, version = record.note.id, record.note.version
+            if taint.goes(key):
+                continue
+            if key not in stored:
+                self._plan.notes.append(salvage.kept[id][version - 1])
+            # Forgetting rewrites the versions that saw its target, and the store's is the later.
+            elif not _is_same(stored[key], record) and key not in taint.exposed:
                 self._refuse(line, f"version {version} of {id}")
+        self._take_replacements(salvage, {id for id, _ in stored})
+        self._rebuild.update(salvage.find_lost_sources())
+        self._rebuild.update(cited_by(r for id in twins & taint.first.keys() for r in versions[id]))
         added = {record.note.id for record in self._plan.notes}
         for id in versions:
             if id in forgotten.first:
@@ -225,31 +246,47 @@ class Planner:
                 self._skip(id, _OUTRANKED)
             elif id not in added:
                 self._skip(id, ALREADY_STORED)
-        return taint
+        return taint, salvage
 
-    def _take_links(self, taint: Taint) -> None:
-        given = self._section.links
-        starts = {record.link.from_id for record in given.values()}
-        stored: dict[LinkName, list[LinkRecord]] = defaultdict(list)
-        for name, records in link_versions(self._ledger, starts).items():
-            stored[name] += records.values()
-        fresh, dropped = {}, set()
-        for line, record in given.items():
-            name, ends = _name(record), (record.link.from_id, record.link.to_id)
-            if record in stored[name]:
-                stored[name].remove(record)
-            elif name in dropped or taint.saw(record.trail) or not all(map(taint.clean, ends)):
-                dropped.add(name)
-                self._unlinked.update(ends)
+    def _taint(self, versions: Versions, note_ids: set[str]) -> Taint:
+        target = Target(self._barred, self._reworded, note_ids=note_ids)
+        return Taint(versions, target, self._read_sources, self._languages)
+
+    def _read_sources(self, ids: Iterable[str]) -> dict[str, Source]:
+        return {id: self._staying[id] for id in ids if id in self._staying}
+
+    def _take_replacements(self, salvage: Salvage, known: set[str]) -> None:
+        """Add quotations and corrections of new sources only: the store has settled its own."""
+        new = {source.id for source in self._plan.sources}
+        for id, made in salvage.made.items():
+            if id not in known and cited_by(made) <= new:
+                self._plan.notes += made
             else:
-                fresh[line] = record
-        for line, record in fresh.items():
-            link = record.link
-            if not stored[_name(record)]:
+                made.clear()
+
+    def _take_links(self, taint: Taint, salvage: Salvage) -> None:
+        stored = link_versions(self._ledger, {name[0] for name in self._links})
+        kept = salvage_links(self._links, taint, salvage, salvage.left())
+        self._unlinked.update(id for name in self._links if name not in kept for id in name[::2])
+        new = {record.note.id for record in self._plan.notes}
+        # In the file's order, since a later row wins.
+        waiting = {name: iter(records) for name, records in kept.items()}
+        for line, given in self._section.links.items():
+            name = _name(given)
+            if not (record := next(waiting.get(name, iter(())), None)):
+                continue
+            if name not in stored:
                 self._plan.links.append(record)
-            # Forgetting rewrites the chains that it touches, and the store's is the later one.
-            elif link.relation != "supersedes":
-                self._refuse(line, f"link from {link.from_id} to {link.to_id}")
+            # Forgetting rewrites the links that it touches, and the store's is the later one.
+            elif (
+                name[1] != "supersedes"
+                and not taint.saw(given.trail)
+                and all(given.link != held.link for held in stored[name].values())
+            ):
+                self._refuse(line, f"link from {name[0]} to {name[2]}")
+        for name, records in kept.items():
+            if name not in self._links and not new.isdisjoint(name[::2]):
+                self._plan.links += records
 
     def _take_work(self) -> None:
         """Plan work for new rows only: that on what the store already had may be done by now."""
@@ -302,3 +339,9 @@ def _corrections(taint: Taint) -> int:
 
 def _name(record: LinkRecord) -> LinkName:
     return record.link.from_id, record.link.relation, record.link.to_id
+
+
+def _is_same(stored: NoteRecord | None, given: NoteRecord) -> bool:
+    """Whether they differ at most in their references, which forgetting rewrites."""
+    references = {"trail": given.trail, "uses": given.uses}
+    return stored is not None and stored.model_copy(update=references) == given

@@ -1,6 +1,7 @@
 """A user's reranker and log of feedback, in the ledger."""
 
 import json
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,16 @@ from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
 
 _MOST_LOGGED = 2_000
+# In place of a basis, so that no search uses the row.
+_TO_REBUILD = "to rebuild"
 
 
 class Feedback(BaseModel):
     query: str
     useful: list[str]
     useless: list[str]
+    undone: bool = False
+    """Whether the reranker was reset after it."""
 
 
 class Saved(NamedTuple):
@@ -65,7 +70,7 @@ def log(ledger: Ledger, feedback: Feedback) -> None:
 
 def read_log(ledger: Ledger) -> list[Feedback]:
     """Return the user's logged feedback, oldest first."""
-    return [Feedback.model_validate_json(row.body) for row in ledger.rows(tables.feedback, "body")]
+    return list(_entries(ledger).values())
 
 
 def newest_feedback_key(ledger: Ledger) -> int:
@@ -73,11 +78,33 @@ def newest_feedback_key(ledger: Ledger) -> int:
     return max((row.key for row in ledger.rows(tables.feedback, "key")), default=0)
 
 
-def purge(ledger: Ledger) -> None:
-    """Delete the user's whole log of feedback, and their reranker.
-
-    Any query may quote what is forgotten, and the adapters are sums of the vectors of queries and
-    memories.
-    """
-    ledger.delete(tables.feedback, "scope", [ledger.scope.key])
+def reset(ledger: Ledger) -> None:
+    """Drop the reranker, and mark the logged feedback so that no rebuild learns it again."""
     drop_reranker(ledger)
+    taught = {key: entry for key, entry in _entries(ledger).items() if not entry.undone}
+    undone = {key: entry.model_copy(update={"undone": True}) for key, entry in taught.items()}
+    ledger.rewrite(tables.feedback, {key: entry.model_dump_json() for key, entry in undone.items()})
+
+
+def purge(ledger: Ledger, touches: Callable[[Feedback], bool]) -> None:
+    """Delete the feedback that touches something forgotten, and leave the reranker to be rebuilt.
+
+    Its weights go in any case, since they are sums over the vectors of every candidate.
+    """
+    entries = _entries(ledger)
+    ledger.delete(tables.feedback, "key", [key for key in entries if touches(entries[key])])
+    if load(ledger):
+        save(ledger, Saved(_TO_REBUILD, 0, [], [], [np.zeros(0, np.float32)]))
+
+
+def needs_rebuild(ledger: Ledger) -> bool:
+    """Return whether a forget took the reranker, and it has not been learnt again since."""
+    return any(
+        json.loads(row.body)["basis"] == _TO_REBUILD
+        for row in ledger.rows(tables.rerankers, "body")
+    )
+
+
+def _entries(ledger: Ledger) -> dict[int, Feedback]:
+    rows = ledger.rows(tables.feedback, "key body")
+    return {row.key: Feedback.model_validate_json(row.body) for row in rows}

@@ -2,7 +2,7 @@
 
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple, TypeVar, cast
@@ -128,6 +128,12 @@ class Ledger:
     def update(self, table: sa.Table, ids: Iterable[str], **values: Any) -> None:
         for batch in batched(list(ids)):
             self.run(_change(table), among=batch, **values)
+
+    def rewrite(self, table: sa.Table, bodies: Mapping[int, str]) -> None:
+        """Replace the `body` of the rows with those keys."""
+        change = sa.update(table).where(in_scope(table), table.c.key == sa.bindparam("row"))
+        for key, body in bodies.items():
+            self.run(change, row=key, body=body)
 
     def delete(self, table: sa.Table, column: str, values: Iterable[Any]) -> None:
         for batch in batched(list(values)):

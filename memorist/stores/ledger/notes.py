@@ -1,7 +1,7 @@
 """Queries on one user's notes and links. Reading by key and adding are methods of `Ledger`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from memorist.domain.notes import LinkName, LinkRecord, NoteRecord
 from memorist.stores.ledger import tables
@@ -46,6 +46,20 @@ def delete_note_versions(ledger: Ledger, first_by_note: Mapping[str, int]) -> No
         ledger.delete(table, "key", keys)
 
 
+def rewrite_note_versions(ledger: Ledger, records: Iterable[NoteRecord]) -> None:
+    """Overwrite stored versions, but not their passages. The caller calls `mark_rewritten`."""
+    bodies = {(r.note.id, r.note.version): r.model_dump_json() for r in records}
+    rows = ledger.rows_in(tables.notes, "key id version", "id", {id for id, _ in bodies})
+    found = ((row.key, bodies.get((row.id, row.version))) for row in rows)
+    ledger.rewrite(tables.notes, {key: body for key, body in found if body})
+
+
+def delete_note_passages(ledger: Ledger, versions: Collection[tuple[str, int]]) -> None:
+    """Delete the passages of those versions, which are given by id and number."""
+    rows = ledger.rows_in(tables.passages, "key id version", "id", {id for id, _ in versions})
+    ledger.delete(tables.passages, "key", (r.key for r in rows if (r.id, r.version) in versions))
+
+
 def link_names(ledger: Ledger) -> list[LinkName]:
     """Return the name of every link, in the order they were first written."""
     return list(dict.fromkeys(map(tuple, ledger.rows(tables.links, "from_id relation to_id"))))
@@ -68,3 +82,8 @@ def link_versions(ledger: Ledger, from_ids: Iterable[str] | None = None) -> Link
 def delete_links(ledger: Ledger, keys: Iterable[int]) -> None:
     """Delete the link versions with those keys."""
     ledger.delete(tables.links, "key", keys)
+
+
+def rewrite_links(ledger: Ledger, records: Mapping[int, LinkRecord]) -> None:
+    """Overwrite the reasons and trails of the link versions with those keys."""
+    ledger.rewrite(tables.links, {key: record.model_dump_json() for key, record in records.items()})

@@ -54,6 +54,17 @@ def find_forgotten_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[s
     return {named[digest] for digest in stored_digests(ledger, set(named))}
 
 
+def add_taste_tombstones(ledger: Ledger, secret: str, interaction_ids: Iterable[str]) -> None:
+    """Record that a taste which was inferred from those interactions is forgotten."""
+    _add(ledger, {hash_with_secret(secret, "taste", id) for id in interaction_ids})
+
+
+def find_taste_tombstones(ledger: Ledger, secret: str, interaction_ids: Iterable[str]) -> set[str]:
+    """Return those of the interactions that a forgotten taste was inferred from."""
+    named = {hash_with_secret(secret, "taste", id): id for id in interaction_ids}
+    return {named[digest] for digest in stored_digests(ledger, set(named))}
+
+
 def match_tombstones(ledger: Ledger, secret: str, sources: Sequence[Source]) -> list[bool]:
     """Return, for each source, whether its text was forgotten."""
     digests = [_digest(secret, source) for source in sources]

@@ -10,7 +10,6 @@ from memorist.domain.arrays import Floats
 from memorist.domain.checks import Owner, digest, read_ids, read_text
 from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
 from memorist.domain.messages import Incoming
-from memorist.domain.policy import Policy
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.domain.tuning import TuningQuestion
@@ -22,7 +21,6 @@ from memorist.retrieval.search import Search
 from memorist.services import Services
 from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import learning
-from memorist.stores.ledger.ledger import Ledger
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.recall.state import HITS_ONLY, RecallState
 from memorist.workflows.recall.steps import open_search, scores_of
@@ -30,6 +28,8 @@ from memorist.writes.sources.commit import apply_redact
 
 _REMEMBERED_QUERIES = 200
 _ATTEMPTS = 3
+# Each costs a search, which `forget` waits for.
+_MOST_REPLAYED = 500
 
 
 def feedback(
@@ -45,7 +45,7 @@ def feedback(
         raise InvalidInputError("The feedback names nothing. Give ids as useful or useless.")
     if both := [id for id in good if id in bad]:
         raise InvalidInputError(f"{both[0]!r} is both useful and useless. Give it as one of them.")
-    rewards = dict.fromkeys(bad, -1) | dict.fromkeys(good, 1)
+    rewards = _rewards(good, bad)
     kept = _loggable(services, text)
     entry = learning.Feedback(query=kept, useful=good, useless=bad) if kept else None
     _learn(services, recall, owner, {"query": text}, rewards, entry, must_exist=True)
@@ -67,7 +67,7 @@ def learn_from_citations(
     """
     if not cited_ids or services.on_trial:
         return
-    rewards = dict.fromkeys(shown_ids, -1) | dict.fromkeys(cited_ids, 1)
+    rewards = _rewards(cited_ids, shown_ids)
     try:
         _learn(
             services, recall, owner, {**filters, "query": query}, rewards, None, must_exist=False
@@ -80,7 +80,34 @@ def learn_from_citations(
 def reset(services: Services, owner: Owner) -> None:
     """Drop what the reranker has learnt. The log of feedback stays, for `tune`."""
     with services.store.write(owner, create=False) as ledger:
-        learning.drop_reranker(ledger)
+        learning.reset(ledger)
+
+
+def rebuild(services: Services, recall: Graph, owner: Owner) -> None:
+    """Teach a new reranker the latest logged feedback, if a forget has taken the user's own."""
+    policy = services.policy(owner)
+    with services.store.rows(owner) as ledger:
+        if not learning.needs_rebuild(ledger):
+            return
+        entries, read_at = [e for e in learning.read_log(ledger) if not e.undone], ledger.scope
+    reranker: Reranker | None = None
+    seen: list[str] = []
+    for entry in entries[-_MOST_REPLAYED:]:
+        state = _final_state(recall, {"query": entry.query, **owner._asdict()})
+        with open_search(state, services) as search:
+            lesson = _lesson(
+                search, scores_of(state, search), _rewards(entry.useful, entry.useless)
+            )
+            asked = _digest_query(services, search)
+        if lesson:
+            reranker, seen = _teach(reranker, seen, asked, *lesson)
+    with services.store.write(owner, create=False) as ledger:
+        # After another forget, this one may hold a trace of what that took.
+        is_same = (ledger.scope.key, ledger.scope.epoch) == (read_at.key, read_at.epoch)
+        if is_same and learning.needs_rebuild(ledger):
+            learning.drop_reranker(ledger)
+            if reranker:
+                reranking.keep(ledger, policy, reranker, seen)
 
 
 def logged_questions(services: Services, owner: Owner) -> list[TuningQuestion]:
@@ -116,6 +143,7 @@ def _learn(
     """Update the weights, read and written in one transaction so that no update is lost."""
     policy = services.policy(owner)
     for _ in range(_ATTEMPTS):
+        rebuild(services, recall, owner)
         state = _final_state(recall, {**arguments, **owner._asdict()})
         with open_search(state, services) as search:
             scores = scores_of(state, search)
@@ -126,15 +154,16 @@ def _learn(
                     "the user_id and namespace that found them."
                 )
             cache, lesson = search.cache, _lesson(search, scores, rewards)
-            asked = digest(services.store.secret, search.question.text.casefold(), size=4)
+            asked = _digest_query(services, search)
         with services.store.write(owner, create=False) as ledger:
             # A forget in between must not be followed by a trace of what it took.
-            if not cache.follows(ledger.scope):
+            if not cache.follows(ledger.scope) or learning.needs_rebuild(ledger):
                 continue
             if entry:
                 learning.log(ledger, entry)
             if lesson:
-                _update(ledger, policy, asked, *lesson)
+                reranker, seen = reranking.restore(ledger, policy)
+                reranking.keep(ledger, policy, *_teach(reranker, seen, asked, *lesson))
             return
     raise StoreError("This user's memory kept changing, so nothing was learnt. Send it again.")
 
@@ -159,14 +188,23 @@ def _lesson(
     return (reranking.choices_of(search, scores), by_row) if by_row.any() else None
 
 
-def _update(ledger: Ledger, policy: Policy, asked: str, choices: Choices, rewards: Floats) -> None:
-    reranker, seen = reranking.restore(ledger, policy)
+def _rewards(useful: Collection[str], useless: Collection[str]) -> dict[str, int]:
+    return dict.fromkeys(useless, -1) | dict.fromkeys(useful, 1)
+
+
+def _digest_query(services: Services, search: Search) -> str:
+    return digest(services.store.secret, search.question.text.casefold(), size=4)
+
+
+def _teach(
+    reranker: Reranker | None, seen: list[str], asked: str, choices: Choices, rewards: Floats
+) -> tuple[Reranker, list[str]]:
+    """Return the reranker after one more lesson, and the digests of the queries that it knows."""
     reranker = reranker or Reranker.untrained(choices.signals.shape[1], len(choices.query))
     # Doing well on a query that it was taught proves nothing.
     if asked not in seen:
         reranker, seen = reranker.tested(choices, rewards), [*seen, asked][-_REMEMBERED_QUERIES:]
-    taught = reranker.taught(choices, rewards, np.random.default_rng(reranker.updates))
-    reranking.keep(ledger, policy, taught, seen)
+    return reranker.taught(choices, rewards, np.random.default_rng(reranker.updates)), seen
 
 
 def _loggable(services: Services, query: str) -> str:

@@ -34,6 +34,7 @@ from memorist.workflows.remember.windows import (
     size_of,
     whole,
 )
+from memorist.writes.erasure.tastes import drop_forgotten_tastes
 from memorist.writes.notes import candidates
 from memorist.writes.notes.grounding import ground_extraction
 
@@ -150,7 +151,8 @@ def _ground_interactions(state: RememberState, services: Services, shown: Window
         tastes.keep_item_notes(seen, shown, reply, state["author"], services)
         return set_agent_task(tastes.interactions_window(seen))
     found, refused = tastes.notes_from(seen, reply, state["author"], owner, services)
-    receipt = extend_receipt(state, Receipt(skipped=refused))
+    found, forgotten = drop_forgotten_tastes(services, owner, found)
+    receipt = extend_receipt(state, Receipt(skipped=refused + forgotten))
     return NO_TASK | {"candidates": candidates.dump_candidates(found, services), "receipt": receipt}
 
 

@@ -1,53 +1,47 @@
 """Forgetting sources, notes or a whole user. It calls no model and waits for none."""
 
 from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 
 from memorist.domain.checks import Owner, read_id
 from memorist.domain.erasure import Erasure, cut
-from memorist.domain.errors import EmbedderError
 from memorist.retrieval.index import source_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
-from memorist.stores.ledger import learning, pins, policies, tuning_runs, work
+from memorist.stores.ledger import learning, pins, policies, tombstones, tuning_runs, work
 from memorist.stores.ledger.ledger import Ledger, drop_scope, owners
 from memorist.stores.ledger.notes import link_names, note_ids
 from memorist.stores.ledger.sources import source_ids
-from memorist.stores.ledger.tombstones import add_id_tombstones, add_tombstones
 from memorist.stores.store import lock_all, mark_rewritten
-from memorist.writes.erasure.retract import Retraction, retract
-from memorist.writes.erasure.select import Selector, read_selector, select
-from memorist.writes.notes import candidates
-from memorist.writes.notes.draft import commit_draft, open_draft
-from memorist.writes.notes.novelty import gate_candidates
-from memorist.writes.notes.queue import queue_linking
-from memorist.writes.notes.supersede import replace, successor
-from memorist.writes.notes.verdicts import Routing
+from memorist.text.distinctive import DistinctiveWords
+from memorist.writes.erasure.derived import Target
+from memorist.writes.erasure.retract import retract
+from memorist.writes.erasure.select import Selection, Selector, select
+from memorist.writes.erasure.tastes import find_taste_evidence
 from memorist.writes.transaction import purge_caches, write_embedded
 
 
-def forget(
-    services: Services,
-    owner: Owner,
-    *,
-    ids: object = None,
-    session_id: object = None,
-    before: object = None,
-    where: object = None,
-    timezone: object = None,
-) -> Erasure:
-    """Erase the sources and notes that the selectors name, and all that was made from them."""
-    zone = services.zone(timezone)
-    selector = read_selector(ids, session_id, before, where, zone, services.settings)
-    retraction = write_embedded(services, owner, partial(_erase, services, owner, selector))
+class _DryRunError(Exception):
+    """Rolls the transaction back, and carries what it did."""
+
+    def __init__(self, erasure: Erasure) -> None:
+        self.erasure = erasure
+
+
+def erase(services: Services, owner: Owner, selector: Selector) -> Erasure:
+    """Erase the sources and notes that the selector names, and all that rests on them."""
+    erasure = write_embedded(services, owner, partial(_erase, services, owner, selector))
+    purge_caches(services, owner)
+    return erasure
+
+
+def preview(services: Services, owner: Owner, selector: Selector) -> Erasure:
+    """Return what `erase` would, from a transaction that is rolled back."""
     try:
-        # The forgetting stands if the embedder fails now, and `pending` lists those facts.
-        with suppress(EmbedderError):
-            _restate_facts(services, owner, retraction)
-    finally:
-        purge_caches(services, owner)
-    return retraction.erasure
+        with services.store.write(owner, create=False) as ledger:
+            raise _DryRunError(_erase(services, owner, selector, ledger)[0])
+    except _DryRunError as rolled_back:
+        return rolled_back.erasure
 
 
 def forget_user(services: Services, user_id: object) -> Erasure:
@@ -60,7 +54,6 @@ def forget_user(services: Services, user_id: object) -> Erasure:
             erasure += Erasure(
                 sources=source_ids(ledger), notes=note_ids(ledger), links=link_names(ledger)
             )
-            _purge_learning(ledger, erasure)
             mark_rewritten(ledger)
             drop_scope(ledger)
     for owner in found:
@@ -70,85 +63,56 @@ def forget_user(services: Services, user_id: object) -> Erasure:
 
 def _erase(
     services: Services, owner: Owner, selector: Selector, ledger: Ledger
-) -> tuple[Retraction, list[Passage]]:
-    chosen = select(ledger, selector)
+) -> tuple[Erasure, list[Passage]]:
+    chosen, secret = select(ledger, selector), services.store.secret
     if not chosen.sources and not chosen.notes:
-        return Retraction(Erasure(not_found=chosen.not_found)), []
+        return Erasure(not_found=chosen.not_found), []
+    evidence = find_taste_evidence(ledger, chosen.notes)
+    target = _target(ledger, chosen, evidence)
+    erased = [id for id in target.sources if id not in target.rests]
+
+    tombstones.add_tombstones(ledger, secret, target.sources.values())
+    tombstones.add_id_tombstones(ledger, secret, [*target.sources, *chosen.notes])
+    tombstones.add_taste_tombstones(ledger, secret, evidence)
+    ledger.delete_passages(target.sources)
+    ledger.delete_sources(erased)
+    ledger.shorten_sources(target.rests.values())
+    retraction = retract(ledger, services, owner, target)
+    erasure = retraction.erasure + Erasure(
+        sources=erased, cut_sources=list(target.rests), not_found=chosen.not_found
+    )
+    _purge_learning(ledger, erasure, retraction.words)
+    passages = [p for s in target.rests.values() for p in source_passages(s, services.languages)]
+    return erasure, passages + retraction.passages_to_index
+
+
+def _target(ledger: Ledger, chosen: Selection, spared: set[str]) -> Target:
+    """The chosen sources and notes, and the passages that those notes quote."""
     quoted: dict[str, set[str]] = defaultdict(set)
-    for versions in chosen.notes.values():
-        for quote in (quote for record in versions for quote in record.note.quotes):
-            quoted[quote.source_id].add(quote.text)
+    for record in (record for versions in chosen.notes.values() for record in versions):
+        for quote in record.note.quotes:
+            if record.note.kind != "taste" or quote.source_id not in spared:
+                quoted[quote.source_id].add(quote.text)
     originals = chosen.sources | ledger.sources(quoted)
     rests = (cut(s, quoted[id]) for id, s in originals.items() if id not in chosen.sources)
     shortened = {rest.id: rest for rest in rests if rest}
-    erased = [id for id in originals if id not in shortened]
-
-    add_tombstones(ledger, services.store.secret, originals.values())
-    add_id_tombstones(ledger, services.store.secret, [*originals, *chosen.notes])
-    ledger.delete_passages(originals)
-    ledger.delete_sources(erased)
-    ledger.shorten_sources(shortened.values())
-    retraction = retract(
-        ledger, services, owner, erased=erased, cut=shortened, note_ids=chosen.notes
-    )
-    retraction.erasure += Erasure(
-        sources=erased, cut_sources=list(shortened), not_found=chosen.not_found
-    )
-    _purge_learning(ledger, retraction.erasure)
-    passages = [p for rest in shortened.values() for p in source_passages(rest, services.languages)]
-    return retraction, passages + retraction.passages_to_index
+    return Target(originals, shortened, {id: quoted[id] for id in shortened}, set(chosen.notes))
 
 
-def _purge_learning(ledger: Ledger, erasure: Erasure) -> None:
+def _purge_learning(ledger: Ledger, erasure: Erasure, words: DistinctiveWords) -> None:
     """Purge what else is kept of a user, inside the erasing transaction.
 
     Any table with an `id` column that names sources or notes belongs here. Tables made by
     `tables._scoped` go with their user by themselves, and the shared counts follow `sources`.
     """
+    gone = {*erasure.sources, *erasure.notes}
+    named = {*gone, *erasure.cut_sources}
+
+    def touches(entry: learning.Feedback) -> bool:
+        return not named.isdisjoint(entry.useful + entry.useless) or words.occur_in(entry.query)
+
     work.finish(ledger, erasure.sources)
-    pins.drop(ledger, [*erasure.sources, *erasure.notes])
-    learning.purge(ledger)
+    pins.drop(ledger, gone)
+    learning.purge(ledger, touches)
     policies.purge_words(ledger)
     tuning_runs.purge(ledger)
-
-
-def _restate_facts(services: Services, owner: Owner, retraction: Retraction) -> None:
-    """Give stated facts their notes back. If this is interrupted, their work is still queued."""
-    erasure = retraction.erasure
-    while erasure.pending:
-        with services.store.rows(owner) as ledger:
-            ids = [i.id for i in work.pending(ledger, erasure.pending) if i.stage == "route"]
-            found, read_at = ledger.sources(ids), ledger.scope
-        if not found:
-            return
-        sources = [found[id] for id in ids]
-        records = [
-            candidates.make_verbatim_note(source, owner, services.languages) for source in sources
-        ]
-        vectors = services.vectors([record.note.text for record in records])
-        with open_draft(services, owner, {"basis": read_at}) as draft_view:
-            if draft_view.is_stale:
-                continue
-            steps = gate_candidates(draft_view, records, vectors, services)
-            Routing(draft_view).apply(steps, [], {})
-            added = [entry.id for entry in draft_view.draft.receipt.added]
-            for id, record in zip(ids, records, strict=True):
-                home = retraction.previous_note_by_source.get(id, "")
-                # It is as outdated as the note that it had been merged into.
-                if (
-                    record.note.id in added
-                    and draft_view.has(home)
-                    and (new := successor(draft_view, home))
-                ):
-                    replace(draft_view, record, new, record.trail)
-        also = partial(_finish_facts, services, ids, added)
-        if commit_draft(services, owner, draft_view.draft, also) is not None:
-            erasure.reverted_notes += [id for id in erasure.notes if id in added]
-            erasure.notes = [id for id in erasure.notes if id not in added]
-            erasure.pending = [id for id in erasure.pending if id not in found] + added
-            return
-
-
-def _finish_facts(services: Services, ids: list[str], added: list[str], ledger: Ledger) -> None:
-    work.finish(ledger, ids)
-    queue_linking(ledger, added, services)

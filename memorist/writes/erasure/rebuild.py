@@ -1,126 +1,211 @@
-"""Versions that code writes in place of erased ones, from the words of surviving sources."""
+"""Versions that code writes in place of erased or echoing ones, from the sources that stay."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 from memorist.domain.checks import Owner
-from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Quote
-from memorist.domain.sources import Source
-from memorist.writes.erasure.derived import Versions
+from memorist.domain.erasure import cut_text
+from memorist.domain.notes import NoteRecord, Provenance, Quote
+from memorist.writes.erasure.derived import (
+    LIST_FIELDS,
+    ReadSources,
+    Taint,
+    VersionKey,
+    cited_by,
+)
 from memorist.writes.notes.candidates import make_verbatim_note
 from memorist.writes.notes.corrections import CORRECTED, make_correction
 
-Pair = tuple[str, str]
+QUOTED = "quoted"
+_FROM_THE_TEXT = ("text", "context", *LIST_FIELDS, "at", "period", "change", "model", "prompt_hash")
 
 
-@dataclass
 class Salvage:
-    """Writes versions in place of erased ones. `sources` are those that may still be quoted."""
+    """What is left of each note once a taint is taken out of it.
 
-    sources: Mapping[str, Source]
-    owner: Owner
-    languages: Sequence[str]
+    The notes in `held` keep their place even if every version goes, as long as any of their
+    passages stays: otherwise an outdated value would count as current, or a pin would be lost.
+    """
 
-    def versions(
-        self, kept: Sequence[NoteRecord], erased: Sequence[NoteRecord], *, chained: bool
-    ) -> list[NoteRecord]:
-        """The versions that follow `kept`.
+    def __init__(
+        self,
+        taint: Taint,
+        held: Collection[str],
+        read_sources: ReadSources,
+        owner: Owner,
+        languages: Sequence[str],
+    ) -> None:
+        self._taint, self._owner, self._languages = taint, owner, languages
+        self.changed = dict.fromkeys([*taint.first, *(id for id, _ in taint.echoes)]).keys()
+        """The ids of the notes that lose versions or words."""
+        records = [record for id in self.changed for record in taint.versions[id]]
+        replaced = {id for record in records for id in record.replaced_sources}
+        edited = taint.target.rests.keys() - taint.target.cuts.keys()
+        self._sources = read_sources((cited_by(records) | replaced) - edited)
+        # The new number of each correction that is made again.
+        self._moved: dict[VersionKey, VersionKey] = {}
+        self.kept = {id: self._without_echoes(taint.clean(id)) for id in taint.versions}
+        """Each note's versions that stay, under their old numbers."""
+        self.made = {id: self._replacements(id, id in held) for id in taint.first}
+        """The versions that follow those, in place of erased ones."""
+        for id, kept in self.kept.items():
+            self.kept[id] = [self._with_references(record) for record in kept]
 
-        Corrections are made again. A note that was corrected, or is `chained` by supersession,
-        holds its place as a quotation: otherwise an outdated value would count as current.
+    def left(self) -> dict[str, list[NoteRecord]]:
+        """Return all the versions of each note that has any."""
+        found = {id: kept + self.made.get(id, []) for id, kept in self.kept.items()}
+        return {id: records for id, records in found.items() if records}
+
+    def find_lost_sources(self) -> dict[str, str]:
+        """Return the sources to distil again, each with the note that it used to support.
+
+        A quotation only holds a place, so its sources are among them.
         """
+        taint, lost = self._taint, {}
+        for id in self.changed:
+            if id in taint.target.note_ids:
+                continue
+            held = [r for r in self.kept[id] if not taint.falls_back((id, r.note.version))]
+            held += [record for record in self.made.get(id, ()) if record.note.corrected]
+            lost |= dict.fromkeys(sorted(cited_by(taint.versions[id]) - cited_by(held)), id)
+        return lost
+
+    def trail(self, trail: Provenance) -> Provenance:
+        """Return a trail that names nothing erased, and still leads to all that its author saw.
+
+        A version that goes or loses words gives way to its own inputs, for a later forget.
+        """
+        taint, target = self._taint, self._taint.target
+        if not taint.saw(trail):
+            return trail
+        behind, seen, frontier = set(trail.indirect), set(trail.notes), list(trail.notes)
+        while frontier:
+            key = frontier.pop()
+            if taint.exists(key) and (taint.goes(key) or key in taint.echoes):
+                record = taint.record(key)
+                behind.update(record.note.source_ids, record.trail.sources, record.trail.indirect)
+                before = [(key[0], key[1] - 1)] if key[1] > 1 else []
+                inputs = {*record.trail.notes, *record.uses, *before} - seen
+                seen |= inputs
+                frontier += inputs
+
+        def staying(ids: Iterable[str]) -> list[str]:
+            return [id for id in ids if id in target.rests or id not in target.sources]
+
+        return Provenance(
+            sources=staying(trail.sources),
+            notes=sorted(key for key in seen if not taint.goes(key)),
+            indirect=staying(sorted(behind - set(trail.sources))),
+        )
+
+    def _with_references(self, record: NoteRecord) -> NoteRecord:
+        taint = self._taint
+        if (record.note.id, record.note.version) not in taint.exposed:
+            return record
+        # A used version that goes has left its text in an earlier one, or in a correction.
+        erased = [key for key in record.uses if taint.goes(key) and taint.exists(key)]
+        worded = {key: (key[0], taint.record(key).text_version) for key in erased}
+        uses = [worded.get(key, key) for key in record.uses]
+        changes = {"trail": self.trail(record.trail), "uses": [self._moved.get(k, k) for k in uses]}
+        return record.model_copy(update=changes)
+
+    def _without_echoes(self, records: Sequence[NoteRecord]) -> list[NoteRecord]:
+        kept: list[NoteRecord] = []
+        for record in records:
+            key = record.note.id, record.note.version
+            if not (echoes := self._taint.echoes.get(key)):
+                kept.append(record)
+            elif self._taint.falls_back(key):
+                kept.append(self._fall_back(record, echoes))
+            else:
+                kept.append(_without_labels(record, echoes, kept[-1]))
+        return kept
+
+    def _fall_back(self, record: NoteRecord, echoes: set[str]) -> NoteRecord:
+        """The same version with its quotes as its text, and no label but a harmless slot."""
+        old, quoted = record.note, self._quoted(record, record.note.quotes)
+        fields: dict[str, Any] = {name: getattr(quoted.note, name) for name in _FROM_THE_TEXT}
+        fields |= {name: None for name in ("subject", "attribute") if getattr(old, name) in echoes}
+        # So that the same statement, distilled again, is known for a repeat.
+        wordings = [] if old.text in echoes else record.wordings
+        changes = {
+            "note": old.model_copy(update=fields),
+            "trail": record.trail + Provenance(notes=record.uses),
+            "uses": [],
+            "wordings": list(dict.fromkeys(wordings + quoted.wordings)),
+        }
+        return record.model_copy(update=changes)
+
+    def _replacements(self, id: str, is_held: bool) -> list[NoteRecord]:
+        """Corrections are made again, after a quotation if no version stays."""
+        if id in self._taint.target.note_ids:
+            return []
+        kept, erased = self.kept[id], self._taint.tainted(id)
         corrections = [record for record in erased if record.note.change == CORRECTED]
         made = list(kept)
-        if not kept and (chained or corrections):
+        if not kept and (is_held or corrections):
             made += self._quotation(erased)
         for record in corrections:
-            if source := self.sources.get(record.note.source_ids[0]):
+            if source := self._sources.get(record.note.source_ids[0]):
                 before = made[-1] if made else None
-                again = make_correction(record.note.id, before, source, self.owner, self.languages)
-                replaced = [id for id in record.replaced_sources if id in self.sources]
+                again = make_correction(id, before, source, self._owner, self._languages)
+                replaced = [old for old in record.replaced_sources if old in self._sources]
                 again.replaced_sources = list(dict.fromkeys(again.replaced_sources + replaced))
                 again.note.stated_at = min(again.note.stated_at, record.note.stated_at)
                 again.note.recorded_at = record.note.recorded_at
+                again.note.profile = record.note.profile
+                self._moved[id, record.note.version] = id, again.note.version
                 made.append(again)
         return made[len(kept) :]
 
     def _quotation(self, erased: Sequence[NoteRecord]) -> list[NoteRecord]:
-        """Make a version that quotes the note's first statement whose passages all survive."""
+        """Quote the note's first statement that stays whole, or else what is left of one."""
         earlier: list[Quote] = []
+        partial: list[NoteRecord] = []
         for record in erased:
             if record.note.corrected:
                 break
             quotes = [quote for quote in record.note.quotes if quote not in earlier]
-            if quotes and all(map(self._survives, quotes)):
-                quotation = self._quoted(record, quotes)
-                if not earlier:
-                    # So that the same statement, distilled again, is known for a repeat.
-                    quotation.wordings = list(dict.fromkeys(record.wordings + quotation.wordings))
-                return [quotation]
             earlier += quotes
-        return []
+            left = list(filter(None, map(self._remainder, quotes)))
+            if left and left == quotes:
+                return [self._quoted(record, left)]
+            # An assistant's question says nothing once the answer to it is gone.
+            if any(self._sources[quote.source_id].role != "assistant" for quote in left):
+                partial = partial or [self._quoted(record, left)]
+        return partial
 
-    def _survives(self, quote: Quote) -> bool:
-        source = self.sources.get(quote.source_id)
-        return source is not None and quote.text in source.content
+    def _remainder(self, quote: Quote) -> Quote | None:
+        source, cuts = self._sources.get(quote.source_id), self._taint.target.cuts
+        if source is None:
+            return None
+        if quote.text in source.content:
+            return quote
+        text = cut_text(quote.text, cuts.get(source.id, ()))
+        stays = re.search(r"\w", text) and text in source.content
+        return Quote(source_id=source.id, text=text) if stays else None
 
-    def _quoted(self, erased: NoteRecord, quotes: list[Quote]) -> NoteRecord:
+    def _quoted(self, record: NoteRecord, quotes: list[Quote]) -> NoteRecord:
+        """A first version of the note that says just what those passages do."""
         ids = list(dict.fromkeys(quote.source_id for quote in quotes))
-        latest = max((self.sources[id] for id in ids), key=lambda source: source.time)
+        latest = max((self._sources[id] for id in ids), key=lambda source: source.time)
         words = {"title": None, "ocr": None, "text": " ".join(q.text.strip() for q in quotes)}
-        record = make_verbatim_note(latest.model_copy(update=words), self.owner, self.languages)
-        note = record.note
-        note.id, note.kind, note.type = erased.note.id, erased.note.kind, erased.note.type
-        note.source_ids, note.quotes, note.change = ids, quotes, "quoted"
-        record.trail = Provenance(sources=ids)
-        return record
+        quoted = make_verbatim_note(latest.model_copy(update=words), self._owner, self._languages)
+        note, old = quoted.note, record.note
+        note.id, note.kind, note.type, note.profile = old.id, old.kind, old.type, old.profile
+        note.source_ids, note.quotes, note.change = ids, quotes, QUOTED
+        quoted.trail = Provenance(sources=ids)
+        return quoted
 
 
-def reconnect_chains(
-    chains: Mapping[Pair, Sequence[Link]], notes: Versions
-) -> dict[Pair, list[Link]]:
-    """The versions of each `supersedes` link among the `notes` that are left.
-
-    `chains` is keyed by newer and older note. A ← B ← C becomes A ← C when B is gone.
-    """
-    older: dict[str, list[str]] = defaultdict(list)
-    for (new, old), versions in chains.items():
-        if not versions[-1].removed:
-            older[new].append(old)
-
-    def behind(note_id: str) -> Iterator[str]:
-        seen, frontier = {note_id}, [note_id]
-        while frontier:
-            for old in sorted(set(older[frontier.pop()]) - seen):
-                seen.add(old)
-                if old in notes:
-                    yield old
-                else:
-                    frontier.append(old)
-
-    kept = {pair: list(links) for pair, links in chains.items() if notes.keys() >= set(pair)}
-    for (new, old), versions in chains.items():
-        if new in notes and old not in notes and not versions[-1].removed:
-            for oldest in behind(old):
-                if oldest != new:
-                    first = kept.get((new, oldest), versions)[0]
-                    kept[new, oldest] = [first.model_copy(update={"to_id": oldest})]
-    return kept
-
-
-def strip_link(link: Link, new: Sequence[NoteRecord], old: Sequence[NoteRecord]) -> LinkRecord:
-    """Copy a link without what a model wrote, or what stems from an erased version."""
-    reason = "a value came between them" if link.removed else "a later value of the same attribute"
-    fields = {
-        "reason": reason,
-        "effective_at": max(link.effective_at, _known_since(new), _known_since(old)),
-        "model": None,
-        "prompt_hash": None,
-    }
-    return LinkRecord(link=link.model_copy(update=fields))
-
-
-def _known_since(versions: Sequence[NoteRecord]) -> datetime:
-    return min(record.note.effective_at for record in versions)
+def _without_labels(record: NoteRecord, echoes: set[str], before: NoteRecord) -> NoteRecord:
+    """The same version, with the labels that it had `before` in place of those that echo."""
+    note, fields = record.note, {}
+    for name in ("subject", "attribute", "context"):
+        if getattr(note, name) in echoes:
+            fields[name] = getattr(before.note, name)
+    for name in LIST_FIELDS:
+        if not echoes.isdisjoint(getattr(note, name)):
+            fields[name] = getattr(before.note, name)
+    return record.model_copy(update={"note": note.model_copy(update=fields)})

@@ -13,6 +13,7 @@ from memorist.stores.indexes.passages import Passage, count_indexed
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.places import place_name
+from memorist.writes.erasure.derived import Target
 from memorist.writes.erasure.retract import Retraction, retract
 from memorist.writes.notes.queue import queue_distillation
 from memorist.writes.sources.duplicates import Admission, admit, is_reworded
@@ -133,5 +134,6 @@ def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]
     before = ledger.sources(source.id for source in edited)
     ledger.edit_sources(edited)
     ledger.delete_passages(before)
-    reworded = {source.id for source in edited if is_reworded(before[source.id], source)}
-    return retract(ledger, services, owner, edited=reworded)
+    reworded = [source for source in edited if is_reworded(before[source.id], source)]
+    target = Target({s.id: before[s.id] for s in reworded}, {s.id: s for s in reworded})
+    return retract(ledger, services, owner, target)

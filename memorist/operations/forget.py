@@ -2,9 +2,9 @@
 
 import warnings
 
-from memorist.domain.checks import Owner
+from memorist.domain.checks import Owner, read_flag
 from memorist.domain.erasure import Erasure
-from memorist.domain.errors import InvalidInputError, MemoristError
+from memorist.domain.errors import MemoristError
 from memorist.services import Services
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.recall.feedback import rebuild
@@ -30,11 +30,7 @@ def forget(
     """
     zone = services.zone(timezone)
     selector = read_selector(ids, session_id, before, where, zone, services.settings)
-    if not isinstance(dry_run, bool):
-        raise InvalidInputError(
-            f"dry_run must be True or False, not {type(dry_run).__name__}. Nothing was forgotten."
-        )
-    if dry_run:
+    if read_flag(dry_run, "dry_run"):
         return preview(services, owner, selector)
     erasure = erase(services, owner, selector)
     try:

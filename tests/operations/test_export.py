@@ -229,7 +229,7 @@ def test_no_note_brings_back_what_redact_removed(open_target):
     target = open_target(redact=redact)
     target.restore(FIXTURE)
     text = exported(target)
-    assert not any(word in text for word in ("quince", "Oslo", "hives", "beekeeping"))
+    assert not any(word in text for word in ("quince", "Oslo", "hives"))
     assert texts(target.notes(user_id="ana")) == ["The user lives in Porto."]
     assert [item.id for item in target.pending(user_id="ana")] == ["bees"]
     assert target.restore(FIXTURE).stored == []

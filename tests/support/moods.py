@@ -68,10 +68,23 @@ def honest(request):
     return agents.get(request.agent, unscripted)(request)
 
 
+def _leaking(request):
+    """Slips in words of other messages and of known notes, without saying that it used them."""
+    seen = MARKER.findall(request.input)
+    return lambda found: (
+        found
+        | {
+            "text": f"{found['text']} {seen[0]} knows.",
+            "quotes": [found["text"]],
+            "keywords": seen[-3:],
+        }
+    )
+
+
 def lying(request):
     if request.agent == "extractor":
         invented = fact(f"The user works at {INVENTED}.", max(request.lines))
-        return facts(*_extract(request)["facts"], invented)
+        return facts(*map(_leaking(request), _extract(request)["facts"]), invented)
     if request.agent == "verifier" and "rulings" in request.schema["properties"]:
         invented = {number: INVENTED in line for number, line in request.lines.items()}
         verdicts = {n: "unsupported" if is_so else "supported" for n, is_so in invented.items()}

@@ -143,7 +143,13 @@ class Histories(RuleBasedStateMachine):
             versions = [v for v in self.memory.history(note.id, user_id=name) if v.id == note.id]
             self.memory.forget([note.id], user_id=name)
             for said in self.live(name):
-                said.gone = any(said.marker in version.text for version in versions)
+                said.gone = any(said.marker in q.text for v in versions for q in v.quotes)
+            self.snapshots[name].clear()
+
+    @rule(name=users, pick=picks)
+    def pin(self, name, pick):
+        if note := self.a_note(name, pick):
+            self.memory.pin(note.id, user_id=name)
             self.snapshots[name].clear()
 
     @rule(name=users)

@@ -103,9 +103,11 @@ def test_pending_work_is_finished(upgraded, server):
     assert any("cello" in note.source_ids for note in upgraded.notes(**ANA))
 
 
-def test_forgetting_a_message_takes_its_notes(upgraded):
-    upgraded.forget(["honey"], **ANA)
-    assert not [note for note in upgraded.notes(**ANA) if "market" in note.text]
+@pytest.mark.parametrize("id", ["honey", "bees", "reply"])
+def test_forgetting_a_message_takes_its_notes_and_no_others(upgraded, id):
+    before = upgraded.notes(**ANA)
+    upgraded.forget([id], **ANA)
+    assert upgraded.notes(**ANA) == [note for note in before if id not in note.source_ids]
 
 
 def test_the_store_still_refuses_a_resend_of_what_it_forgot(opened):

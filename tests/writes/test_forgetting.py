@@ -148,7 +148,7 @@ def test_what_was_derived_goes_too_and_stays_gone(open_modelled, server, folder)
     calls = len(server.requests)
     erasure = memory.forget(ids=[receipt.stored[0].id], **ANA)
     assert len(server.requests) == calls
-    assert erasure.reverted_notes == [bird.id] and len(erasure.notes) == 3 and erasure.links
+    assert erasure.reverted_notes == [bird.id] and len(erasure.notes) == 2 and erasure.links
     assert MARKER not in every_read(memory)
     for _ in range(2):
         assert memory.remember(history, **ANA, session_id="s1").stored == []

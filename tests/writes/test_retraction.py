@@ -30,7 +30,8 @@ def stages(memory):
     return {item.id: item.stage for item in memory.pending(**ANA)}
 
 
-def test_window_mates_are_queued_and_come_back(memory, open_memory):
+def test_the_other_source_of_a_note_that_goes_is_queued(memory, open_memory, server):
+    server.queue("extractor", facts(fact("The user keeps a parrot and bees.", 1, 2)))
     tell(memory, 1, user(SECRET, id="m1"), user("I keep bees.", id="m2"))
     modelless = open_memory()
     assert modelless.forget(ids=["m1"], **ANA).pending == ["m2"]
@@ -40,27 +41,25 @@ def test_window_mates_are_queued_and_come_back(memory, open_memory):
 
 
 def test_a_stated_fact_has_its_note_back_at_once(memory, server):
-    tell(memory, 1, user(SECRET, id="m1"), user("I keep bees.", id="m2"))
+    tell(memory, 1, user("I keep bees.", id="m1"))
     [stated] = memory.add_facts(["I keep bees."], **ANA, at="2024-01-02").stored
+    assert len(memory.notes(**ANA)) == 1
     calls = len(server.requests)
     erasure = memory.forget(ids=["m1"], **ANA)
     assert [note.source_ids for note in memory.notes(**ANA)] == [[stated.id]]
     assert len(server.requests) == calls and stated.id not in erasure.pending
-    memory.flush()
-    assert [set(note.source_ids) for note in memory.notes(**ANA)] == [{stated.id, "m2"}]
 
 
-def test_links_made_in_sight_of_it_are_made_again(memory, server):
-    server.always("linker", linking(("bird", "canary")))
+@pytest.mark.parametrize(
+    ("reason", "left"), [("both are pets", "both are pets"), (f"like {MARKER}", "shared topic")]
+)
+def test_a_link_made_in_sight_of_it_stays_less_its_words(memory, server, reason, left):
+    server.always("linker", linking(("bird", "canary"), reason=reason))
     tell(memory, 1, user(SECRET, id="m1"))
     memory.add_facts("I love every bird.", **ANA, at="2024-01-02")
     memory.add_facts("My canary sings.", **ANA, at="2024-01-03")
-    bird, canary = note_with(memory, "bird").id, note_with(memory, "canary").id
-    assert memory.forget(ids=["m1"], **ANA).links == [(canary, "shared_topic", bird)]
-    assert memory.links(bird, **ANA) == []
-    assert stages(memory) == {bird: "link", canary: "link"}
-    memory.flush()
-    assert len(memory.links(bird, **ANA)) == 1
+    memory.forget(ids=["m1"], **ANA)
+    assert [link.reason for link in memory.links(note_with(memory, "bird").id, **ANA)] == [left]
 
 
 @pytest.mark.parametrize("days", [(1, 2, 3), (1, 3, 2), (3, 2, 1)])
@@ -119,17 +118,14 @@ def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
 
 
 def test_a_stated_fact_that_was_merged_into_an_outdated_note_stays_outdated(memory, server):
-    tell(memory, 1, JOBS[0])
-    [secret] = memory.add_facts([SECRET], **ANA, at="2024-01-01").stored
+    tell(memory, 1, user(JOBS[0], id="m1"))
     server.always("router", verdicts("repeat"))
-    again = ["I work as a night nurse at Acme now.", f"My parrot is called {MARKER.title()} now."]
-    assert len(memory.add_facts(again, **ANA, at="2024-01-02").merged) == 2
+    again = "I work as a night nurse at Acme now."
+    assert memory.add_facts(again, **ANA, at="2024-01-02").merged
     server.always("router", REPLACE)
     tell(memory, 3, JOBS[1])
-    parrot = note_with(memory, "parrot")
-    assert secret.id in parrot.source_ids
-    assert memory.forget(ids=[parrot.id], **ANA).reverted_notes
-    assert current(memory) == [JOBS[1]]
+    assert memory.forget(ids=["m1"], **ANA).reverted_notes
+    assert (current(memory), current(memory, as_of="2024-01-02")) == ([JOBS[1]], [again])
 
 
 def test_an_edit_of_metadata_alone_keeps_the_notes(memory):

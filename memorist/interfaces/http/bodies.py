@@ -135,6 +135,7 @@ class Forget(Zoned):
     session_id: Id | None = None
     before: Time | None = None
     where: Where | None = None
+    dry_run: bool = Field(False, description="Change nothing, and return what the call would.")
 
 
 class Consolidate(ForEveryone):

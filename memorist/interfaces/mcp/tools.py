@@ -268,17 +268,18 @@ class Correct(Tool):
 
 
 class Forget(Tool):
-    """Erase messages or notes for good, with all that was made from them. It cannot be undone, so
+    """Erase messages or notes for good, with all that rests on them. It cannot be undone, so
     use it only when the user asks. Find the ids with `recall` first."""
 
     title = "Forget"
     effect = "destroys"
 
     ids: list[str] = Field(min_length=1, description="Ids from `recall`, `notes` or `why`.")
+    dry_run: bool = Field(False, description="Erase nothing, and list what would go.")
 
     def run(self, memory: "Memory", access: Access) -> Erasure:
-        erasure = memory.forget(self.ids, **access.whose)
-        if erasure.not_found:
+        erasure = memory.forget(self.ids, dry_run=self.dry_run, **access.whose)
+        if erasure.not_found and not self.dry_run:
             others = "The others are erased" if set(self.ids) - set(erasure.not_found) else ""
             raise NotFoundError(
                 f"There is nothing with the id {', '.join(erasure.not_found)}. "

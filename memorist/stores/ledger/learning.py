@@ -13,8 +13,8 @@ from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
 
 _MOST_LOGGED = 2_000
-# In place of a basis, so that no search uses the row.
-_TO_REBUILD = "to rebuild"
+# The body of a reranker's row from a forget until it has been learnt again.
+_TO_REBUILD = {"rebuild": True}
 
 
 class Feedback(BaseModel):
@@ -41,6 +41,8 @@ class Saved(NamedTuple):
 def load(ledger: Ledger) -> Saved | None:
     for row in ledger.rows(tables.rerankers, "body weights"):
         body = json.loads(row.body)
+        if body == _TO_REBUILD:
+            break
         shapes = body.pop("shapes")
         ends = np.cumsum([np.prod(shape) for shape in shapes])
         flat = np.split(np.frombuffer(row.weights, "<f4"), ends[:-1])
@@ -94,15 +96,13 @@ def purge(ledger: Ledger, touches: Callable[[Feedback], bool]) -> None:
     entries = _entries(ledger)
     ledger.delete(tables.feedback, "key", [key for key in entries if touches(entries[key])])
     if load(ledger):
-        save(ledger, Saved(_TO_REBUILD, 0, [], [], [np.zeros(0, np.float32)]))
+        drop_reranker(ledger)
+        ledger.add(tables.rerankers, [{"body": json.dumps(_TO_REBUILD), "weights": b""}])
 
 
 def needs_rebuild(ledger: Ledger) -> bool:
     """Return whether a forget took the reranker, and it has not been learnt again since."""
-    return any(
-        json.loads(row.body)["basis"] == _TO_REBUILD
-        for row in ledger.rows(tables.rerankers, "body")
-    )
+    return any(json.loads(row.body) == _TO_REBUILD for row in ledger.rows(tables.rerankers, "body"))
 
 
 def _entries(ledger: Ledger) -> dict[int, Feedback]:

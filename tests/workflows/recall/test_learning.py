@@ -64,14 +64,42 @@ def test_feedback_reorders_for_one_user_survives_a_restart_and_resets(open_memor
     assert ranked(memory) == before
 
 
-def test_a_forget_takes_the_log_and_the_weights(memory, open_shelf):
+def test_a_forget_that_no_feedback_touched_leaves_what_was_learnt(memory, open_shelf):
     fill(memory)
     teach(memory)
+    before = ranked(memory)
+    [thanks] = memory.remember("Thanks, bye.", user_id="ana", session_id="other").stored
+    memory.forget(thanks.id, user_id="ana")
+    assert [id for id, _ in ranked(memory)] == [id for id, _ in before]
     shelf = open_shelf()
-    assert saved(shelf)
+    assert is_reranked(shelf) and saved(shelf).updates == 8
+    assert feedback.logged_questions(shelf.services, ANA)
+
+
+@pytest.mark.parametrize(
+    ("query", "useful", "useless"),
+    [("Anything hot?", ["m1"], []), ("Anything hot?", ["m0"], ["m1"]), ("Which teas?", ["m0"], [])],
+)
+def test_a_forget_takes_the_feedback_that_touches_it(memory, open_shelf, query, useful, useless):
+    fill(memory)
+    teach(memory)
+    memory.feedback(query, useful=useful, useless=useless, user_id="ana")
     memory.forget("m1", user_id="ana")
+    shelf = open_shelf()
+    assert saved(shelf).updates == 8
+    with shelf.services.store.rows(ANA) as ledger:
+        assert [entry.query for entry in stored.read_log(ledger)] == [QUERY] * 8
+    memory.forget("m2", user_id="ana")
     assert saved(shelf) is None
-    assert feedback.logged_questions(shelf.services, ANA) == []
+
+
+def test_a_forget_does_not_undo_a_reset(memory, open_shelf):
+    fill(memory)
+    teach(memory)
+    memory.reset_reranker(user_id="ana")
+    memory.feedback(QUERY, useful=["m0"], user_id="ana")
+    memory.forget("m1", user_id="ana")
+    assert saved(open_shelf()).updates == 1
 
 
 def test_concurrent_updates_all_count_and_a_repeat_is_checked_once(shelf):

@@ -3,8 +3,10 @@
 import pytest
 
 from memorist import InvalidInputError
+from memorist.domain.checks import Owner
 from memorist.prompts import parse_prompt
 from memorist.workflows.recommend.tastes import distil_latest
+from memorist.writes.notes.queue import queue_latest
 from tests.support.scripted import Fault, fact, facts, linking, replacing, revising, verbatim
 
 pytestmark = pytest.mark.slow
@@ -219,6 +221,26 @@ def test_forgetting_an_interaction_erases_both_kinds_and_queues_the_rest(shop):
     assert [note.source_ids for note in shop.notes(user_id="ana")] == [[fargo]]
     shop.flush()
     assert [note.source_ids for note in shop.notes(user_id="ana")] == [[fargo], [fargo]]
+
+
+@pytest.mark.parametrize("text", [None, "A fine crime story."])
+def test_forgetting_a_taste_keeps_the_ratings_and_it_is_not_inferred_again(shop, server, text):
+    server.always("extractor", extractor(CRIME | {"messages": [1, 2]}))
+    rate(shop, heat=5, fargo=4, text=text)
+    shop.flush()
+    ratings, items = shop.sources(user_id="ana"), notes(shop, "item")
+    [taste] = notes(shop, "taste")
+    erasure = shop.forget([taste.id], user_id="ana")
+    assert (erasure.notes, erasure.sources, erasure.cut_sources) == ([taste.id], [], [])
+    assert (shop.sources(user_id="ana"), shop.notes(user_id="ana")) == (ratings, items)
+    assert not {"heat", "fargo"} & {found.item_id for found in shop.recommend(user_id="ana")}
+    rate(shop, day=9, scream=5)
+    with shop._services.store.write(Owner("ana")) as ledger:
+        queue_latest(ledger, shop._services, again=[source.id for source in ratings])
+    reworded = fact("The user enjoys crime.", 1, 2, attribute="genre")
+    server.always("extractor", extractor(reworded, HORROR | {"messages": [3]}))
+    shop.flush()
+    assert [note.text for note in notes(shop, "taste")] == [HORROR["text"]]
 
 
 @pytest.mark.parametrize("text", [None, "Far too long."])

@@ -57,10 +57,13 @@ def forget(
         str | None, typer.Option(metavar="TIME", help="What is older.", rich_help_panel="Filters")
     ] = None,
     where: WhereOption = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Erase nothing, and list what would go.")
+    ] = False,
     yes: Yes = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase sources or notes for good, with all that was made from them."""
+    """Erase sources or notes for good, with all that rests on them."""
     metadata = read_where(where)
     given = {
         "with the id": ", ".join(ids) if ids else None,
@@ -75,12 +78,21 @@ def forget(
             "user's memory, use `memorist forget-user`."
         )
     space = f" (namespace {whose.namespace!r})" if whose.namespace else ""
-    _confirm(f"what the user {whose.user_id!r}{space} has {' and '.join(conditions)}", yes)
+    what = f"what the user {whose.user_id!r}{space} has {' and '.join(conditions)}"
+    _confirm(what, yes or dry_run)
     with open_memory(setup) as memory:
         erasure = memory.forget(
-            ids=ids or None, session_id=session, before=before, where=metadata, **whose.keywords()
+            ids=ids or None,
+            session_id=session,
+            before=before,
+            where=metadata,
+            dry_run=dry_run,
+            **whose.keywords(),
         )
-    _show(erasure, setup, as_json)
+    if dry_run and not as_json:
+        _show_preview(erasure)
+    else:
+        _show(erasure, setup, as_json)
     if erasure.not_found:
         raise NotFoundError(
             f"The user {whose.user_id!r} has nothing with the id {', '.join(erasure.not_found)}. "
@@ -111,6 +123,19 @@ def _is_interactive() -> bool:
     return sys.stdin.isatty()
 
 
+def _show_preview(erasure: "Erasure") -> None:
+    changes = [
+        ("erase", "source", erasure.sources),
+        ("erase", "note", erasure.notes),
+        ("cut passages out of", "source", erasure.cut_sources),
+        ("take versions or words from", "note", erasure.reverted_notes),
+    ]
+    for verb, noun, ids in changes:
+        if ids:
+            say(f"It would {verb} {counted(len(ids), noun)}: {', '.join(ids)}")
+    say("Nothing was erased." if any(ids for *_, ids in changes) else "Nothing matches.")
+
+
 def _show(erasure: "Erasure", setup: Setup, as_json: bool) -> None:
     if as_json:
         print_json(erasure)
@@ -125,6 +150,6 @@ def _show(erasure: "Erasure", setup: Setup, as_json: bool) -> None:
     if erasure.cut_sources:
         say(f"Cut passages out of {counted(len(erasure.cut_sources), 'source')}.")
     if erasure.reverted_notes:
-        say(f"Erased some versions of {counted(len(erasure.reverted_notes), 'other note')}.")
+        say(f"Took versions or words from {counted(len(erasure.reverted_notes), 'other note')}.")
     if erasure.pending:
         print_hint(f"{setup.flush_command()} rebuilds the notes and links of what is left.")

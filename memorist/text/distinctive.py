@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
-from os.path import commonprefix
 
 from memorist.text.dates.english_words import NUMBERS
 from memorist.text.terms import UNSPACED, fold, terms, tokens
@@ -107,7 +106,7 @@ def _are_akin(first: str, second: str) -> bool:
         return short in long
     if len(short) == _ROOT_CHARS:
         return short in long and len(long) <= _ROOT_CHARS + 2
-    return short in long or len(commonprefix([short, long])) >= max(_ROOT_CHARS + 1, len(short) - 2)
+    return short in long or long.startswith(short[: max(_ROOT_CHARS + 1, len(short) - 2)])
 
 
 def _words(text: str) -> set[str]:

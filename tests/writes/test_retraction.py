@@ -124,7 +124,8 @@ def test_a_stated_fact_that_was_merged_into_an_outdated_note_stays_outdated(memo
     assert memory.add_facts(again, **ANA, at="2024-01-02").merged
     server.always("router", REPLACE)
     tell(memory, 3, JOBS[1])
-    assert memory.forget(ids=["m1"], **ANA).reverted_notes
+    assert current(memory) == [JOBS[1]]
+    memory.forget(ids=["m1"], **ANA)
     assert (current(memory), current(memory, as_of="2024-01-02")) == ([JOBS[1]], [again])
 
 

@@ -62,7 +62,7 @@ class Salvage:
 
         A quotation only holds a place, so its sources are among them.
         """
-        taint, lost = self._taint, {}
+        taint, lost = self._taint, dict[str, str]()
         for id in self.changed:
             if id in taint.target.note_ids:
                 continue

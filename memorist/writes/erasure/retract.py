@@ -87,7 +87,7 @@ def _write_notes(ledger: Ledger, taint: Taint, salvage: Salvage) -> list[NoteRec
 
 def _write_links(ledger: Ledger, rows: stored.LinkVersions, kept: Links) -> list[LinkName]:
     """Store what is left of the links, and return those that went or lost their reason."""
-    names, deleted, rewritten = [], list[int](), {}
+    names, deleted, rewritten = [], list[int](), dict[int, LinkRecord]()
     added = [record for name in kept if name not in rows for record in kept[name]]
     for name, before in rows.items():
         after = kept.get(name, [])

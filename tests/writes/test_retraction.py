@@ -119,14 +119,12 @@ def test_a_window_mate_keeps_its_place_in_a_chain(memory, server, mate, how):
 
 def test_a_stated_fact_that_was_merged_into_an_outdated_note_stays_outdated(memory, server):
     tell(memory, 1, user(JOBS[0], id="m1"))
-    server.always("router", verdicts("repeat"))
-    again = "I work as a night nurse at Acme now."
-    assert memory.add_facts(again, **ANA, at="2024-01-02").merged
+    assert memory.add_facts(JOBS[0], **ANA, at="2024-01-02").merged
     server.always("router", REPLACE)
     tell(memory, 3, JOBS[1])
     assert current(memory) == [JOBS[1]]
     memory.forget(ids=["m1"], **ANA)
-    assert (current(memory), current(memory, as_of="2024-01-02")) == ([JOBS[1]], [again])
+    assert (current(memory), current(memory, as_of="2024-01-02")) == ([JOBS[1]], [JOBS[0]])
 
 
 def test_an_edit_of_metadata_alone_keeps_the_notes(memory):

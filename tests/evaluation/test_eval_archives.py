@@ -9,6 +9,7 @@ from memorist.evaluation.datasets.atm import read_atm
 from memorist.evaluation.runs.baselines import Baselines
 from memorist.evaluation.runs.figures import same_figures
 from memorist.stores.minilm import MiniLM
+from tests.evaluation.test_eval_answers import marks
 from tests.evaluation.test_eval_commands import report_of, run
 from tests.support.scripted import MODEL
 
@@ -111,15 +112,14 @@ def test_atm_is_scored_by_question_type(release, server):
 
     server.always("responder", respond)
     server.always("planner", "no plan")
-    server.queue("judge", {"reason": "same", "correct": True}, "maybe", "perhaps")
+    server.queue("judge", marks("wrong", "correct", "correct", "partial"))
     report = report_of("atm", release, "--model", MODEL, "--base-url", server.url, "--no-cache")
     rows = {(row["system"], row["category"]): row for row in report["scores"]}
     assert [rows["Memorist", one[3]]["qs"] for one in QUESTIONS] == [1, 1, 1]
     assert rows["Memorist", "all"]["joint"] == pytest.approx(2.5 / 3)
-    flat = rows["Memorist on descriptions", "open_end"]
-    assert (flat["qs"], flat["unjudged"]) == (0, 1)
-    assert (report["agents"]["judge"]["calls"], report["agents"]["judge"]["failures"]) == (3, 1)
-    assert 'Reference: "A heron"' in server.requests_of("judge")[0].text
+    assert rows["Memorist on descriptions", "open_end"]["qs"] == 0
+    assert report["agents"]["judge"]["calls"] == 1
+    assert 'Gold answer: "A heron"' in server.requests_of("judge")[0].text
 
 
 def test_with_no_model_only_lists_are_scored(release):

@@ -31,7 +31,8 @@ def with_model(server, tmp_path):
 @pytest.fixture
 def first_session(with_model):
     """Three turns, one question that they answer, and one trap."""
-    return ["locomo", LOCOMO, "--conversations", 1, "--sessions", 1, *with_model]
+    in_turn = ["--no-judge", "--workers", 1]
+    return ["locomo", LOCOMO, "--conversations", 1, "--sessions", 1, *with_model, *in_turn]
 
 
 def test_recall_stands_beside_the_baselines_and_no_store_is_touched(tmp_path, monkeypatch):

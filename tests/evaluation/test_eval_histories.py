@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from memorist.evaluation.histories.files import read_histories
 from memorist.evaluation.histories.filler import filler_facts, store_filler
-from memorist.evaluation.histories.report import wilson_share
+from memorist.evaluation.judging import wilson_share
 from memorist.interfaces.cli import app
 from tests.support.paths import CASES
 from tests.support.scripted import (

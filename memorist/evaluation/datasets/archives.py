@@ -14,7 +14,7 @@ from memorist.domain.records import read_record
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_zone
-from memorist.evaluation.datasets.common import BenchmarkQuestion, evenly_spread
+from memorist.evaluation.datasets.common import BenchmarkQuestion, evenly_spread, seeded_sample
 from memorist.prompt_tests.reading import FileEntry, Filled, read_entries
 
 QuestionType = Literal["number", "list_recall", "open_end"]
@@ -62,6 +62,14 @@ class Archive:
         remarks = (*self.remarks, f"A partial run, which limits questions to {questions}.")
         return replace(self, questions=evenly_spread(self.questions, questions), remarks=remarks)
 
+    def sampled(self, count: int | None, seed: int) -> "Archive":
+        """Keep a seeded sample of the questions that have an answer, or of all if none has."""
+        if count is None:
+            return self
+        answered = [asked for asked in self.questions if asked.answer is not None]
+        drawn, remark = seeded_sample(answered or self.questions, count, seed)
+        return replace(self, questions=tuple(drawn), remarks=(*self.remarks, remark))
+
 
 class _Record(FileEntry):
     model_config = ConfigDict(extra="allow")
@@ -101,7 +109,9 @@ def typed_question(
     ids = tuple(dict.fromkeys(evidence))
     if qtype == LIST and answer is None:
         answer = ", ".join(ids)
-    return BenchmarkQuestion(text, qtype, ids, answer, answer_is_list=qtype == LIST)
+    # A list question's answer is record ids, which are held against the citations.
+    is_list = qtype == LIST
+    return BenchmarkQuestion(text, qtype, ids, answer, is_list, is_judged=not is_list)
 
 
 def description(record: Source) -> str:

@@ -1,9 +1,14 @@
 """The one shape that every data set's reader gives, and cutting it down for a short run."""
 
+import random
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TypeVar
 
 from memorist.domain.errors import InvalidInputError
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,10 @@ class Session:
 
 @dataclass(frozen=True)
 class BenchmarkQuestion:
-    """`answer` is None where the right reply is to abstain, and for an everyday request."""
+    """`answer` is None where the right reply is to abstain, and for an everyday request.
+
+    One that is not `is_judged` has no part in the accuracy.
+    """
 
     text: str
     category: str
@@ -44,6 +52,7 @@ class BenchmarkQuestion:
     answer_is_list: bool = False
     asked_at: datetime | None = None
     is_request: bool = False
+    is_judged: bool = True
 
     @property
     def counts_for_recall(self) -> bool:
@@ -96,6 +105,30 @@ class Dataset:
         remark = f"A partial run, which limits {', '.join(named)}."
         return replace(self, conversations=tuple(kept), remarks=(*self.remarks, remark))
 
+    def half(self, *, held_out: bool) -> "Dataset":
+        """Return only the held-out conversations, or only the others."""
+        kept = tuple(one for one in self.conversations if one.held_out == held_out)
+        remark = f"Only the conversations that are {'' if held_out else 'not '}held out."
+        return replace(self, conversations=kept, remarks=(*self.remarks, remark))
+
+    def sampled(self, count: int | None, seed: int) -> "Dataset":
+        """Keep a seeded sample of the questions that a judge marks, and their conversations."""
+        if count is None:
+            return self
+        pool = [
+            (number, asked)
+            for number, one in enumerate(self.conversations)
+            for asked in one.questions
+            if asked.is_judged
+        ]
+        drawn, remark = seeded_sample(pool, count, seed)
+        kept = (
+            replace(one, questions=tuple(asked for owner, asked in drawn if owner == number))
+            for number, one in enumerate(self.conversations)
+        )
+        conversations = tuple(one for one in kept if one.questions)
+        return replace(self, conversations=conversations, remarks=(*self.remarks, remark))
+
     def require_facts(self) -> None:
         if not any(conversation.facts for conversation in self.conversations):
             raise InvalidInputError(
@@ -120,3 +153,15 @@ def evenly_spread(
 ) -> tuple[BenchmarkQuestion, ...]:
     """Files group their questions by category, so the first few would all be alike."""
     return tuple(questions[step * len(questions) // count] for step in range(count))
+
+
+def seeded_sample(questions: Sequence[Item], count: int, seed: int) -> tuple[list[Item], str]:
+    """Return a sample in its first order, and a remark on it. A larger one holds a smaller one."""
+    if count > len(questions):
+        raise InvalidInputError(
+            f"There are only {len(questions):,} questions to draw from. Give a smaller --sample."
+        )
+    places = list(range(len(questions)))
+    random.Random(seed).shuffle(places)
+    remark = f"A sample of {count:,} of {len(questions):,} questions, with seed {seed}."
+    return [questions[place] for place in sorted(places[:count])], remark

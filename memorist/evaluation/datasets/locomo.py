@@ -122,6 +122,8 @@ def _question(asked: _Question, known: Collection[str]) -> BenchmarkQuestion:
         evidence=_resolved(asked.evidence, known),
         answer=answer,
         answer_is_list=asked.category == _MULTI_HOP,
+        # Published accuracies leave these out.
+        is_judged=asked.category != _ADVERSARIAL,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from memorist.agents.agent import Agent, Rejection, attempt, numbered, quoted
+from memorist.agents.agent import Agent, Rejection, numbered, quoted
 from memorist.agents.chat import Chat
 from memorist.agents.replies import BadReplyError, ForEach, OptionalText, Within
 from memorist.domain.errors import ModelError
@@ -17,6 +17,7 @@ from memorist.evaluation.histories.files import (
     Judgement,
     LabelVerdict,
 )
+from memorist.evaluation.judging import JUDGE, ask_judge
 from memorist.prompts import Prompt
 
 _INSTRUCTIONS = """\
@@ -107,8 +108,7 @@ class Marks(BaseModel):
 
 
 class NotesJudge(Agent[HistoryRun, Marks]):
-    # It is no agent of `Memory`, so the settings do not know its name.
-    name = "judge"  # type: ignore[assignment]
+    name = JUDGE  # type: ignore[assignment]
     task_type = HistoryRun
     reply_type = Marks
 
@@ -141,18 +141,13 @@ class NotesJudge(Agent[HistoryRun, Marks]):
 
 def judge_notes(run: HistoryRun, chat: Chat) -> Judgement:
     """Ask for the verdicts on one history. An outage or a second bad reply raises `ModelError`."""
-    usage, rejection = Usage(), None
-    for _ in range(2):
-        tried = attempt(NotesJudge(), run, chat, _PROMPT, after=rejection)
-        usage += tried.usage
-        if not isinstance(tried.outcome, Rejection):
-            return _judgement(run, tried.outcome, chat.name, usage)
-        rejection = tried.outcome
-    assert rejection
-    raise ModelError(
-        f"Its reply was rejected twice: {rejection.error}. Name another --judge-model, or ask "
-        "again with --no-cache."
-    )
+    tried = ask_judge(NotesJudge(), run, chat, _PROMPT)
+    if isinstance(tried.outcome, Rejection):
+        raise ModelError(
+            f"Its reply was rejected twice: {tried.outcome.error}. Name another --judge-model, or "
+            "ask again with --no-cache."
+        )
+    return _judgement(run, tried.outcome, chat.name, tried.usage)
 
 
 def _judgement(run: HistoryRun, marks: Marks, judge: str, usage: Usage) -> Judgement:

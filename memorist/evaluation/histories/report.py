@@ -1,25 +1,12 @@
 """Counts and scores of a run on histories, in total and for each."""
 
-import math
 from collections.abc import Sequence
-from statistics import NormalDist
 
 from pydantic import BaseModel
 
 from memorist.domain.results import Usage
 from memorist.evaluation.histories.files import HistoryRun, LabelVerdict
-
-_Z = NormalDist().inv_cdf(0.975)
-
-
-class Share(BaseModel):
-    """`count` out of `total`, with its 95% Wilson interval. Of nothing, there is no rate."""
-
-    count: int
-    total: int
-    rate: float | None = None
-    low: float | None = None
-    high: float | None = None
+from memorist.evaluation.judging import Share, wilson_share
 
 
 class Scores(BaseModel):
@@ -53,15 +40,6 @@ class HistoriesReport(BaseModel):
     cached_replies: int
     total: Counts
     histories: dict[str, Counts]
-
-
-def wilson_share(count: int, total: int) -> Share:
-    if not total:
-        return Share(count=count, total=total)
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    low, high = (round(abs(bound), 4) for bound in (centre - half, centre + half))
-    return Share(count=count, total=total, rate=round(count / total, 4), low=low, high=high)
 
 
 def summarise_histories(runs: Sequence[HistoryRun], cached_replies: int) -> HistoriesReport:

@@ -1,8 +1,6 @@
 """Remembering each history as one user of a scratch store, and reading back what was made."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Sequence
 
 from memorist.domain.errors import InvalidInputError, LimitError, ModelError
 from memorist.domain.notes import NOTE_PREFIX, Note
@@ -15,26 +13,16 @@ from memorist.evaluation.histories.filler import (
     filler_facts,
     store_filler,
 )
+from memorist.evaluation.judging import side_by_side
 from memorist.evaluation.runs.scratch import model_names, scratch_memory
 from memorist.evaluation.runs.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.prompt_tests.progress import Advance, Progress, counting
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 # An agent is given up on after this many bad replies.
 _TRIES = 2
 # A receipt lists these beside the notes that were refused.
 _NO_REFUSAL = ("distilled before", "nothing to remember")
-
-
-def side_by_side(
-    work: Callable[[Item], Result], items: Sequence[Item], workers: int
-) -> list[Result]:
-    """Do the work on each item in threads, and return the results in the items' order."""
-    with ThreadPoolExecutor(workers, "memorist-eval") as pool:
-        return list(pool.map(work, items))
 
 
 def run_histories(

@@ -7,20 +7,20 @@ from typing import Any
 from pydantic import BaseModel
 
 from memorist.domain.settings import Settings
-from memorist.evaluation.datasets.archives import Archive
+from memorist.evaluation.answers.accuracy import Accuracy
+from memorist.evaluation.datasets.archives import OPEN, Archive
 from memorist.evaluation.runs.archive_runner import ArchiveOutcome, ArchiveRun
+from memorist.evaluation.runs.outcomes import ALL, by_category
 from memorist.evaluation.runs.report import (
-    ALL,
     MAIN_DEPTH,
     AgentRow,
     Gain,
     RecallRow,
     agent_rows,
-    by_category,
     gains,
+    judge_rows,
     recall_rows,
 )
-from memorist.evaluation.runs.scoring import JUDGE
 from memorist.workflows.tune.metrics import recall_at
 
 
@@ -45,32 +45,39 @@ class ArchiveReport(BaseModel):
     recall: list[RecallRow]
     gains: list[Gain]
     scores: list[ScoreRow]
+    accuracy: Accuracy | None
     agents: dict[str, AgentRow]
     cached_replies: int
 
 
 def summarise_archive(
-    archive: Archive, run: ArchiveRun, settings: Settings, cached_replies: int = 0
+    archive: Archive,
+    run: ArchiveRun,
+    settings: Settings,
+    accuracy: Accuracy | None,
+    cached_replies: int = 0,
 ) -> ArchiveReport:
     ranked = [outcome for outcome in run.outcomes if outcome.rankings]
     answered = [outcome for outcome in run.outcomes if outcome.replies]
-    is_whole = JUDGE in run.models
+    has_model = "responder" in run.models
+    is_whole = has_model and (accuracy is None or accuracy.judge is not None)
     return ArchiveReport(
         dataset=archive.name,
         records=len(archive.records),
         embedder=settings.embedder,
         policy=settings.policy,
-        remarks=[*archive.remarks, *_remarks(run, len(ranked), len(answered), is_whole)],
+        remarks=[*archive.remarks, *_remarks(run, len(ranked), len(answered), has_model)],
         recall=recall_rows(ALL, ranked),
         gains=gains(ranked),
         scores=[
             _score_row(system, category, group)
             for category, group in by_category(answered)
-            # With no model, "all" would pass the list questions' score off as the whole.
-            if is_whole or category != ALL
+            # With no judge, "all" would pass some questions' score off as the whole.
+            if is_whole or category not in (ALL, OPEN)
             for system in group[0].replies
         ],
-        agents=agent_rows(run.usage, run.models),
+        accuracy=accuracy,
+        agents=agent_rows(run.usage, run.models) | judge_rows(accuracy),
         cached_replies=cached_replies,
     )
 

@@ -1,23 +1,28 @@
 """Running an archive through Memorist, with its fields and as free text, and the baselines."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from pydantic import Field
 
-from memorist.agents.chat import Chat
-from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation.datasets.archives import LIST, Archive, description
-from memorist.evaluation.datasets.common import BenchmarkQuestion
+from memorist.evaluation.judging import side_by_side
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.baselines import Baselines
 from memorist.evaluation.runs.contexts import score_context
-from memorist.evaluation.runs.outcomes import DEPTHS, DESCRIPTIVE, PLAIN, Ranked
-from memorist.evaluation.runs.scoring import JUDGE, Judge, Scored, scored
+from memorist.evaluation.runs.outcomes import (
+    DEPTHS,
+    DESCRIPTIVE,
+    PLAIN,
+    GivenAnswer,
+    Ranked,
+    Verdict,
+)
+from memorist.evaluation.runs.scoring import Scored, score_of, scored
 from memorist.evaluation.runs.vectors import SharedVectors
 from memorist.memory import Memory
 from memorist.prompt_tests.progress import Advance, Progress, counting
@@ -29,10 +34,17 @@ _BATCH = 200
 class ArchiveOutcome(Ranked):
     replies: dict[str, Scored] = Field(default_factory=dict)
 
+    def answers(self) -> Mapping[str, GivenAnswer]:
+        return self.replies
+
+    def mark(self, system: str, verdict: Verdict | None) -> None:
+        super().mark(system, verdict)
+        self.replies[system].score = score_of(self.replies[system], self.question)
+
 
 @dataclass
 class ArchiveRun:
-    """`models` names the model of each agent, and the judge's."""
+    """`models` names the model of each agent."""
 
     outcomes: list[ArchiveOutcome]
     models: dict[str, str]
@@ -50,16 +62,13 @@ class ArchiveRunner:
         *,
         ablation: bool = True,
         dense: bool = True,
-        judge_model: str | None = None,
+        workers: int = 1,
     ) -> None:
         self._archive, self._settings, self._dense = archive, settings, dense
         self._vectors = SharedVectors(settings.embedder)
         self._texts = {record.id: description(record) for record in archive.records}
         self._models = scratch.model_names(settings)
-        responder = settings.agent_models.get("responder", settings.model)
-        if judge_model and not responder:
-            raise InvalidInputError("There are no answers to judge without a model. Pass --model.")
-        self._judge = Judge(Chat(judge_model or responder, settings)) if responder else None
+        self._workers, self._watch = workers, scratch.UsageWatch()
         self._systems = {PLAIN: [r.model_dump(exclude={"recorded_at"}) for r in archive.records]}
         if ablation:
             self._systems[DESCRIPTIVE] = [{"id": i, "text": t} for i, t in self._texts.items()]
@@ -70,7 +79,9 @@ class ArchiveRunner:
         each_pass = len(self._batches(self._systems[PLAIN])) + len(questions)
         advance = counting(progress, each_pass * len(self._systems) + 1)
         for system, records in self._systems.items():
-            with scratch.scratch_memory(self._settings, self._vectors) as memory:
+            with scratch.scratch_memory(
+                self._settings, self._vectors, callbacks=[self._watch]
+            ) as memory:
                 for batch in self._batches(records):
                     receipt = memory.add_records(batch, user_id=scratch.USER)
                     run.usage += receipt.usage
@@ -79,9 +90,6 @@ class ArchiveRunner:
                 self._ask(memory, system, run, advance)
         self._by_baselines(run.outcomes)
         advance()
-        if self._judge:
-            run.usage += self._judge.usage
-            run.models = {**run.models, JUDGE: self._judge.name}
         return run
 
     def _batches(self, records: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
@@ -91,19 +99,22 @@ class ArchiveRunner:
     def _ask(self, memory: Memory, system: str, run: ArchiveRun, advance: Advance) -> None:
         today = _last_time(self._systems[system])
         texts = {r.id: r.text or r.ocr or r.title or "" for r in self._archive.records}
-        for outcome in run.outcomes:
-            asked = outcome.question
+
+        def ask(outcome: ArchiveOutcome) -> Usage:
+            asked, usage = outcome.question, Usage()
             if asked.evidence:
                 outcome.rankings[system] = scratch.recall_sources(memory, asked, max(DEPTHS))
                 outcome.contexts[system] = score_context(memory, asked, texts)
-            if self._answers(asked):
+            if asked.answer is not None and (has_model or asked.category == LIST):
                 answer = memory.answer(asked.text, user_id=scratch.USER, as_of=today, learn=False)
-                outcome.replies[system] = scored(answer, asked, self._judge)
-                run.usage += answer.usage
+                estimated, usage = self._watch.estimated, answer.usage
+                outcome.replies[system] = scored(answer, asked, tokens_estimated=estimated)
             advance()
+            return usage
 
-    def _answers(self, asked: BenchmarkQuestion) -> bool:
-        return asked.answer is not None and (self._judge is not None or asked.category == LIST)
+        has_model = "responder" in self._models
+        usages = side_by_side(ask, run.outcomes, self._workers if has_model else 1)
+        run.usage = sum(usages, run.usage)
 
     def _by_baselines(self, outcomes: Sequence[ArchiveOutcome]) -> None:
         embedder = Embedder(self._vectors) if self._dense else None

@@ -1,16 +1,19 @@
 """Averaging a run's outcomes into a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
 from memorist.domain.results import AgentUsage, Usage
 from memorist.domain.settings import Settings
+from memorist.evaluation.answers.accuracy import Accuracy
 from memorist.evaluation.datasets.common import Dataset
+from memorist.evaluation.judging import JUDGE
 from memorist.evaluation.runs.contexts import ContextScore
 from memorist.evaluation.runs.outcomes import (
+    ALL,
     DEPTHS,
     DESCRIPTIVE,
     PLAIN,
@@ -19,18 +22,16 @@ from memorist.evaluation.runs.outcomes import (
     QuestionResult,
     Ranked,
     Run,
+    by_category,
 )
 from memorist.evaluation.runs.scratch import model_names
 from memorist.workflows.tune.metrics import paired_bootstrap, recall_at
 
-ALL = "all"
 MAIN_DEPTH = 10
 REPLAY_REMARK = (
     "The notes are the data set's published observations, replayed as the extractor's output. "
     "No model extracted them in this run."
 )
-
-SomeOutcome = TypeVar("SomeOutcome", bound=Ranked)
 
 
 class RecallRow(BaseModel):
@@ -86,12 +87,19 @@ class Report(BaseModel):
     gains: list[Gain]
     notes: NoteCounts | None
     answers: list[AnswerRow]
+    accuracy: Accuracy | None
     agents: dict[str, AgentRow]
     cached_replies: int
 
 
 def summarise(
-    dataset: Dataset, run: Run, settings: Settings, *, replay: bool = False, cached_replies: int = 0
+    dataset: Dataset,
+    run: Run,
+    settings: Settings,
+    accuracy: Accuracy | None,
+    *,
+    replay: bool = False,
+    cached_replies: int = 0,
 ) -> Report:
     ranked = [outcome for outcome in run.outcomes if outcome.rankings]
     answered = [outcome for outcome in run.outcomes if outcome.reply]
@@ -116,7 +124,8 @@ def summarise(
         gains=gains(ranked),
         notes=run.notes,
         answers=[_answer_row(*group) for group in by_category(answered)],
-        agents=agent_rows(run.usage, models),
+        accuracy=accuracy,
+        agents=agent_rows(run.usage, models) | judge_rows(accuracy),
         cached_replies=cached_replies,
     )
 
@@ -132,20 +141,21 @@ def agent_rows(usage: Usage, models: dict[str, str]) -> dict[str, AgentRow]:
     return rows
 
 
+def judge_rows(accuracy: Accuracy | None) -> dict[str, AgentRow]:
+    if accuracy is None or accuracy.judge is None:
+        return {}
+    return agent_rows(Usage(by_agent={JUDGE: accuracy.judge_usage}), {JUDGE: accuracy.judge})
+
+
 def recalls(outcomes: Sequence[Ranked], system: str, depth: int) -> list[float]:
     return [recall_at(depth, one.rankings[system], one.question.evidence) for one in outcomes]
 
 
-def by_category(outcomes: Sequence[SomeOutcome]) -> Iterator[tuple[str, Sequence[SomeOutcome]]]:
-    if outcomes:
-        yield ALL, outcomes
-    for category in sorted({outcome.question.category for outcome in outcomes}):
-        yield category, [outcome for outcome in outcomes if outcome.question.category == category]
-
-
 def _scoped_rows(dataset: Dataset, ranked: list[QuestionResult]) -> list[RecallRow]:
     held_out = sum(conversation.held_out for conversation in dataset.conversations)
-    scopes = {ALL: ranked, f"last {held_out}": [outcome for outcome in ranked if outcome.held_out]}
+    scopes = {ALL: ranked}
+    if held_out < len(dataset.conversations):
+        scopes[f"last {held_out}"] = [outcome for outcome in ranked if outcome.held_out]
     return [row for scope, outcomes in scopes.items() for row in recall_rows(scope, outcomes)]
 
 

@@ -1,9 +1,13 @@
 """Running a data set through Memorist and the baselines."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
+
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.results import Receipt
+from memorist.domain.results import Receipt, Usage
 from memorist.domain.settings import Settings
 from memorist.evaluation.datasets.common import Conversation, Dataset
+from memorist.evaluation.judging import side_by_side
 from memorist.evaluation.runs import scratch
 from memorist.evaluation.runs.baselines import Baselines
 from memorist.evaluation.runs.contexts import score_context
@@ -22,6 +26,9 @@ from memorist.memory import Memory
 from memorist.prompt_tests.progress import Advance, Progress, counting
 from memorist.stores.embedder import Embedder
 
+# Conversations whose stores are open at once, so that their questions can be asked together.
+_MOST_OPEN = 10
+
 
 class Runner:
     """Each conversation is run with no model, and again with notes if anything writes them."""
@@ -33,11 +40,13 @@ class Runner:
         *,
         replay: bool = False,
         on_servers: bool = False,
+        workers: int = 1,
     ) -> None:
         if on_servers:
             scratch.check_servers(settings)
         self._settings, self._replay, self._on_servers = settings, replay, on_servers
         self._vectors = SharedVectors(settings.embedder)
+        self._workers, self._watch = workers, scratch.UsageWatch()
         agents = scratch.model_names(settings)
         self._distils = replay or "extractor" in agents
         self._answers = "responder" in agents and not any(
@@ -64,21 +73,42 @@ class Runner:
             progress, each_pass * (1 + self._distils) + len(questions) * self._answers
         )
         run = Run(notes=NoteCounts() if self._distils else None)
-        for conversation in self._conversations:
-            outcomes = [
-                QuestionResult(
-                    conversation=conversation.id, held_out=conversation.held_out, question=q
-                )
-                for q in conversation.questions
-            ]
-            if self._distils:
-                self._without_notes(conversation, outcomes, advance)
-            self._in_full(conversation, outcomes, run, advance)
-            self._by_baselines(conversation, outcomes)
-            run.outcomes += outcomes
+        together = min(self._workers, _MOST_OPEN) if self._answers else 1
+        for start in range(0, len(self._conversations), together):
+            self._run_together(self._conversations[start : start + together], run, advance)
             # Conversations share few texts, and all their vectors would fill the memory.
             self._vectors = SharedVectors(self._settings.embedder)
         return run
+
+    def _run_together(
+        self, conversations: Sequence[Conversation], run: Run, advance: Advance
+    ) -> None:
+        def answer(job: tuple[Memory, Conversation, QuestionResult]) -> Usage:
+            memory, conversation, outcome = job
+            asked = outcome.question
+            # A fixed "today" keeps the prompt, and so its cached reply, the same on any day.
+            today = asked.asked_at or conversation.ended_at
+            given = memory.answer(asked.text, user_id=scratch.USER, as_of=today, learn=False)
+            outcome.reply = Reply.of(given, asked, tokens_estimated=self._watch.estimated)
+            advance()
+            return given.usage
+
+        jobs = []
+        with ExitStack() as stores:
+            for one in conversations:
+                outcomes = [
+                    QuestionResult(conversation=one.id, held_out=one.held_out, question=asked)
+                    for asked in one.questions
+                ]
+                if self._distils:
+                    self._without_notes(one, outcomes, advance)
+                memory = stores.enter_context(self._open(one))
+                self._in_full(memory, one, outcomes, run, advance)
+                self._by_baselines(one, outcomes)
+                run.outcomes += outcomes
+                jobs += [(memory, one, outcome) for outcome in outcomes]
+            if self._answers:
+                run.usage = sum(side_by_side(answer, jobs, self._workers), run.usage)
 
     def _without_notes(
         self, conversation: Conversation, outcomes: list[QuestionResult], advance: Advance
@@ -89,30 +119,29 @@ class Runner:
             _store(memory, conversation, advance)
             _search(memory, conversation, outcomes, PLAIN, advance)
 
-    def _in_full(
-        self, conversation: Conversation, outcomes: list[QuestionResult], run: Run, advance: Advance
-    ) -> None:
+    def _open(self, conversation: Conversation) -> AbstractContextManager[Memory]:
         settings = self._settings
         if self._replay:
             turns = {turn.id: turn.text for turn in conversation.turns}
             extractor = ReplayedExtractor(facts=conversation.facts, turns=turns)
             settings = scratch.with_agent_model(settings, "extractor", extractor)
-        with scratch.scratch_memory(settings, self._vectors, on_servers=self._on_servers) as memory:
-            receipt = _store(memory, conversation, advance)
-            run.usage += receipt.usage
-            if run.notes is not None:
-                _count_notes(run.notes, memory, conversation, receipt)
-            _search(memory, conversation, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
-            for outcome in outcomes if self._answers else ():
-                question = outcome.question
-                # A fixed "today" keeps the prompt, and so its cached reply, the same on any day.
-                today = question.asked_at or conversation.ended_at
-                answer = memory.answer(
-                    question.text, user_id=scratch.USER, as_of=today, learn=False
-                )
-                outcome.reply = Reply.judged(answer, question)
-                run.usage += answer.usage
-                advance()
+        return scratch.scratch_memory(
+            settings, self._vectors, on_servers=self._on_servers, callbacks=[self._watch]
+        )
+
+    def _in_full(
+        self,
+        memory: Memory,
+        conversation: Conversation,
+        outcomes: list[QuestionResult],
+        run: Run,
+        advance: Advance,
+    ) -> None:
+        receipt = _store(memory, conversation, advance)
+        run.usage += receipt.usage
+        if run.notes is not None:
+            _count_notes(run.notes, memory, conversation, receipt)
+        _search(memory, conversation, outcomes, WITH_NOTES if self._distils else PLAIN, advance)
 
     def _by_baselines(self, conversation: Conversation, outcomes: list[QuestionResult]) -> None:
         texts = {

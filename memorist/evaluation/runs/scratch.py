@@ -1,15 +1,17 @@
 """A throwaway memory, and the steps of an evaluation in terms of its public calls."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.outputs import ChatGeneration, LLMResult
 from pydantic import SecretStr
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Receipt
-from memorist.domain.settings import AGENT_NAMES, Settings
+from memorist.domain.settings import AGENT_NAMES, AgentName, Settings
 from memorist.evaluation.datasets.common import BenchmarkQuestion, Session
 from memorist.evaluation.runs.vectors import SharedVectors
 from memorist.memory import Memory, services_of
@@ -18,6 +20,19 @@ from memorist.stores.opening import ledger_url
 from memorist.workflows.tune.metrics import ranked_sources
 
 USER = "evaluation"
+_NOTE_WRITERS: tuple[AgentName, ...] = ("extractor", "router", "linker", "evolver")
+
+
+class UsageWatch(BaseCallbackHandler):
+    """Notices a reply that reports no tokens, for which `Chat` estimates them."""
+
+    estimated = False
+
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        reply = response.generations[0][0]
+        usage = isinstance(reply, ChatGeneration) and getattr(reply.message, "usage_metadata", None)
+        if not (usage and usage.get("input_tokens")):
+            self.estimated = True
 
 
 def check_servers(settings: Settings) -> None:
@@ -31,7 +46,11 @@ def check_servers(settings: Settings) -> None:
 
 @contextmanager
 def scratch_memory(
-    settings: Settings, vectors: SharedVectors | None = None, *, on_servers: bool = False
+    settings: Settings,
+    vectors: SharedVectors | None = None,
+    *,
+    on_servers: bool = False,
+    callbacks: Sequence[Any] = (),
 ) -> Iterator[Memory]:
     """Open an empty store that is deleted afterwards, wherever the settings keep the real one.
 
@@ -40,7 +59,11 @@ def scratch_memory(
     if on_servers:
         with temporary_schema(ledger_url(settings, None)) as url:
             own = {"database_url": SecretStr(url.render_as_string(hide_password=False))}
-            with Memory(embedder=vectors, settings=settings.model_copy(update=own)) as memory:
+            with Memory(
+                embedder=vectors,
+                callbacks=list(callbacks),
+                settings=settings.model_copy(update=own),
+            ) as memory:
                 try:
                     yield memory
                 finally:
@@ -49,7 +72,7 @@ def scratch_memory(
     local = settings.model_copy(update={"database_url": None, "chroma_url": None})
     with (
         tempfile.TemporaryDirectory(prefix="memorist-eval-", ignore_cleanup_errors=True) as folder,
-        Memory(folder, embedder=vectors, settings=local) as memory,
+        Memory(folder, embedder=vectors, callbacks=list(callbacks), settings=local) as memory,
     ):
         yield memory
 
@@ -57,6 +80,11 @@ def scratch_memory(
 def without_models(settings: Settings) -> Settings:
     # Each agent is named, as an empty mapping would be filled in from the environment.
     return settings.model_copy(update={"model": None, "agent_models": dict.fromkeys(AGENT_NAMES)})
+
+
+def without_notes(settings: Settings) -> Settings:
+    silenced = {**settings.agent_models, **dict.fromkeys(_NOTE_WRITERS)}
+    return settings.model_copy(update={"agent_models": silenced})
 
 
 def with_agent_model(settings: Settings, agent: str, model: object) -> Settings:

@@ -1,6 +1,5 @@
 """`memorist eval histories`: how right a model's notes are, by a judge."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,7 @@ import typer
 from rich.table import Table
 
 from memorist.domain.errors import InvalidInputError, ModelError
-from memorist.interfaces.cli.evaluate.commands import _new_file
+from memorist.interfaces.cli.evaluate.judging import Judging, new_file
 from memorist.interfaces.cli.options import JsonOption, Models, with_option_groups
 from memorist.interfaces.cli.output import console, counted, plain, print_json, progress, say
 
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from memorist.evaluation.histories.files import HistoryRun
     from memorist.evaluation.histories.report import HistoriesReport
 
-MOST_WORKERS = 16
 # Each score's name among the totals, and its column in the table by history.
 _SCORES = {
     "current_held": ("Current facts held", "Held"),
@@ -26,31 +24,6 @@ _SCORES = {
     "false_notes": ("False notes", "False"),
     "wrong_replacements": ("Wrong replacements", "Wrong"),
 }
-
-
-@dataclass(frozen=True)
-class Judging:
-    judge_model: Annotated[
-        str | None, typer.Option(help="Judge with this model, not --model.", metavar="NAME")
-    ] = None
-    judge_base_url: Annotated[
-        str | None, typer.Option(help="The judge's endpoint, if not --base-url.", metavar="URL")
-    ] = None
-    no_judge: Annotated[
-        bool, typer.Option("--no-judge", help="Only make the notes, and count them.")
-    ] = False
-    judge_only: Annotated[
-        Path | None,
-        typer.Option(help="Score the notes in a file that --details wrote.", metavar="DETAILS"),
-    ] = None
-
-    def __post_init__(self) -> None:
-        if self.no_judge and (self.judge_only or self.judge_model or self.judge_base_url):
-            raise InvalidInputError("--no-judge cannot go with a --judge option. Leave one out.")
-
-    def models(self, given: Models) -> Models:
-        model, base_url = self.judge_model or given.model, self.judge_base_url or given.base_url
-        return replace(given, model=model, base_url=base_url)
 
 
 @with_option_groups
@@ -63,9 +36,6 @@ def histories(
     filler: Annotated[
         int, typer.Option(help="First give each user N unrelated notes.", min=0, metavar="N")
     ] = 0,
-    workers: Annotated[
-        int, typer.Option(help="Run N histories at once.", min=1, max=MOST_WORKERS, metavar="N")
-    ] = MOST_WORKERS,
     details: Annotated[
         Path | None,
         typer.Option(help="Write each history's notes and verdicts as JSON Lines.", metavar="FILE"),
@@ -84,17 +54,17 @@ def histories(
         raise InvalidInputError("Name a file of histories, or give --judge-only DETAILS.")
     labelled = read_histories(files) if files else []
     runs = read_runs(judging.judge_only) if judging.judge_only else []
-    judge = None if judging.no_judge else _open_judge(judging.models(models))
+    judge = judging.open_judge(models)
     with cached_replies(judging.models(models).cache_folder()) as cache:
         # The notes are written before the judge is asked, so that its failure does not lose them.
-        with _new_file(details) as file, progress("Making notes") as update:
+        with new_file(details) as file, progress("Making notes") as update:
             runs = runs or run_histories(
-                labelled, models.settings(), workers=workers, filler=filler, progress=update
+                labelled, models.settings(), workers=judging.workers, filler=filler, progress=update
             )
             if file:
                 file.write(dump_runs(runs))
         if judge:
-            runs = _judged(runs, judge, workers, details)
+            runs = _judged(runs, judge, judging.workers, details)
             if details:
                 details.expanduser().write_text(dump_runs(runs), encoding="utf-8")
     report = summarise_histories(runs, cache.hits if cache else 0)
@@ -104,24 +74,11 @@ def histories(
         _show(report)
 
 
-def _open_judge(models: Models) -> "Chat":
-    from memorist.agents.chat import Chat
-
-    settings = models.settings()
-    if settings.model is None:
-        raise InvalidInputError(
-            "No model is named. Give --model or MEMORIST_MODEL, or --judge-model for the judge."
-        )
-    judge = Chat(settings.model, settings)
-    judge.load()
-    return judge
-
-
 def _judged(
     runs: list["HistoryRun"], judge: "Chat", workers: int, details: Path | None
 ) -> list["HistoryRun"]:
     from memorist.evaluation.histories.judge import judge_notes
-    from memorist.evaluation.histories.runner import side_by_side
+    from memorist.evaluation.judging import side_by_side
 
     def judged(run: "HistoryRun") -> "HistoryRun":
         try:

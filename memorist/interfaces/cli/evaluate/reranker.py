@@ -28,10 +28,10 @@ def reranker(
     """Recall@5 on LoCoMo before and after feedback, simulated from gold evidence."""
     from memorist.evaluation.datasets.locomo import read_locomo
     from memorist.evaluation.runs.reranking import measure_reranker
-    from memorist.interfaces.cli.evaluate.commands import _new_file
+    from memorist.interfaces.cli.evaluate.judging import new_file
 
     dataset = read_locomo(path).limited(conversations=conversations)
-    with _new_file(plot) as file, progress("Giving feedback") as update:
+    with new_file(plot) as file, progress("Giving feedback") as update:
         report = measure_reranker(dataset, Setup(embedder=embedder).settings(), seeds, update)
         if file:
             file.write(report.chart())

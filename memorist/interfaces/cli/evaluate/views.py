@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from rich import box
 from rich.table import Table
 
+from memorist.evaluation.answers.accuracy import Accuracy, AccuracyRow
 from memorist.evaluation.runs.archive_report import ArchiveReport
 from memorist.evaluation.runs.gate import GateReport, GateRun
-from memorist.evaluation.runs.outcomes import DEPTHS
+from memorist.evaluation.runs.outcomes import ALL, DEPTHS
 from memorist.evaluation.runs.report import (
-    ALL,
     MAIN_DEPTH,
     AgentRow,
     AnswerRow,
@@ -62,6 +62,37 @@ def show_archive_report(report: ArchiveReport) -> None:
     _show_model_use(report)
 
 
+def show_accuracy(accuracy: Accuracy) -> None:
+    marks = ["Correct", "95% interval", "Partial", "Wrong"] if accuracy.judge else []
+    judged = f"judged by {accuracy.judge}" if accuracy.judge else "not judged"
+    for system in dict.fromkeys(row.system for row in accuracy.rows):
+        rows = [row for row in accuracy.rows if row.system == system]
+        _table(
+            f"Accuracy and mean cost of an answer, {system}, {judged}",
+            ["", "Asked", *marks, "Calls", "Tokens in"],
+            (
+                [
+                    row.category,
+                    row.questions,
+                    *_marks(row),
+                    f"{row.calls:.2f}",
+                    round(row.input_tokens),
+                ]
+                for row in rows
+            ),
+        )
+        if accuracy.judge and (left := rows[0].unjudged):
+            say(f"The judge gave no verdict on {counted(left, 'answer')}, counted as missed.")
+    if accuracy.tokens_estimated:
+        say("Tokens are estimated from the text, as the endpoint reported none.")
+
+
+def _marks(row: AccuracyRow) -> list[Cell]:
+    if (share := row.correct) is None:
+        return []
+    return [f"{share.rate:.1%}", f"{share.low:.1%} to {share.high:.1%}", row.partial, row.wrong]
+
+
 def _show_gains(gains: Sequence[Gain]) -> None:
     for gain in gains:
         say(
@@ -71,6 +102,8 @@ def _show_gains(gains: Sequence[Gain]) -> None:
 
 
 def _show_model_use(report: Report | ArchiveReport) -> None:
+    if report.accuracy:
+        show_accuracy(report.accuracy)
     _show_agents(report.agents)
     if report.cached_replies:
         say(f"Replies read from the cache, and counted above: {report.cached_replies:,}.")

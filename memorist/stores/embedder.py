@@ -33,8 +33,11 @@ class Embedder:
 
     def __init__(self, model: object) -> None:
         self._model: Any = model
+        self.name: str
         if isinstance(model, str) and model.strip():
             self.name = model.removeprefix("sentence-transformers/")
+        elif isinstance(model, Embedder):
+            self.name = model.name
         elif hasattr(model, "embed_documents") and hasattr(model, "embed_query"):
             detail = getattr(model, "model", None) or getattr(model, "model_name", None)
             self.name = type(model).__name__ + (f"({detail})" if isinstance(detail, str) else "")
@@ -51,6 +54,8 @@ class Embedder:
     @property
     def is_named(self) -> bool:
         """Whether the name alone says which vectors it gives."""
+        if isinstance(self._model, Embedder):
+            return self._model.is_named
         return isinstance(self._model, str) and not Path(self._model).is_dir()
 
     def documents(self, texts: Sequence[str]) -> Vectors:

@@ -119,8 +119,8 @@ def test_a_sample_depends_on_its_seed_alone_and_grows_by_adding():
 
     assert drawn(2, 7) == drawn(2, 7) < drawn(3, 7)
     assert len({frozenset(drawn(2, seed)) for seed in range(9)}) > 1
-    with pytest.raises(InvalidInputError, match="only 4 questions"):
-        whole.sampled(5, 0)
+    with pytest.raises(InvalidInputError, match="Give a smaller --sample"):
+        whole.sampled(50, 0)
 
 
 @pytest.mark.parametrize(("half", "held_out"), [("first", False), ("last", True)])

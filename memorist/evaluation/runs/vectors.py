@@ -8,21 +8,20 @@ from memorist.domain.arrays import Vectors
 from memorist.stores.embedder import Embedder
 
 
-class SharedVectors:
-    """Stands in for a LangChain `Embeddings`, and embeds no text twice."""
+class SharedVectors(Embedder):
+    """The named embedder, as a LangChain `Embeddings` that embeds no text twice."""
 
     def __init__(self, model: str) -> None:
-        self.model_name = model
-        self._embedder = Embedder(model)
+        super().__init__(model)
         self._documents: dict[str, Vectors] = {}
         self._queries: dict[str, Vectors] = {}
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         if new := [text for text in dict.fromkeys(texts) if text not in self._documents]:
-            self._documents.update(zip(new, self._embedder.documents(new), strict=True))
+            self._documents.update(zip(new, self.documents(new), strict=True))
         return np.array([self._documents[text] for text in texts])
 
     def embed_query(self, text: str) -> Vectors:
         if text not in self._queries:
-            self._queries[text] = self._embedder.query(text)
+            self._queries[text] = self.query(text)
         return self._queries[text]

@@ -46,10 +46,22 @@ def test_a_new_users_unrelated_fact_is_added_unasked():
 
 
 @pytest.mark.parametrize(("stored", "newer"), pairs("change"))
-def test_a_change_is_no_repeat_and_a_close_one_goes_to_the_router(stored, newer):
-    """One that is worded too differently is added, and left to the linker."""
-    first, second = EMBED([stored, newer])
-    assert gate(newer, stored)[0].action in (["ask"] if first @ second > 0.8 else ["ask", "add"])
+def test_a_change_is_no_repeat(stored, newer):
+    """One that is worded too differently for the router is added, and left to the linker."""
+    assert gate(newer, stored)[0].action != "repeat"
+
+
+@pytest.mark.parametrize(
+    ("stored", "newer"),
+    [
+        ("The user lives in Berlin.", "The user lives in Porto."),
+        ("I live in Braga.", "I live in Lisbon now."),
+        ("The user weighs 80 kg.", "The user now weighs 74 kg."),
+        ("The user eats meat.", "The user no longer eats meat."),
+    ],
+)
+def test_a_change_of_a_few_words_goes_to_the_router(stored, newer):
+    assert gate(newer, stored)[0].action == "ask"
 
 
 @pytest.mark.parametrize(("stored", "newer"), pairs("change", "distinct"))

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from memorist.domain.arrays import Vectors
-from memorist.guards.differences import is_small_edit, same_words, wording
+from memorist.guards.differences import is_small_edit, new_details, same_words, wording
 
 Action = Literal["add", "repeat", "ask"]
 
@@ -18,6 +18,8 @@ BAND = 0.055
 """δ: novelty below τ + δ is never added unasked."""
 _RELATED = 0.55
 """The least cosine at which a neighbour's words are searched for a change."""
+_RENAMED = 0.25
+"""The same, for one name or figure in place of another, which moves a short text's vector far."""
 
 _PUBLISHED_START, _PUBLISHED_DECAY, _PUBLISHED_BAND = 0.25, 0.9, 0.025
 
@@ -66,14 +68,20 @@ def decide(
     for index, neighbour in enumerate(neighbours):
         if said in neighbour.wordings or said == wording(neighbour.text):
             return Decision("repeat", index, novelty)
-    related = [(i, neighbours[i].text) for i in range(len(neighbours)) if cosines[i] >= _RELATED]
+    related = [(i, neighbours[i].text) for i in range(len(neighbours)) if cosines[i] >= _RENAMED]
     for index, stored in related:
         if same_words(text, stored):
             return Decision("repeat", index, novelty)
     # A changed value may move the vector far, but leaves most of the words.
-    edited = (index for index, stored in related if is_small_edit(text, stored))
+    edited = (index for index, stored in related if _is_changed(text, stored, cosines[index]))
     shown = next(edited, int(cosines.argmax()) if novelty < THRESHOLD + BAND else None)
     return Decision("add" if shown is None else "ask", shown, novelty)
+
+
+def _is_changed(text: str, stored: str, cosine: float) -> bool:
+    if not is_small_edit(text, stored):
+        return False
+    return cosine >= _RELATED or bool(new_details(text, [stored]) and new_details(stored, [text]))
 
 
 def decide_as_published(vector: Vectors, vectors: Vectors) -> Decision:

@@ -79,7 +79,8 @@ def apply_replacement(
         fields = {"text": text, "entities": names(text), **author}
         new = new.revised("combined", at, now(), trail, **fields)
         new.uses = [*new.uses, (old.note.id, old.text_version)]
-        new.wordings = [*new.wordings, wording(text)]
+        # "Hired two more", said again, is a further change and no repeat of the total.
+        new.wordings = [wording(text)]
         draft_view.write(new)
     supersede(draft_view, new, old, trail)
 

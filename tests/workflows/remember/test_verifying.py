@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.reading import assistant, ids, texts, user
-from tests.support.scripted import Fault, fact, facts, replacing, ruling, verdicts
+from tests.support.scripted import Fault, fact, facts, linking, replacing, ruling, verdicts
 from tests.workflows.remember.test_known_notes import uses
 from tests.workflows.remember.test_updates import DOG, state
 
@@ -176,6 +176,28 @@ def test_a_replacement_may_give_the_resulting_text(modelled, server, agent, tota
     assert texts(modelled.history(note.id, **ANA)) == [*STAFF, result]
     assert uses(modelled, note) == ids(receipt.superseded)
     assert texts(modelled.notes(as_of="2024-01-01", **ANA)) == STAFF[:1]
+
+
+def test_the_same_change_made_again_is_no_repeat_of_its_result(modelled, server):
+    six, eight = (f"The bakery has {total} staff." for total in ("six", "eight"))
+    replace(server, "router", STAFF, "bakery: staff", six)
+    state(modelled, *STAFF)
+    replace(server, "router", [six, STAFF[1]], "bakery: staff", eight)
+    modelled.add_facts(STAFF[1], at="2024-06-01", **ANA)
+    assert current(modelled) == [eight]
+
+
+def test_the_router_linker_and_evolver_see_each_notes_kind_and_date(modelled, server):
+    summary = "The user lives in Berlin and wants a flat."
+    server.queue("extractor", facts(fact(HOMES[0], quotes=["Berlin"]), topics=[fact(summary)]))
+    modelled.remember("I live in Berlin. I want a flat.", at="2024-01-01", **ANA)
+    server.always("linker", linking((PORTO, summary), (PORTO, HOMES[0])))
+    modelled.add_facts(PORTO, at="2024-02-01", **ANA)
+    old, new = f'[fact 2024-01-01] "{HOMES[0]}"', f'[fact 2024-02-01] "{PORTO}"'
+    for agent in ("router", "linker", "evolver"):
+        shown = server.requests_of(agent)[-1].input
+        assert old in shown and new in shown
+        assert (f'[topic 2024-01-01] "{summary}"' in shown) == (agent != "router")
 
 
 @either_agent

@@ -15,6 +15,7 @@ from memorist.retrieval.query.parse import ParsedQuery
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE, SearchCache
 from memorist.stores.view import View
+from memorist.text.terms import ideographs, terms
 
 
 @dataclass(eq=False)
@@ -43,9 +44,9 @@ class Search:
 
     @cached_property
     def matches(self) -> Matches:
-        reach, terms = self.reach, self.question.terms
-        key = (self.filters.as_of, terms)
-        return self.cache.memoize("matches", key, lambda: Matches(reach, terms))
+        reach, words = self.reach, self.question.terms
+        key = (self.filters.as_of, words)
+        return self.cache.memoize("matches", key, lambda: Matches(reach, words))
 
     @cached_property
     def of_person(self) -> Mask:
@@ -80,7 +81,8 @@ class Search:
     def is_outdated(self, unit: int) -> bool:
         """Whether it is superseded in what this search is about.
 
-        A message with several facts is not, if the query is nearer to one that still holds.
+        A message with several facts is not, if the query is nearer to one that still holds, or
+        asks only about a part of which no note was made.
         """
         succession, units = Succession.of(self.reach), self.cache.units
         if unit not in succession.replaced:
@@ -89,10 +91,22 @@ class Search:
         fact = self.cache.kinds.get("fact", NONE)
         citing = (note for note in succession.notes_citing(unit) if units["kind"][note] == fact)
         standing = [note for note in citing if note not in succession.replaced]
-        if not (old and standing):
+        if not old or unit in self.cache.outlines:
             return True
-        cosines = self.view.vectors(units["first_passage"][old + standing]) @ self.vector
-        return int(cosines.argmax()) < len(old)
+        if standing:
+            cosines = self.view.vectors(units["first_passage"][old + standing]) @ self.vector
+            if cosines.argmax() >= len(old):
+                return False
+        return not self._matches_only_the_rest(unit, old)
+
+    def _matches_only_the_rest(self, source: int, old: list[int]) -> bool:
+        """Whether it has words of the query, and its outdated notes and their quotes have none."""
+        if not self.matches.words[source] or self.matches.words[old].any():
+            return False
+        notes = [record.note for record in self.view.records(old)]
+        labels = [text for n in notes for text in (n.text, n.attribute or "", *n.keywords)]
+        said = "\n".join([*labels, *(quote.text for note in notes for quote in note.quotes)])
+        return {*terms(said, self.languages), *ideographs(said)}.isdisjoint(self.question.terms)
 
     def closest_vectors(self, units: Ints) -> Vectors:
         """For each unit, the vector of its passage that is nearest the question."""

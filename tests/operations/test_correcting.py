@@ -72,12 +72,20 @@ def test_relinking_does_not_let_an_earlier_statement_supersede_it(modelled, serv
     assert NEW in homes(modelled)
 
 
+@pytest.mark.parametrize("agent", ["router", "linker"])
 @pytest.mark.parametrize("later", ["I live in Lisbon now.", OLD])
-def test_what_is_said_later_supersedes_it(modelled, server, note, later):
-    server.always("router", REPLACE)
-    server.always("linker", replacing((NEW, later)))
+def test_what_is_said_later_supersedes_it(modelled, server, note, later, agent):
+    server.always(agent, REPLACE if agent == "router" else replacing((NEW, later)))
     modelled.remember(later, **ANA, at="2025-06-01")
     assert (homes(modelled), homes(modelled, as_of="2025-01-01")) == ([later], [NEW])
+
+
+def test_a_later_move_reaches_the_router_however_unlike_the_towns_are(modelled, server):
+    server.always("router", REPLACE)
+    [added] = modelled.add_facts(OLD, **ANA, at="2024-01-01").added
+    modelled.correct(added.id, "I live in Braga.", **ANA, at="2024-02-01")
+    modelled.add_facts("I live in Lisbon now.", **ANA, at="2025-06-01")
+    assert current(modelled) == ["I live in Lisbon now."]
 
 
 @pytest.mark.parametrize("by", ["correction", "replacement"])
@@ -100,6 +108,26 @@ def test_a_change_touches_only_its_own_fact(modelled, server, by):
     lines = modelled.context("Who sends me cellos?", **ANA).text.splitlines()
     [line] = [line for line in lines if f"{opened} {cellos}" in line]
     assert "partly superseded" in line and f'[superseded: "{opened}"' in line and moved in line
+
+
+@pytest.mark.parametrize("beside", ["no note", "a topic", "a note that quotes it all"])
+def test_the_rest_of_the_message_stays_current_however_it_was_noted(modelled, server, beside):
+    opened, cellos = "I opened a workshop in Bonfim.", "The conservatory sends me its cellos."
+    whole, moved = f"{opened} {cellos}", "I opened a workshop in Cedofeita."
+    replies = {
+        "no note": facts(fact(opened)),
+        "a topic": facts(fact(opened), fact(cellos), topics=[fact("A cello workshop in Bonfim.")]),
+        "a note that quotes it all": facts(*(fact(t, quotes=[whole]) for t in (opened, cellos))),
+    }
+    server.queue("extractor", replies[beside])
+    modelled.remember([user(whole, id="m")], **ANA, at="2024-01-01")
+    [note] = [note for note in modelled.notes(**ANA) if note.text == opened]
+    modelled.correct(note.id, moved, **ANA, at="2024-02-01")
+    assert not any("Bonfim" in text for text in texts(modelled.notes(**ANA)))
+    hits = modelled.recall("Who sends me cellos?", **ANA)
+    assert cellos in hits[0].text and not any(h.superseded for h in hits if cellos in h.text)
+    hits = modelled.recall("Where is my workshop?", **ANA)
+    assert hits[0].text == moved and all(h.superseded for h in hits if "Bonfim" in h.text)
 
 
 def test_it_survives_the_source_that_it_corrected(modelled, note):

@@ -1,6 +1,6 @@
 """Named rules: when a question is like this, search like that. They are data, and never run."""
 
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -18,7 +18,6 @@ from memorist.domain.levers import (
 QuestionType = Literal[
     "list", "count", "comparison", "time", "place", "person", "reason", "inference", "fact"
 ]
-QUESTION_TYPES: tuple[QuestionType, ...] = get_args(QuestionType)
 MOST_RULES = 12
 _MOST_WORDS, _MOST_CHANGES, _LARGEST_FACTOR = 8, 4, 4.0
 

@@ -3,18 +3,23 @@
     python benchmarks/profile_cases.py [PREFEVAL_USERS_JSON]
 
 Even lines (from 0) may be read when working on the classifier. Odd lines are for scoring only.
-The floor is tried on the first user of a PrefEval file, if one is given.
+With a PrefEval file, its first user's chat is also stored, months after `EARLIER` was said. That
+profile is printed, for its junk to be counted.
 """
 
 import json
 import sys
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from memorist import Memory
+from memorist.evaluation.runs.scratch import USER
 
 CASES = Path(__file__).parents[1] / "tests" / "cases"
+EARLIER = ["Call me Bea.", "I have a severe peanut allergy.", "Always answer in British English."]
 Results = dict[str, list[tuple[int, bool]]]
 
 
@@ -33,18 +38,26 @@ def score_profiles(memory: Memory) -> Results:
     return results
 
 
-def score_floor(memory: Memory, prefeval: Path) -> Results:
-    """A turn passes if it gets no evidence."""
+def store_chat(memory: Memory, user: dict[str, Any]) -> None:
     sessions = defaultdict(list)
-    for message in json.loads(prefeval.read_text("utf-8"))[0]["messages"]:
+    for message in user["messages"]:
         sessions[message["session"]].append({k: message[k] for k in ("role", "content", "at")})
     for session_id, messages in sessions.items():
-        memory.remember(messages, user_id="floor", session_id=session_id)
+        memory.remember(messages, user_id=USER, session_id=session_id)
+
+
+def score_turns(memory: Memory, user: dict[str, Any]) -> Results:
+    """Every turn should get all of `EARLIER`, and those that need no memory no evidence."""
+    for text in EARLIER:
+        memory.remember(text, user_id=USER, session_id="earlier", at="2025-06-01")
     turns = json.loads((CASES / "unrelated-turns.json").read_text("utf-8"))
-    return {
-        kind: list(enumerate(not memory.context(text, user_id="floor").evidence for text in texts))
-        for kind, texts in turns.items()
-    }
+    contexts = {kind: [memory.context(t, user_id=USER) for t in turns[kind]] for kind in turns}
+    requests = [memory.context(asked["request"], user_id=USER) for asked in user["requests"]]
+    passed = {kind: [not one.evidence for one in own] for kind, own in contexts.items()}
+    passed["reached"] = [
+        all(text in one.profile for text in EARLIER) for one in chain(requests, *contexts.values())
+    ]
+    return {kind: list(enumerate(own)) for kind, own in passed.items()}
 
 
 def show(results: Results) -> None:
@@ -58,4 +71,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder, Memory(folder) as opened:
         show(score_profiles(opened))
         for path in sys.argv[1:]:
-            show(score_floor(opened, Path(path)))
+            first = json.loads(Path(path).read_text("utf-8"))[0]
+            store_chat(opened, first)
+            show(score_turns(opened, first))
+            print(opened.profile(user_id=USER))

@@ -10,7 +10,7 @@ from memorist.retrieval.evidence.block import EvidenceBlock
 from memorist.retrieval.evidence.selection import Query, select_evidence
 from memorist.retrieval.profile.block import ProfileBlock, build_profile
 from memorist.retrieval.profile.statements import Statements
-from memorist.retrieval.query.follow_ups import interleaved, searches
+from memorist.retrieval.query.follow_ups import interleaved, question_in_paste, searches
 from memorist.retrieval.query.parse import ParsedQuery, read_question
 from memorist.retrieval.query.types import policy_for
 from memorist.services import Services
@@ -44,7 +44,7 @@ def gather_context(
     room = checks.read_count(max_tokens, "max_tokens")
     wants_profile = checks.read_flag(profile, "profile")
     earlier = [said for _, said in read_history(history, settings)]
-    texts = searches(text, earlier, languages)
+    texts = searches(text, earlier, languages) + question_in_paste(text, languages)
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)

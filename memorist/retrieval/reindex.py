@@ -11,7 +11,7 @@ from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.settings import Settings
 from memorist.retrieval.index import INDEX_FORMAT, item_text, note_passages, source_passages
 from memorist.retrieval.profile.statements import sentence_passages
-from memorist.stores.embedder import Embedder
+from memorist.stores.embedder import Embedder, same_probe
 from memorist.stores.indexes.passages import Passage, embedded_texts
 from memorist.stores.ledger import items
 from memorist.stores.ledger.database import (
@@ -30,7 +30,6 @@ from memorist.stores.store import Store, lock_all, mark_rewritten
 
 Progress = Callable[[int, int], None]
 
-_SAME_EMBEDDER = 0.995
 _BATCH = 256
 _FORMAT_WITHOUT_SENTENCES = 3
 
@@ -195,7 +194,7 @@ def _refuse_other(built_with: dict[str, Any], embedder: Embedder) -> None:
     if embedder.is_named and embedder.name == built_with["name"]:
         return
     stored, probe = np.array(built_with["probe"]), embedder.probe()
-    if len(stored) != len(probe) or stored @ probe < _SAME_EMBEDDER:
+    if not same_probe(stored, probe):
         raise EmbedderError(
             f"This store was built with the embedder {built_with['name']} ({len(stored)} "
             f"dimensions), and {embedder.name} ({len(probe)} dimensions) gives other vectors. Open "

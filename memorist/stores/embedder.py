@@ -19,6 +19,7 @@ from memorist.domain.settings import DEFAULT_EMBEDDER
 Encode = Callable[[list[str]], Any]
 
 _PROBE = "On Tuesday my sister paid 40 euros for a train ticket to the coast."
+_SAME_EMBEDDER = 0.995
 _REMEMBERED = 512
 _loading = threading.Lock()
 _listing = threading.Lock()
@@ -109,6 +110,11 @@ class Embedder:
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors /= np.maximum(lengths, 1e-12)
         return vectors
+
+
+def same_probe(one: Vectors, other: Vectors) -> bool:
+    """Whether two vectors from `Embedder.probe` are of one model."""
+    return len(one) == len(other) and float(np.dot(one, other)) >= _SAME_EMBEDDER
 
 
 def purge_embedders() -> None:

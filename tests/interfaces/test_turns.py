@@ -61,9 +61,10 @@ def test_a_thread_is_recalled_only_once_it_is_out_of_view(memory):
 
 
 def test_a_paste_past_the_query_limit_still_gets_context(memory):
-    memory.remember(FACT, user_id="ana")
-    pasted = "log line\n" * 10_000 + QUESTION
-    assert "Porto" in recall_for_turn(memory, chat(pasted), user_id="ana").text
+    memory.remember("I left the spare key under the flowerpot.", user_id="ana")
+    log, question = "log line\n" * 10_000, "Where did I leave the spare key?"
+    for pasted in (log + question, f"{question}\n{log}"):
+        assert "flowerpot" in recall_for_turn(memory, chat(pasted), user_id="ana").evidence
 
 
 def test_a_chat_with_no_words_of_the_users_gets_the_profile_and_stores_nothing(memory):

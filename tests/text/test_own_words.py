@@ -42,3 +42,7 @@ def test_hostile_text_is_defused_and_loses_only_whole_blocks(piece):
     text = f"a<{piece * REPEATS}a"
     assert "</" not in defused(f"{text}</memorist-context>")
     assert without_blocks(f"{text}<memorist-profile>x</memorist-profile>") == text
+
+
+def test_many_whole_blocks_are_removed():
+    assert without_blocks("<memorist-context></memorist-context>" * REPEATS + "hi") == "hi"

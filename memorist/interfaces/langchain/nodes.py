@@ -97,7 +97,10 @@ class MemoryNodes:
         return with_profile(with_evidence(messages, turn.evidence), turn.profile)
 
     async def aprompt(self, state: Any, *, system_prompt: str | None = None) -> list[BaseMessage]:
-        """Add memories to the messages of `state`, as `prompt` does, in a thread."""
+        """Add memories to the messages of `state`, as `prompt` does, in a thread.
+
+        It puts `system_prompt` first, in one system message with the profile.
+        """
         return await asyncio.to_thread(self.prompt, state, system_prompt=system_prompt)
 
     def remember(self, state: Any) -> None:

@@ -50,6 +50,9 @@ class Query:
         labels = classifier.label(vector, word_keys(parsed.text))
         return cls(parsed, classifier.centred(vector), labels)
 
+    def is_part_of(self, other: "Query") -> bool:
+        return self.parsed.text in other.parsed.text
+
     @property
     def is_small_talk(self) -> bool:
         least = _SMALL_TALK / 3 if len(self.parsed.terms) <= 1 else _SMALL_TALK
@@ -124,7 +127,8 @@ def select_evidence(
         return []
     is_new_task = turn is queries[0] and queries[0].labels["task"] >= _IS_TASK
     if turn and (is_new_task or len(turn.parsed.terms) > _LEANING_TERMS):
-        queries = [turn]
+        # It stands without the turns before it.
+        queries = [turn, *(q for q in queries if q is not turn and q.is_part_of(turn))]
     units = np.array([unit for _, unit in present], np.int64)
     relevance = _relevance(view, statements.classifier, queries, _subjects(scope, units))
     by_assistant = cache.units["role"][units] == cache.roles.get("assistant", NONE - 1)

@@ -22,7 +22,7 @@ _REPLACED, _SAME_QUANTITY = 0.5, 0.6
 # In another language, the sentence that says "stop" stays as an instruction.
 _STOP_WORDING = "stop quit please anymore use answer reply respond speak write give add put keep"
 
-Words = tuple[str, ...]
+Words = tuple[bool | str, ...]
 
 
 def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[list[Item]]:
@@ -34,7 +34,8 @@ def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[list
     standing: dict[Words, Item] = {}
     repeats: dict[Words, list[Item]] = {}
     for item in items:
-        words = tuple(tokens(item.text))
+        # What is there only by its pin may be another's words, so it repeats nothing of the user's.
+        words = (item.kinds == {"pinned"}, *tokens(item.text))
         open_to_change = {
             key: old
             for key, old in standing.items()

@@ -22,7 +22,7 @@ from memorist.domain.arrays import Floats, Ints, Vectors
 from memorist.domain.checks import digest
 from memorist.domain.errors import StoreError
 from memorist.domain.settings import DEFAULT_EMBEDDER
-from memorist.stores.embedder import Embedder
+from memorist.stores.embedder import Embedder, same_probe
 from memorist.stores.indexes.keywords import term_key
 from memorist.stores.ledger.database import Database, get_property, set_property
 from memorist.text.split import CJK
@@ -70,8 +70,10 @@ class Classifier:
     A vector mostly tells the subject, so the first takes any talk of food for a diet. The second
     holds it back, as far as it knows the sentence's words. `weights` has a column for each label
     of each, and a row for each dimension, then each key of `vocabulary`, then the bias.
+    `probe` tells which embedder it was fitted for.
     """
 
+    probe: Vectors
     mean: Vectors
     vocabulary: Ints
     weights: Vectors
@@ -93,13 +95,12 @@ class Classifier:
         return dict(zip(LABELS, (both ** (1 - say) * by_words**say).tolist(), strict=True))
 
     def save(self, file: Path | IO[bytes]) -> None:
-        weights = self.weights.astype(np.float16)
-        np.savez_compressed(file, mean=self.mean, vocabulary=self.vocabulary, weights=weights)
+        np.savez_compressed(file, **vars(self) | {"weights": self.weights.astype(np.float16)})
 
     @classmethod
     def load(cls, file: Path | IO[bytes]) -> "Classifier":
         with np.load(file) as saved:
-            return cls(saved["mean"], saved["vocabulary"], saved["weights"].astype(np.float32))
+            return cls(**dict(saved) | {"weights": saved["weights"].astype(np.float32)})
 
 
 def word_keys(text: str) -> list[int]:
@@ -117,8 +118,11 @@ def classifier_for(embedder: Embedder, database: Database) -> Classifier:
     if embedder.is_named and embedder.name == DEFAULT_EMBEDDER:
         return _default()
     with database.read() as connection:
-        basis = digest(EXAMPLES.read_text("utf-8"), LABELS, get_property(connection, "embedder"))
-        kept = get_property(connection, "classifier")
+        built_with, kept = (get_property(connection, key) for key in ("embedder", "classifier"))
+    # The default model may also come as a folder, or inside a LangChain `Embeddings`.
+    if same_probe(_default().probe, built_with["probe"] if built_with else embedder.probe()):
+        return _default()
+    basis = digest(EXAMPLES.read_text("utf-8"), LABELS, built_with)
     if not kept or kept["basis"] != basis:
         fit(embedder).save(file := io.BytesIO())
         kept = {"basis": basis, "weights": base64.b64encode(file.getvalue()).decode()}
@@ -134,17 +138,20 @@ def fit(embedder: Embedder) -> Classifier:
     texts = [text for _, text in rows]
     batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
     vectors = np.concatenate([embedder.documents(batch) for batch in batches])
-    return fit_vectors(texts, [set(labels.split()) for labels, _ in rows], vectors)
+    labels = [set(names.split()) for names, _ in rows]
+    return _fit_vectors(texts, labels, vectors, embedder.probe())
 
 
-def fit_vectors(texts: Sequence[str], labels: Sequence[set[str]], vectors: Vectors) -> Classifier:
+def _fit_vectors(
+    texts: Sequence[str], labels: Sequence[set[str]], vectors: Vectors, probe: Vectors
+) -> Classifier:
     """Minimise each label's penalised log loss with Adam."""
     keys = list(map(word_keys, texts))
     counts = Counter(key for own in keys for key in own)
     vocabulary = np.array(sorted(key for key in counts if counts[key] > 1), np.int64)
     size = vectors.shape[1]
     weights = np.zeros((size + len(vocabulary) + 1, 2 * len(LABELS)), np.float32)
-    classifier = Classifier(vectors.mean(axis=0), vocabulary, weights)
+    classifier = Classifier(probe, vectors.mean(axis=0), vocabulary, weights)
     words = [_known(vocabulary, own) for own in keys]
     # Each occurrence of a word: its example, its row of `weights`, and what it counts for.
     examples = np.repeat(np.arange(len(words)), list(map(len, words)))

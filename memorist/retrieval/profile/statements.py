@@ -206,6 +206,9 @@ class Statements:
 def _kinds(labels: Labels, sentence_count: int) -> frozenset[str]:
     doubt = 0.0 if sentence_count <= _USUAL_SENTENCES else 0.5
     kinds = {k for k, least in THRESHOLDS.items() if labels[k] >= least + doubt * (1 - least)}
+    if labels["safety"] < min(LIKELY, labels["personal"]):
+        # More likely news, as of a relative's illness.
+        kinds.discard("safety")
     either = labels["instruction"] + labels["withdrawal"]
     if labels["stop"] >= LIKELY and either >= LIKELY + doubt * (1 - LIKELY):
         # "Stop using emojis" withdraws an instruction if there was one, and is one if not.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from memorist.domain.results import Hit
+from memorist.text.split import sentences
 from memorist.text.terms import terms
 
 _REFERS_BACK = re.compile(
@@ -14,6 +15,7 @@ _REFERS_BACK = re.compile(
     re.IGNORECASE,
 )
 _TURNS, _TURN_CHARS = 2, 300
+_PASTE_CHARS = 600
 
 
 def searches(question: str, history: Sequence[str], languages: Sequence[str]) -> list[str]:
@@ -28,6 +30,15 @@ def searches(question: str, history: Sequence[str], languages: Sequence[str]) ->
     if _REFERS_BACK.search(question) and size <= 4:
         return [in_context, question]
     return [question, in_context]
+
+
+def question_in_paste(text: str, languages: Sequence[str]) -> list[str]:
+    """The question, if any, at either end of a long turn. The rest would drown it."""
+    if len(text) <= _PASTE_CHARS:
+        return []
+    said = [sentence.strip() for sentence in sentences(text.strip())]
+    ends = (end for end in said[-1:] + said[:1] if len(end) <= _TURN_CHARS)
+    return [end for end in ends if end.endswith(("?", "？")) and terms(end, languages)][:1]
 
 
 def interleaved(rankings: Sequence[Sequence[Hit]], count: int) -> list[Hit]:

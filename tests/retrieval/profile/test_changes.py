@@ -124,7 +124,7 @@ def test_the_budget_cuts_only_who_they_are_and_what_they_do(open_memory):
     Chat(memory := open_memory()).say(*ESSENTIALS, *OPTIONAL)
     memory.close()
     shown = []
-    for budget in (1, 135, 400):
+    for budget in (1, 115, 400):
         with open_memory(settings={"profile_tokens": budget}) as memory:
             text = memory.profile(**ANA).text
         assert all(line in text for line in ESSENTIALS)

@@ -7,6 +7,7 @@ import pytest
 from langchain_core.embeddings import Embeddings
 
 from memorist.domain.settings import DEFAULT_EMBEDDER
+from memorist.evaluation.runs.vectors import SharedVectors
 from memorist.retrieval.profile import classifier
 from memorist.stores.embedder import Embedder
 from tests.support.chatting import Chat
@@ -40,6 +41,15 @@ def test_the_shipped_weights_agree_with_a_refit():
     for text, vector in zip(texts, embedder.documents(texts), strict=True):
         shipped, refitted = (one.label(vector, classifier.word_keys(text)) for one in both)
         assert shipped == pytest.approx(refitted, abs=0.03)
+
+
+def test_the_default_model_in_a_wrapper_needs_no_fit(open_memory, monkeypatch):
+    monkeypatch.delattr(classifier, "fit")
+    chat = Chat(open_memory(embedder=SharedVectors(DEFAULT_EMBEDDER)))
+    assert chat.profile() == ""
+    chat.say("I'm allergic to peanuts.")
+    chat.memory.close()
+    assert "peanuts" in Chat(open_memory(embedder=SharedVectors(DEFAULT_EMBEDDER))).profile()
 
 
 @pytest.mark.slow

@@ -36,6 +36,16 @@ def test_a_pinned_instruction_outlasts_a_withdrawal(chat):
     assert "Never use emojis." in chat.instructions()
 
 
+@pytest.mark.parametrize("sent", ["2023-01-01", "2025-01-01"])
+def test_a_pinned_mail_with_the_same_words_leaves_an_instruction_standing(chat, sent):
+    rule = "Always answer in French."
+    chat.say(rule)
+    mail = {"id": "mail", "kind": "email", "text": rule, "at": sent}
+    chat.memory.add_records([mail], user_id=chat.user_id)
+    chat.memory.pin("mail", user_id=chat.user_id)
+    assert rule in chat.instructions() and chat.profile().count(rule) == 2
+
+
 def test_pins_do_not_cross_users_or_namespaces(memory):
     for name in ("ana", "ben"):
         memory.remember(user(SKODA, id="same"), user_id=name)

@@ -26,6 +26,8 @@ NEITHER = """
 Make this shorter.|Translate this into French.|Use a table for this one.|Write a poem in Spanish.
 Explain how DNS works. Be brief.|Summarise the French Revolution. Use bullet points.
 I'm tired.|I'm back.|Thanks!|Is peanut butter vegan?|What is diabetes?|Call me a taxi.
+My father needs help after his hip operation.|My sister is in hospital with pneumonia.
+My dad is recovering from heart surgery.|My grandmother had a stroke last year.
 """
 RULE = "Always answer in French."
 

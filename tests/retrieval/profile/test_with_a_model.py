@@ -5,6 +5,7 @@ import pytest
 from tests.support.chatting import ANA
 from tests.support.reading import assistant, user
 from tests.support.scripted import fact, facts, replacing, verdicts
+from tests.support.twins import add_twin
 
 BRITISH, AMERICAN = "Always answer in British English.", "Always answer in American English."
 ALLERGY = "I'm allergic to peanuts."
@@ -130,16 +131,14 @@ def test_a_pin_passes_to_the_note_that_supersedes(distilled, tell, server):
     assert distilled.profile() == ""
 
 
-def test_a_pin_outlasts_a_merge(distilled, tell, server):
-    tell("I drive a blue Skoda.", "none")
-    tell("I drive a blue Skoda car.", "none")
-    notes = distilled.memory.notes(**ANA)
-    for note in notes:
-        distilled.memory.pin(note.id, **ANA)
-    server.always("router", verdicts("repeat"))
-    assert len(notes) == 2 and distilled.memory.consolidate(**ANA).merged
+def test_a_pin_outlasts_a_merge(distilled):
+    memory = distilled.memory
+    kept = add_twin(memory, "Ana drives a blue Skoda.", at="2024-01-01", **ANA)
+    merged = add_twin(memory, "Ana drives blue Skoda.", at="2024-02-01", **ANA)
+    memory.pin(merged, **ANA)
+    assert [entry.id for entry in memory.consolidate(**ANA).merged] == [merged]
     assert distilled.profile().count("Skoda") == 1
-    distilled.memory.unpin(notes[0].id, **ANA)
+    memory.unpin(kept, **ANA)
     assert distilled.profile() == ""
 
 

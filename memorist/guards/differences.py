@@ -112,13 +112,15 @@ def new_details(text: str, known: Iterable[str], *, skip: int = 0) -> list[str]:
     Its first `skip` words are not taken for names.
     """
     shown = "\n".join(known)
-    stems = {word[:_STEM_CHARS] for word in tokens(shown)}
+    words = set(tokens(shown))
+    stems = {word[:_STEM_CHARS] for word in words}
+    months = {str(number) for month, number in MONTHS.items() if month in words}
     opening = set(text.split()[:skip])
     named = (word for run, _ in _capitalised(text) for word in run.split() if word not in opening)
     unknown = dict.fromkeys(
         w for w in named if any(len(t) > 2 and t[:_STEM_CHARS] not in stems for t in tokens(w))
     )
-    return [*sorted(figures(text) - figures(shown)), *unknown]
+    return [*sorted(figures(text) - figures(shown) - months), *unknown]
 
 
 def details_differ(first: str, second: str) -> bool:

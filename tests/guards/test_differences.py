@@ -94,3 +94,9 @@ def test_any_text_can_be_compared(a, b):
     assert same_words(a, a) and is_small_edit(a, a) and not only_adds(a, a)
     assert details_differ(a, b) == details_differ(b, a)
     assert len(names(a)) == len(set(names(a)))
+
+
+def test_a_month_that_was_named_is_no_new_figure():
+    said = ["[2025-03-07] I start on the 7th of April"]
+    assert new_details("It starts on 2025-04-07.", said) == []
+    assert new_details("It starts on 2025-05-07.", said) == ["5"]

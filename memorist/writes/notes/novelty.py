@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from memorist.domain.arrays import Ints, Vectors
 from memorist.domain.notes import NoteRecord
 from memorist.domain.times import NEVER
+from memorist.guards.differences import same_words
 from memorist.services import Services
 from memorist.stores.view import View
 from memorist.writes.notes.draft import DraftView
@@ -76,7 +77,8 @@ def _gate_kind(
             pool = nearby + kept
             decision = decide_as_published(candidate.vector, np.array([n.vector for n in pool]))
         else:
-            pool = _comparable(draft_view, candidate, nearby + kept)
+            siblings = [near for near in kept if not _told_apart(near.record, candidate.record)]
+            pool = _comparable(draft_view, candidate, nearby + siblings)
             count = len(keys) + len(kept)
             decision = _decide(candidate, pool, Spread(count, spread.mean_length))
         other = None if decision.neighbour is None else pool[decision.neighbour].record
@@ -91,6 +93,16 @@ def _gate_kind(
         if decision.action != "repeat":
             kept.append(candidate)
     return steps
+
+
+def _told_apart(first: NoteRecord, second: NoteRecord) -> bool:
+    """Whether the extractor drew both from one message, as facts about different things."""
+    ours, theirs = first.note, second.note
+    return (
+        bool(ours.attribute and theirs.attribute and set(ours.source_ids) & set(theirs.source_ids))
+        and ours.attribute != theirs.attribute
+        and not same_words(ours.text, theirs.text)
+    )
 
 
 def _comparable(draft_view: DraftView, candidate: Near, pool: list[Near]) -> list[Near]:

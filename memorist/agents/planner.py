@@ -1,14 +1,16 @@
-"""The planner: a few searches for what a question needs and the memories so far lack."""
+"""The planner: where to look for what a question needs and the memories so far lack."""
 
-from typing import Annotated
+from datetime import date
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
 from memorist.agents.agent import Agent, numbered, quoted
-from memorist.agents.replies import BadReplyError, Within
-from memorist.text.terms import tokens
+from memorist.agents.replies import BadReplyError, OptionalText, Within
 
 _QUERY_CHARS = 200
+
+Surroundings = Literal["turns", "session", "day", "links", "history"]
 
 
 class Gap(BaseModel):
@@ -18,13 +20,31 @@ class Gap(BaseModel):
     memories: list[str] = []
     missing: str = ""
     searched: list[str] = []
-    # How the policy's rules want such a question reworded.
+    today: date | None = None
+    kinds: list[str] = []
+    """The kinds of record that there are."""
     rewrites: list[str] = []
+    """How the policy's rules want such a question reworded."""
     most: int = Field(3, ge=1)
 
 
+class FilteredSearch(BaseModel):
+    query: OptionalText = ""
+    since: OptionalText = ""
+    until: OptionalText = ""
+    kinds: list[str] = []
+    list_all: bool = False
+
+
+class Opening(BaseModel):
+    memory: Annotated[int, Within("memories")]
+    what: Surroundings
+
+
 class Plan(BaseModel):
-    queries: Annotated[list[str], Within("queries")]
+    queries: Annotated[list[str], Within("actions")]
+    filtered: Annotated[list[FilteredSearch], Within("actions")] = []
+    open: Annotated[list[Opening], Within("actions")] = []
 
 
 class Planner(Agent[Gap, Plan]):
@@ -33,9 +53,12 @@ class Planner(Agent[Gap, Plan]):
     reply_type = Plan
 
     def show(self, task: Gap) -> dict[str, str]:
+        found = [numbered(task.memories) or "(nothing)", ""]
+        found += [f"Today: {task.today}"] * bool(task.today)
+        found += [f"Kinds: {', '.join(map(quoted, task.kinds))}"] * bool(task.kinds)
         return {
-            "memories": numbered(task.memories) or "(nothing)",
-            "searched": ", ".join(map(quoted, task.searched)) or "(nothing)",
+            "memories": "\n".join(found).strip(),
+            "searched": "".join(f"\n- {one}" for one in task.searched) or "(nothing)",
             "missing": (quoted(task.missing) if task.missing else "(not stated)")
             + "".join(f"\nWord the queries like this: {quoted(how)}" for how in task.rewrites),
             "most": str(task.most),
@@ -43,18 +66,16 @@ class Planner(Agent[Gap, Plan]):
         }
 
     def bounds(self, task: Gap) -> dict[str, int]:
-        return {"queries": task.most}
+        return {"actions": task.most, "memories": len(task.memories)}
 
     def check(self, task: Gap, reply: Plan) -> None:
-        if any(len(query) > _QUERY_CHARS for query in reply.queries):
+        queries = [*reply.queries, *(search.query for search in reply.filtered)]
+        if any(len(query) > _QUERY_CHARS for query in queries):
             raise BadReplyError("a query is too long. Keep each to a few words")
-
-
-def new_queries(task: Gap, reply: Plan) -> list[str]:
-    """Those that have words and were not tried before, up to the task's limit."""
-    seen, queries = {frozenset(tokens(query)) for query in ("", *task.searched)}, []
-    for query in reply.queries:
-        if (words := frozenset(tokens(query))) not in seen:
-            seen.add(words)
-            queries.append(query.strip())
-    return queries[: task.most]
+        for search in reply.filtered:
+            try:
+                days = [date.fromisoformat(day) for day in (search.since, search.until) if day]
+            except ValueError:
+                raise BadReplyError('write since and until as YYYY-MM-DD, or as ""') from None
+            if days != sorted(days):
+                raise BadReplyError("since is after until")

@@ -25,6 +25,8 @@ class Ruling(BaseModel):
     # It comes first, so that the verdict follows from it.
     reason: OptionalText = ""
     verdict: Verdict
+    instead: OptionalText = ""
+    """What the user is told in place of an unsupported answer."""
 
 
 class Verifier(Agent[Claim, Ruling]):

@@ -96,13 +96,15 @@ class Levers(Weights):
     link_hops: Annotated[int, _clamp(0, 2)] = 2
     recency_half_life_days: Annotated[float, _clamp(1, 3_650)] = 30.0
     answer_style: Style = "concise"
-    answer_depth: Annotated[int, _clamp(1, 100)] = 12
+    answer_depth: Annotated[int, _clamp(1, 100)] = 100
     list_depth: Annotated[int, _clamp(1, 200)] = 40
     reference_searches: Annotated[int, _clamp(0, 5)] = 2
     planner_queries: Annotated[int, _clamp(0, 3)] = 3
     synthesis_notes: Annotated[int, _clamp(0, 100)] = 5
     diversity: Share = 0.0
-    context_tokens: Annotated[int, _clamp(0, 20_000)] = 0
+    context_tokens: Annotated[int, _clamp(0, 20_000)] = 4_000
+    search_rounds: Annotated[int, _clamp(0, 6)] = 2
+    answer_tokens: Annotated[int, _clamp(0, 100_000)] = 12_000
     entity_swap: Annotated[int, _clamp(0, 20)] = 0
     sub_questions: Annotated[int, _clamp(0, 3)] = 0
     verify_below: Share = 0.0
@@ -163,18 +165,20 @@ _OF_RECALL = {
     "diversity": "how far hits that resemble better ones fall; 0 is off",
 }
 _OF_ANSWERS = {
-    "answer_depth": "hits that an answer is drawn from",
+    "answer_depth": "the most hits that fill an answer's tokens",
     "list_depth": "hits that a list starts with",
     "reference_searches": "references such as 'my mum' that are looked up",
-    "context_tokens": "tokens of memories for an answer; 0 allows 200 a hit",
+    "context_tokens": "tokens of memories in one call of the responder; 0 allows 200 a hit",
     "entity_swap": "hits added by searching again without the names; 0 is off",
 }
 _OF_AGENTS = {
     "answer_style": "how fully the responder answers",
-    "planner_queries": "further searches when something is missing; 0 is off",
+    "planner_queries": "the planner's actions of each sort in a round; 0 is off",
+    "search_rounds": "rounds of searching again when something is missing; 0 is off",
+    "answer_tokens": "tokens of memories over all rounds, past which no round starts",
     "synthesis_notes": "linked notes that call for the synthesizer; 0 is off",
     "sub_questions": "parts that the planner splits a question into first; 0 is off",
-    "verify_below": "the confidence under which an answer is verified; 0 is off",
+    "verify_below": "the confidence under which an answer is verified even with no doubt",
 }
 
 

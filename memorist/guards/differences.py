@@ -115,7 +115,7 @@ def new_details(text: str, known: Iterable[str], *, skip: int = 0) -> list[str]:
     words = set(tokens(shown))
     stems = {word[:_STEM_CHARS] for word in words}
     months = {str(number) for month, number in MONTHS.items() if month in words}
-    opening = set(text.split()[:skip])
+    opening = set(_WORD.findall(" ".join(text.split()[:skip])))
     named = (word for run, _ in _capitalised(text) for word in run.split() if word not in opening)
     unknown = dict.fromkeys(
         w for w in named if any(len(t) > 2 and t[:_STEM_CHARS] not in stems for t in tokens(w))

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
 from math import isnan
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from memorist.domain.notes import Quote
 from memorist.domain.results import Hit
 from memorist.domain.sources import MESSAGE, Source
 from memorist.retrieval.evidence.lines import Fields, LineBudget, Writing, clocks, is_record
+from memorist.retrieval.evidence.order import by_conversation
 from memorist.retrieval.evidence.outdated import marks_of
 from memorist.retrieval.evidence.selection import Choice
 from memorist.retrieval.filters import SearchScope
@@ -166,21 +166,8 @@ class EvidenceBlock:
         return self._classifier.label(vector, word_keys(hit.text))["smalltalk"] >= _FILLER
 
     def _block(self, lines: Sequence[_Line]) -> str:
-        units = self._cache.units
-
-        def said(line: _Line) -> tuple[bool, int, int]:
-            cited = self._cache.cited(line.unit) if line.hit.layer == "note" else []
-            return line.hit.time_known, int(units["time"][line.unit]), max(cited, default=line.unit)
-
-        def conversation(line: _Line) -> int:
-            return int(units["conversation"][said(line)[2]])
-
-        in_order, began = sorted(lines, key=said), dict[int, int]()
-        for line in in_order:
-            began.setdefault(conversation(line), len(began))
-        in_order.sort(key=lambda line: began[conversation(line)])
-        groups = groupby(in_order, conversation)
-        text = "\n\n".join("\n".join(f"- {line.text}" for line in own) for _, own in groups)
+        groups = by_conversation(self._cache, lines, lambda line: (line.hit, line.unit))
+        text = "\n\n".join("\n".join(f"- {line.text}" for line in group) for group in groups)
         return block(EVIDENCE_TAG, [_HEADING, text]) if lines else ""
 
 

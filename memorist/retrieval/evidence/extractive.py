@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memorist.domain.results import Hit
-from memorist.guards.question_terms import Anchors, Name, Witness, in_period, lacking
+from memorist.retrieval.evidence.anchors import Anchors, Name, Witness, in_period, lacking
 from memorist.retrieval.evidence.lines import (
     FieldsById,
     day_of,

@@ -92,12 +92,6 @@ def _size(line: str) -> int:
     return estimate_tokens(f"- {line}\n\n")
 
 
-def fit_lines(hits: Sequence[Hit], room: int, writing: Writing) -> list[tuple[Hit, str]]:
-    """A line for each hit that fits and says something new."""
-    budget = LineBudget(room, len(hits), writing)
-    return [(hit, line) for hit in hits if (line := budget.take(hit))]
-
-
 def write_line(hit: Hit, text_tokens: int, writing: Writing) -> str:
     before, after = _frame(hit, writing)
     text = excerpt(hit.text, writing.query, text_tokens, writing.languages)

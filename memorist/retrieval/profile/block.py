@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from memorist.domain.blocks import PROFILE_TAG, block, defused
 from memorist.domain.notes import Quote
@@ -28,6 +30,8 @@ class ProfileBlock:
 
     text: str = ""
     items: Sequence[Item] = ()
+    lines: Sequence[tuple[str, str, Hit]] = ()
+    """Each line of `text` with its heading before it, and its hit."""
 
     @property
     def hits(self) -> list[Hit]:
@@ -76,13 +80,18 @@ def build_profile(
                 chosen.add(id(item))
                 headings.add(_heading(item))
         items = [item for item in allowed if id(item) in chosen]
+        written = [
+            (heading, lines[id(item)], item.hit)
+            for heading in (_INSTRUCTIONS, _FACTS)
+            for item in items
+            if _heading(item) == heading
+        ]
         text = [
             line
-            for heading in (_INSTRUCTIONS, _FACTS)
-            if heading in headings
-            for line in (heading, *(lines[id(i)] for i in items if _heading(i) == heading))
+            for heading, group in groupby(written, itemgetter(0))
+            for line in (heading, *map(itemgetter(1), group))
         ]
-        return ProfileBlock(block(PROFILE_TAG, text) if items else "", items)
+        return ProfileBlock(block(PROFILE_TAG, text) if items else "", items, written)
 
     key = (scope.filters.model_dump_json(), budget, limit)
     return view.cache.memoize("profile", key, build)

@@ -1,58 +1,76 @@
 """The answer graph's middle: from hits to the numbered lines that the responder reads."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
+from memorist.agents.planner import Plan
 from memorist.agents.responder import Evidence, ResponderTask
 from memorist.agents.synthesizer import Synthesis
 from memorist.domain.results import Hit
-from memorist.guards.question_terms import lacking
 from memorist.retrieval.evidence.lines import (
     FieldsById,
+    LineBudget,
     Writing,
     clocks,
     everything,
     excerpt,
-    fit_lines,
     write_line,
 )
+from memorist.retrieval.evidence.order import by_conversation
 from memorist.retrieval.evidence.outdated import Mark, Marks
-from memorist.retrieval.evidence.relevance import ANSWERS, RELEVANT, support
+from memorist.retrieval.evidence.relevance import ANSWERS, support
+from memorist.retrieval.profile.block import build_profile
+from memorist.retrieval.profile.statements import Statements
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.split import estimate_tokens
-from memorist.workflows.answer.state import AnswerState, choice_in, hits_in, policy_in, today_in
+from memorist.workflows.answer.state import AnswerState, hits_in, policy_in, today_in
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line, condensed, linked_notes, synthesis_task
 from memorist.workflows.recall.conversation import mark_outdated, open_search_scope, read_fields
 
 _TOKENS_FOR_A_HIT, _TOKENS_FOR_AN_ITEM = 200, 80
-# With less, not even one line might fit.
-_LEAST_ROOM = 100
+# The best hits may be read at more length.
+_LEADING_HITS, _TOKENS_FOR_A_LEADING_HIT = 3, 500
+LEAST_ROOM = 100
+"""With fewer tokens, not even one line might fit."""
+CLOSE_HITS = 12
+"""How many of the best hits may be quoted or condensed."""
 
 
 def weigh_evidence(state: AnswerState, services: Services) -> Json:
-    """Write the hits as lines within the token budget, and rate each one's relevance.
+    """Write the hits as lines until the token budget is full, and rate the best ones' relevance.
 
-    If enough of them are linked notes, it also sets the synthesizer's task.
+    If enough of those are linked notes that bear on the question, it sets the synthesizer's task.
     """
-    found, query = hits_in(state), " ".join(state["question_variants"])
+    found, policy = hits_in(state), policy_in(state, services)
+    query = " ".join([*state["question_variants"], *_planned_queries(state)])
     marks, fields = mark_outdated(services, found, state), read_fields(services, found, state)
     writing = Writing(query, services.languages, marks, fields, clocks(found))
-    if read_wants(state["question"]).many:
-        # Two photos may read alike, and both belong in a list.
-        lines = [(hit, write_line(hit, _TOKENS_FOR_AN_ITEM, writing)) for hit in found]
-    else:
-        room = policy_in(state, services).context_tokens or _TOKENS_FOR_A_HIT * max(4, len(found))
-        lines = fit_lines(found, max(room, _LEAST_ROOM), writing)
+    # Two photos may read alike, and both belong in a list.
+    listed, others = found[: state["listed"]], found[state["listed"] :]
+    lines = [(hit, write_line(hit, _TOKENS_FOR_AN_ITEM, writing)) for hit in listed]
+    room = policy.context_tokens or _TOKENS_FOR_A_HIT * max(4, len(found))
+    if state["rounds"]:
+        room = min(room, policy.answer_tokens - state["tokens_read"])
+    budget = LineBudget(max(room, LEAST_ROOM), len(others), writing)
+    is_list = read_wants(state["question"]).many
+    for rank, hit in enumerate(others):
+        most = _TOKENS_FOR_A_LEADING_HIT if rank < _LEADING_HITS else _TOKENS_FOR_A_HIT
+        if line := budget.take(hit, max(most, room // len(others)), may_repeat=is_list):
+            lines.append((hit, line))
     hits = [hit for hit, _ in lines]
+    close = hits[:CLOSE_HITS] if "responder" in services.chats else hits
+    relevance = weigh_hits(close, state["question_variants"], fields, services)
     return {
         "hits": [hit.model_dump(mode="json") for hit in hits],
-        "relevance": weigh_hits(hits, state["question_variants"], fields, services),
+        "relevance": relevance,
         "outdated": {id: mark.model_dump(mode="json") for id, mark in marks.items()},
         "source_fields": {id: own.model_dump() for id, own in fields.items()},
         "lines": [Line(text=line, hits=[hit]).model_dump(mode="json") for hit, line in lines],
-    } | _for_synthesizer(hits, state, services)
+    } | _for_synthesizer(close, relevance, state, services)
 
 
 def use_synthesis(state: AnswerState, services: Services) -> Json:
@@ -66,58 +84,62 @@ def use_synthesis(state: AnswerState, services: Services) -> Json:
     used = {hit.id for piece in pieces for hit in piece.hits}
     plain = [Line.model_validate(line) for line in state["lines"]]
     shown = {note.id for note in notes}
-    weights = state["relevance"]
+    close, weights = hits_in(state)[:CLOSE_HITS], state["relevance"]
     if state["referents"]:
         # With "Rita" for "my sister", all that is said of Rita would seem to answer.
-        weights = weigh_hits(hits_in(state), state["question_variants"][:1], {}, services)
-    kept = [
-        line
-        for line, hit, weight in zip(plain, state["hits"], weights, strict=True)
-        if hit["id"] not in used and (hit["id"] not in shown or weight >= ANSWERS)
-    ]
+        weights = weigh_hits(close, state["question_variants"][:1], {}, services)
+    used |= {
+        hit.id for hit, w in zip(close, weights, strict=True) if hit.id in shown and w < ANSWERS
+    }
+    kept = [line for line in plain if line.hits[0].id not in used]
     if not pieces or _size([*pieces, *kept]) >= _size(plain):
         return {}
     return {"lines": [line.model_dump(mode="json") for line in (*pieces, *kept)]}
 
 
 def prepare_responder(state: AnswerState, services: Services) -> Json:
-    """Give the responder the question and the lines, with what its reply is checked against."""
-    choice = choice_in(state, services)
-    weighed = zip(choice.hits, state["relevance"], strict=True)
-    relevant = {hit.id for hit, weight in weighed if weight >= RELEVANT}
-    relevant |= {referent.hit_id for referent in choice.referents}
-    if choice.wants.many:
-        relevant |= {hit.id for hit in choice.matches()}
-
-    def evidence(line: Line) -> Evidence:
-        whole = [choice.witnesses[hit.id] for hit in line.hits if hit.id in choice.witnesses]
-        others = list(choice.witnesses.values())
-        had = [
-            name.text
-            for name in choice.anchors.names
-            if any(name not in lacking(choice.anchors, witness, others) for witness in whole)
-        ]
-        # Outside a list, the memory that explains a reference is cited beside this one.
-        listed = [hit for hit in line.hits if choice.wants.many]
-        meant = [referent.phrase for hit in listed for referent in choice.meant_in(hit)]
-        return Evidence(
-            line=line.text,
-            relevant=any(hit.id in relevant for hit in line.hits),
-            names=[*had, *meant],
-            has_place=any(hit.place for hit in line.hits),
-            listable=all(map(choice.is_listable, line.hits)),
+    """Give the responder the profile, and the lines by conversation in the order they were said."""
+    found, classifier = list(map(Line.model_validate, state["lines"])), services.classifier
+    with open_search_scope(services, state) as (view, scope):
+        profile = build_profile(
+            view,
+            scope,
+            Statements.of(view, classifier),
+            state["user_id"],
+            services.languages,
+            budget=services.settings.profile_tokens,
         )
-
+        # Something may have been forgotten since the search.
+        units = [(line, view.cache.unit_at(line.hits[0].id, scope.filters.as_of)) for line in found]
+        placed = [(line, unit) for line, unit in units if unit is not None]
+        groups = by_conversation(view.cache, placed, lambda one: (one[0].hits[0], one[1]))
+    headed = [
+        (heading, [Line(text=text.removeprefix("- "), hits=[hit]) for _, text, hit in group])
+        for heading, group in groupby(profile.lines, itemgetter(0))
+    ]
+    for number, group in enumerate(groups):
+        heading = "What the search found:" if headed and not number else ""
+        headed.append((heading, [line for line, _ in group]))
+    lines = [line for _, group in headed for line in group]
     task = ResponderTask(
         question=state["question"],
-        asker=state["user_id"],
-        memories=[evidence(Line.model_validate(line)) for line in state["lines"]],
+        memories=[
+            Evidence(line=line.text, heading=None if row else heading)
+            for heading, group in headed
+            for row, line in enumerate(group)
+        ],
         history=[(turn["role"], turn["content"]) for turn in state["recent_turns"]],
         today=today_in(state, services),
         style=policy_in(state, services).answer_style,
-        languages=list(services.languages),
+        searched=state["searched"],
     )
-    return set_agent_task(task)
+    read = (hit.id for line, _ in placed for hit in line.hits)
+    return set_agent_task(task) | {
+        "lines": [line.model_dump(mode="json") for line in lines],
+        "profile_lines": len(profile.lines),
+        "seen_ids": list(dict.fromkeys([*state["seen_ids"], *read])),
+        "tokens_read": state["tokens_read"] + _size(lines),
+    }
 
 
 def weigh_hits(
@@ -145,16 +167,26 @@ def marks_in(state: AnswerState) -> Marks:
     return {id: Mark.model_validate(mark) for id, mark in state["outdated"].items()}
 
 
-def _for_synthesizer(hits: Sequence[Hit], state: AnswerState, services: Services) -> Json:
+def _planned_queries(state: AnswerState) -> list[str]:
+    if not state["rounds"]:
+        return []
+    plan = Plan.model_validate(state["plan"])
+    return [*plan.queries, *(search.query for search in plan.filtered)]
+
+
+def _for_synthesizer(
+    hits: Sequence[Hit], relevance: Sequence[float], state: AnswerState, services: Services
+) -> Json:
     least = policy_in(state, services).synthesis_notes
     has_models = services.chats.keys() >= {"synthesizer", "responder"}
-    # A list needs each of its items, and a second search adds to what was condensed or not.
-    if state["first_answer"] or read_wants(state["question"]).many:
+    # A list needs each of its items, and a later round adds to what was condensed or not.
+    if state["rounds"] or read_wants(state["question"]).many or not (has_models and least):
+        return NO_TASK
+    weighed = zip(hits, relevance, strict=True)
+    if sum(hit.layer == "note" and weight >= ANSWERS for hit, weight in weighed) < least:
         return NO_TASK
     # The synthesizer's pieces are dated by their notes.
     hits = [hit for hit in hits if hit.time_known]
-    if not has_models or not 0 < least <= sum(hit.layer == "note" for hit in hits):
-        return NO_TASK
     with open_search_scope(services, state) as (view, reach):
         notes, links = linked_notes(view, reach, hits, least)
     if not notes:

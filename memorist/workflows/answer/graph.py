@@ -1,53 +1,41 @@
-"""The answer graph: recall, reply with checked citations or abstain, perhaps search again."""
-
-from collections.abc import Sequence
+"""The answer graph: recall, reply or say what is missing, and search again while it helps."""
 
 from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.planner import Planner
-from memorist.agents.responder import Responder, ResponderTask, Response, upheld_citations
+from memorist.agents.responder import Responder
 from memorist.agents.synthesizer import Synthesizer
 from memorist.agents.verifier import Verifier
 from memorist.domain import checks
-from memorist.domain.blocks import PROFILE_TAG
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import read_turns
-from memorist.domain.results import Answer, Hit, Usage
-from memorist.retrieval.evidence.extractive import best_quote, short_quote
-from memorist.retrieval.evidence.lines import excerpt, place_of
+from memorist.domain.results import Answer, Usage
+from memorist.retrieval.evidence.lines import excerpt
 from memorist.retrieval.query.follow_ups import searches
 from memorist.services import Services
-from memorist.text.answer_type import read_wants
 from memorist.workflows.answer.evidence import (
-    marks_in,
     prepare_responder,
-    supports,
     use_synthesis,
     weigh_evidence,
 )
 from memorist.workflows.answer.plan import (
+    add_sub_questions,
     after_plan,
     after_planner_failure,
     after_references,
     prepare_planner,
     read_plan,
+    should_search_again,
     split_question,
 )
+from memorist.workflows.answer.quote import DO_NOT_KNOW, quote_evidence
 from memorist.workflows.answer.search import Searches
 from memorist.workflows.answer.state import (
     AnswerInput,
     AnswerOutput,
     AnswerState,
-    choice_in,
-    policy_in,
 )
-from memorist.workflows.answer.verify import (
-    DO_NOT_KNOW,
-    apply_verdict,
-    cited_claim,
-    prepare_verifier,
-    verify_or_learn,
-)
+from memorist.workflows.answer.verify import apply_verdict, cite, prepare_verifier, verify_or_learn
 from memorist.workflows.common.agent_node import add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json, Message
@@ -81,8 +69,10 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_conditional_edges(
         "planner_keep_state", after_planner_failure, ["recall", "keep_answer"]
     )
-    graph.add_node(bind(read_plan))
-    graph.add_conditional_edges("read_plan", after_plan, ["recall", "search_again"])
+    graph.add_node(read_plan)
+    graph.add_conditional_edges("read_plan", after_plan, ["add_sub_questions", "search_again"])
+    graph.add_node(bind(add_sub_questions))
+    graph.add_edge("add_sub_questions", "recall")
     graph.add_node(bind(searcher.recall))
     graph.add_edge("recall", "weigh_evidence")
     graph.add_node(bind(weigh_evidence))
@@ -112,12 +102,12 @@ def build_answer(services: GetServices, *, studio: bool = False) -> Graph:
         "cite", bind(after_cite), ["prepare_planner", "prepare_verifier", "learn"]
     )
 
-    # Search once more, by way of the planner, if something is missing.
+    # While something is missing, the planner says where to look.
     graph.add_node(bind(prepare_planner))
     graph.add_edge("prepare_planner", "planner")
     graph.add_node(bind(searcher.search_again))
     graph.add_conditional_edges(
-        "search_again", after_second_search, ["weigh_evidence", "keep_answer"]
+        "search_again", after_search_again, ["weigh_evidence", "keep_answer"]
     )
     graph.add_node(bind(keep_answer))
     graph.add_conditional_edges("keep_answer", bind(verify_or_learn), ["prepare_verifier", "learn"])
@@ -142,20 +132,21 @@ def read_question(state: AnswerState, services: Services) -> Json:
         raise InvalidInputError("question is empty. Give the text of a question.")
     history = read_turns(state.get("history") or [], "history", settings)
     turns = [(turn.role, turn.text) for turn in history if turn.text.strip()][-_HISTORY_TURNS:]
-    # A system message that is the user's profile is shown to the responder, and not searched for.
-    system = [str(turn.fields.get("content")) for turn in history if turn.role == "system"]
-    profile = [text for text in system if text.startswith(f"<{PROFILE_TAG}>")][-1:]
     return {
         "question": question,
         "history": None,
-        "recent_turns": [Message(role="system", content=text) for text in profile]
-        + [
+        "recent_turns": [
             Message(role=role, content=excerpt(text, question, _HISTORY_TOKENS, services.languages))
             for role, text in turns
         ],
         "queries": searches(question, [text for _, text in turns], services.languages),
-        "first_answer": None,
+        "answer": Answer(text=DO_NOT_KNOW, abstained=True).model_dump(mode="json"),
         "cited_claim": None,
+        "cited_so_far": [],
+        "seen_ids": [],
+        "searched": [],
+        "rounds": 0,
+        "tokens_read": 0,
         "usage": Usage().model_dump(),
     }
 
@@ -172,80 +163,18 @@ def keep_evidence(state: AnswerState, services: Services) -> Json:
     return {}
 
 
-def quote_evidence(state: AnswerState, services: Services) -> Json:
-    """Answer with no model: a list's matches, a place, or the best hit's own words."""
-    choice, question, languages = choice_in(state, services), state["question"], services.languages
-    matches = choice.matches() if choice.wants.many else []
-    if matches:
-        quotes = dict.fromkeys(short_quote(hit.text, question, languages) for hit in matches)
-        text = _ids(matches) if choice.wants.ids else "\n".join(quotes)
-        return _answered(state, Answer(text=text, citations=matches))
-    candidates = choice.candidates(
-        state["relevance"], lambda text, query: supports([text], [query], services)[0]
-    )
-    if choice.wants.ids or not candidates:
-        return _answered(state, Answer(text=DO_NOT_KNOW, abstained=True))
-    best = best_quote(
-        candidates,
-        marks_in(state),
-        lambda texts: supports(texts, state["question_variants"], services),
-        languages,
-    )
-    # As a hit of this search it has its score.
-    cited = next((hit for hit in choice.hits if hit.id == best.hit.id), best.hit)
-    text, place = short_quote(best.text, question, languages), place_of(cited, choice.fields)
-    if place and (not text or (choice.wants.place and cited.kind in ("photo", "video"))):
-        text = place
-    elif place and choice.wants.place and place not in text:
-        text = f"{text} ({place})"
-    meant = choice.meant_in(cited) if cited in choice.hits else []
-    explaining = [h for h in choice.hits if h != cited and any(r.hit_id == h.id for r in meant)]
-    return _answered(state, Answer(text=text or cited.id, citations=[cited, *explaining]))
-
-
-def cite(state: AnswerState, services: Services) -> Json:
-    """Make the responder's reply an answer with its valid citations, or abstain if it has none."""
-    task, reply = (
-        ResponderTask.model_validate(state["task"]),
-        Response.model_validate(state["reply"]),
-    )
-    lines = [state["lines"][number - 1] for number in upheld_citations(task, reply)]
-    cited = {hit["id"]: hit for line in lines for hit in line["hits"]}
-    citations = [Hit.model_validate(hit) for hit in cited.values()]
-    text = _ids(citations) if read_wants(task.question).ids else reply.answer.strip()
-    # Words that cite nothing could be an invention, so they are not passed on.
-    text = text if citations else DO_NOT_KNOW
-    answer = Answer(text=text, citations=citations, abstained=not citations, generated=True)
-    claim = cited_claim(state, task, reply, lines) if citations else state["cited_claim"]
-    return _answered(state, answer) | {"cited_claim": claim}
-
-
 def after_cite(state: AnswerState, services: Services) -> str:
-    """Plan a second search if something is missing and none was made; else verify or finish."""
-    wanted = state["answer"]["abstained"] or Response.model_validate(state["reply"]).wants_more
-    allowed = "planner" in services.chats and policy_in(state, services).planner_queries
-    if wanted and allowed and not state["first_answer"]:
+    """Search again if something is missing and the limits allow; else verify or finish."""
+    if should_search_again(state, services):
         return "prepare_planner"
     return verify_or_learn(state, services)
 
 
-def after_second_search(state: AnswerState) -> str:
-    """Answer again if the second search found more; else keep the answer."""
+def after_search_again(state: AnswerState) -> str:
+    """Answer again if the round found more; else keep the answer."""
     return "weigh_evidence" if state["found_more"] else "keep_answer"
 
 
 def keep_answer(state: AnswerState, services: Services) -> Json:
-    """Keep the first answer, as the second search added nothing."""
-    return _answered(state, Answer.model_validate(state["answer"]))
-
-
-def _ids(hits: Sequence[Hit]) -> str:
-    return ", ".join(hit.id for hit in hits)
-
-
-def _answered(state: AnswerState, answer: Answer) -> Json:
-    """Set the answer, unless an abstention or a mere quote would replace a partial one."""
-    first = state["first_answer"]
-    if first and not first["abstained"] and (answer.abstained or not answer.generated):
-        answer = Answer.model_validate(first)
-    return {"answer": answer.model_dump(mode="json")}
+    """Keep the answer so far, as searching again added nothing."""
+    return {"answer": state["answer"]}

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from memorist.agents.planner import Plan
 from memorist.domain import checks
 from memorist.domain.results import Hit
 from memorist.retrieval.evidence.references import references, resolve, with_names, wordings
-from memorist.retrieval.evidence.relevance import RELEVANT
 from memorist.retrieval.query.follow_ups import interleaved
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
-from memorist.workflows.answer.evidence import weigh_hits
+from memorist.workflows.answer.actions import carry_out
+from memorist.workflows.answer.evidence import CLOSE_HITS
 from memorist.workflows.answer.state import FILTERS, AnswerState, choice_in, hits_in, policy_in
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
@@ -18,7 +19,7 @@ from memorist.workflows.recall.conversation import mark_undated, read_fields, se
 from memorist.workflows.recall.feedback import learn_from_citations
 
 _REFERENCE_DEPTH = 20
-_DEEPER = 4
+_DEEPER, _KEPT_HITS = 4, 6
 # More lines than this would crowd a model's context.
 _MOST_FOR_A_MODEL = 200
 
@@ -68,8 +69,10 @@ class Searches:
     def recall(self, state: AnswerState, services: Services) -> Json:
         """Search for the queries, and add the hits that explain the question's references."""
         k, defining = state.get("k"), hits_in(state)
+        matches: list[Hit] = []
         if read_wants(state["question"]).many:
-            hits = self._list(state, services)
+            matches, others = self._list(state, services)
+            hits = [*matches, *others]
         else:
             hits = self._find(state["queries"], _depth(state, services), state, services)
             hits = with_swapped(
@@ -84,32 +87,39 @@ class Searches:
         if k is not None:
             extra = extra[: k - 1]
             hits = hits[: k - len(extra)]
-        return {"hits": _dumped([*hits, *extra])}
-
-    def search_again(self, state: AnswerState, services: Services) -> Json:
-        """Search for the planner's queries, and add the new hits that bear on one of them."""
-        queries, depth = state["planned_queries"], _depth(state, services)
-        known = {hit["id"] for hit in state["hits"]}
-        wider = min(depth * (1 + len(queries)), services.settings.max_k)
-        new = [hit for hit in self._find(queries, wider, state, services) if hit.id not in known]
-        weights = weigh_hits(new, queries, read_fields(services, new, state), services)
-        new = [hit for hit, weight in zip(new, weights, strict=True) if weight >= RELEVANT]
-        hits = [*hits_in(state), *new[:depth]]
-        if policy_in(state, services).context_tokens:
-            # At the end, the new hits would be the first to be left out.
-            hits = interleaved([hits_in(state), new[:depth]], len(hits))
+        # At the very end, they would be the first to be left out.
+        split = max(len(matches), CLOSE_HITS - len(extra))
         return {
-            "found_more": bool(new),
-            "hits": _dumped(hits),
-            "question_variants": [*state["question_variants"], *queries],
+            "hits": _dumped([*hits[:split], *extra, *hits[split:]]),
+            "listed": min(len(matches), len(hits)),
         }
 
-    def _list(self, state: AnswerState, services: Services) -> list[Hit]:
-        """Search ever deeper while matches keep coming. They lead; a model judges the rest."""
+    def search_again(self, state: AnswerState, services: Services) -> Json:
+        """Carry out the plan. What it finds joins what was cited, and the best earlier hits."""
+        plan, seen = Plan.model_validate(state["plan"]), set(state["seen_ids"])
+        results = list(carry_out(plan, state, services, self.recall_graph))
+        found = interleaved([one.hits for one in results], sum(len(one.hits) for one in results))
+        found = mark_undated(services, found, state)
+        cited = list(map(Hit.model_validate, state["cited_so_far"]))
+        kept = {hit.id: hit for hit in (*cited, *hits_in(state)[:_KEPT_HITS], *found)}
+        log = []
+        for action, hits, count in results:
+            total = "" if count is None else f"{count} records match in all, "
+            log.append(f"{action}: {total}{sum(hit.id not in seen for hit in hits)} new")
+        is_counted = any(one.total for one in results) and not set(log) <= set(state["searched"])
+        return {
+            "found_more": is_counted or any(hit.id not in seen for hit in found),
+            "hits": _dumped(list(kept.values())),
+            "listed": len(cited) * read_wants(state["question"]).many,
+            "searched": [*state["searched"], *log],
+        }
+
+    def _list(self, state: AnswerState, services: Services) -> tuple[list[Hit], list[Hit]]:
+        """Search ever deeper while matches keep coming. Return them, and others for a model."""
         choice, given = choice_in(state, services), state.get("k")
         modelled, settings = "responder" in services.chats, services.settings
         most = min(_MOST_FOR_A_MODEL if modelled else settings.max_k, settings.max_k)
-        first = min(policy_in(state, services).list_depth, most)
+        first = min(max(policy_in(state, services).list_depth, _depth(state, services)), most)
         depth, most = (first, most) if given is None else (given, given)
         kinds = list(choice.wants.kinds) or None
         if state.get("kinds") is not None:
@@ -125,7 +135,7 @@ class Searches:
                 break
             depth = min(depth * _DEEPER, most)
         others = [hit for hit in hits if hit.id not in matching]
-        return [*matches, *others[: max(first - len(matches), first // _DEEPER)]]
+        return matches, others[: max(first - len(matches), first // _DEEPER)]
 
     def _find(
         self, queries: Sequence[str], k: int, state: AnswerState, services: Services
@@ -136,8 +146,10 @@ class Searches:
 
 
 def _depth(state: AnswerState, services: Services) -> int:
-    k = state.get("k")
-    return policy_in(state, services).answer_depth if k is None else k
+    """With no model, only a close hit could be quoted."""
+    most = services.settings.max_k if "responder" in services.chats else CLOSE_HITS
+    k, depth = state.get("k"), policy_in(state, services).answer_depth
+    return min(depth, most, services.settings.max_k) if k is None else k
 
 
 def _dumped(hits: Sequence[Hit]) -> list[Json]:

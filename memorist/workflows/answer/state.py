@@ -6,11 +6,12 @@ from typing import Annotated, Required
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
+from memorist.agents.planner import Plan
 from memorist.agents.verifier import Claim
 from memorist.domain.policy import Policy
 from memorist.domain.results import Answer, Hit
 from memorist.domain.times import now, read_optional_time
-from memorist.guards.question_terms import read_anchors
+from memorist.retrieval.evidence.anchors import read_anchors
 from memorist.retrieval.evidence.extractive import Choice
 from memorist.retrieval.evidence.lines import Fields
 from memorist.retrieval.evidence.outdated import Mark
@@ -29,7 +30,7 @@ class CitedClaim(BaseModel):
     """A generated answer with the memories that it cites."""
 
     claim: Claim = Field(description="What the verifier would be shown.")
-    confidence: float = Field(description="From 0 to 1, how well the citations support it.")
+    is_doubtful: bool = Field(description="Whether code could not confirm it.")
     shown_ids: list[str] = Field(description="Every hit that the responder saw, cited or not.")
 
 
@@ -72,8 +73,11 @@ class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
     hits: Annotated[
         list[Annotated[Json, dump_of(Hit)]], Field(description="The evidence found so far.")
     ]
+    listed: Annotated[
+        int, Field(description="How many of the first `hits` match a list, and are all shown.")
+    ]
     relevance: Annotated[
-        list[float], Field(description="How far each of `hits` bears on the question.")
+        list[float], Field(description="How far each of the first `hits` bears on the question.")
     ]
     source_fields: Annotated[
         dict[str, Annotated[Json, dump_of(Fields)]],
@@ -91,18 +95,28 @@ class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
         list[Annotated[Json, dump_of(Line)]],
         Field(description="The lines that the responder is shown, in order."),
     ]
+    profile_lines: Annotated[
+        int, Field(description="How many of the first `lines` are the profile.")
+    ]
     cited_claim: Annotated[
         Annotated[Json, dump_of(CitedClaim)] | None,
         Field(description="The generated answer that stands, to verify and learn from."),
     ]
-    first_answer: Annotated[
-        Annotated[Json, dump_of(Answer)] | None,
-        Field(description="The answer before the second search; null if there is none."),
+    cited_so_far: Annotated[
+        list[Annotated[Json, dump_of(Hit)]],
+        Field(description="What the responder cited in any round. It is shown in every later one."),
     ]
-    planned_queries: Annotated[
-        list[str], Field(description="The planner's queries for the second search.")
+    cited_more: Annotated[bool, Field(description="Whether the last reply added to those.")]
+    seen_ids: Annotated[list[str], Field(description="Every hit that the responder has read.")]
+    tokens_read: Annotated[int, Field(description="Estimated tokens of memories that it has read.")]
+    rounds: Annotated[int, Field(description="How often the planner was asked to search again.")]
+    leads: Annotated[
+        list[Annotated[Json, dump_of(Hit)]],
+        Field(description="The hits that the planner is shown, in order."),
     ]
-    found_more: Annotated[bool, Field(description="Whether the second search found anything new.")]
+    plan: Annotated[Json, dump_of(Plan), Field(description="The planner's latest actions.")]
+    searched: Annotated[list[str], Field(description="Each action so far, with its result.")]
+    found_more: Annotated[bool, Field(description="Whether the last round found anything new.")]
 
 
 def hits_in(state: AnswerState) -> list[Hit]:

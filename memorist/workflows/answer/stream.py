@@ -1,4 +1,4 @@
-"""Streaming an answer: the responder's words as they come, withdrawn if they fail its checks."""
+"""Streaming an answer: the responder's words as they come, withdrawn if they do not stand."""
 
 import asyncio
 import queue
@@ -9,14 +9,12 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from memorist.agents.responder import NO_ANSWER, is_missing
 from memorist.domain.checks import encodable
 from memorist.domain.results import Answer, Reset
 from memorist.workflows.common.agent_node import ReplyStream
 
 Event = str | Reset | Answer
-
-# The responder's word for having no answer; `cite` words that for the reader.
-_UNKNOWN = "unknown"
 
 
 def stream_events(stream_graph: Callable[..., Iterator[Any]]) -> Generator[Event, None, None]:
@@ -51,7 +49,7 @@ def stream_events(stream_graph: Callable[..., Iterator[Any]]) -> Generator[Event
                 raise arrival
             text = arrival.text if isinstance(arrival, Answer) else _answer_so_far(arrival)
             if isinstance(arrival, str) and (
-                sent.startswith(text) or _UNKNOWN.startswith(text.lower())
+                sent.startswith(text) or NO_ANSWER.startswith(text.lower())
             ):
                 continue
             if not text.startswith(sent):
@@ -95,5 +93,7 @@ def _answer_so_far(reply: str) -> str:
         value = from_json(encodable(said[said.index("{") :]), allow_partial="trailing-strings")
     except ValueError:
         return ""
-    text = value.get("answer")
-    return text.strip() if isinstance(text, str) else ""
+    text, missing = value.get("answer"), value.get("missing")
+    # Another round may follow, and replace this answer.
+    is_interim = isinstance(missing, str) and is_missing(missing)
+    return text.strip() if isinstance(text, str) and not is_interim else ""

@@ -9,7 +9,7 @@ from memorist.domain.messages import read_turns
 from memorist.domain.results import Hit
 from memorist.domain.settings import Settings
 from memorist.domain.times import now
-from memorist.guards.question_terms import read_anchors
+from memorist.retrieval.evidence.anchors import read_anchors
 from memorist.retrieval.evidence.lines import Fields, FieldsById
 from memorist.retrieval.evidence.outdated import Marks, marks_of
 from memorist.retrieval.filters import SearchScope, read_filters

@@ -8,7 +8,7 @@ from memorist.stores.ledger import learning
 from memorist.workflows.answer.graph import build_answer
 from tests.support.data.archive import record
 from tests.support.scripted import Fault, citing
-from tests.workflows.answer.test_second_search import ASK, FULL, PARTIAL, PLAN, calls
+from tests.workflows.answer.test_search_loop import ASK, FULL, PARTIAL, PLAN, calls
 from tests.workflows.answer.test_streaming import shown
 
 pytestmark = pytest.mark.slow
@@ -74,7 +74,7 @@ def test_sub_questions_are_searched_for_before_the_responder_is_asked(under, ser
     assert "van" not in [hit.id for hit in memory.recall(ASK["question"], user_id="ana", k=2)]
     assert [hit.id for hit in memory.answer(**ASK | {"k": 2}).citations] == ["van"]
     memory.context(ASK["question"], user_id="ana")
-    assert calls(server) == ["planner", "responder"]
+    assert calls(server)[:2] == ["planner", "responder"] and server.calls("planner") == 1
 
 
 @pytest.mark.parametrize("step", ["not JSON", Fault(400)])
@@ -124,7 +124,7 @@ def test_a_first_answer_that_stands_is_the_one_verified(under, server):
     server.queue("responder", PARTIAL, {"answer": "unknown", "citations": []})
     server.queue("planner", PLAN)
     server.queue("verifier", REFUTED)
-    assert under(verify_below=1).answer(**ASK).abstained
+    assert under(verify_below=1, search_rounds=1).answer(**ASK).abstained
     assert calls(server) == ["responder", "planner", "responder", "verifier"]
     assert PARTIAL["answer"] in server.requests[-1].input
 

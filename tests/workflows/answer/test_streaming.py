@@ -38,9 +38,15 @@ def test_text_comes_in_pieces_and_then_the_answer(told, server):
 
 
 def test_a_reply_that_fails_its_check_is_withdrawn(told, server):
-    server.queue("responder", {"answer": "In Paris, of course.", "citations": [1]}, GOOD)
+    server.queue("responder", {"answer": "In Paris, of course.", "citations": [9]}, GOOD)
     events = list(told.stream_answer(**ASK))
     assert (shown(events), events.count(Reset())) == (GOOD["answer"], 1)
+
+
+def test_an_answer_that_another_round_may_replace_is_held_back(told, server):
+    server.queue("responder", {"missing": "the street"} | GOOD)
+    text, answer = told.stream_answer(**ASK)
+    assert text == answer.text == GOOD["answer"]
 
 
 def test_an_abstention_needs_no_reset(told, server):

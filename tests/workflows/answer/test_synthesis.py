@@ -1,5 +1,6 @@
 """The synthesizer condenses linked notes, and can neither invent nor lose a source."""
 
+import re
 from datetime import date
 
 import pytest
@@ -42,7 +43,9 @@ def notes(shelf):
 
 
 def shown(server):
-    return list(server.requests_of("responder")[-1].lines.values())
+    """The lines that follow the profile."""
+    found = server.requests_of("responder")[-1].input.rpartition("What the search found:")[2]
+    return re.findall(r"^\d+\. (.*)$", found, re.MULTILINE)
 
 
 def test_a_citation_of_a_piece_resolves_to_its_notes_and_their_sources(notes, modelled, server):
@@ -52,7 +55,7 @@ def test_a_citation_of_a_piece_resolves_to_its_notes_and_their_sources(notes, mo
     assert [hit.id for hit in answer.citations] == notes[:2]
     sources = {source.id: source.text for source in modelled.sources(user_id="ana")}
     assert [sources[hit.source_ids[0]] for hit in answer.citations] == NOTES[:2]
-    assert shown(server)[0] == f"[2024-01-01] {JOINED}" and len(shown(server)) < len(NOTES)
+    assert any(line.endswith(JOINED) for line in shown(server)) and len(shown(server)) < len(NOTES)
     assert answer.usage.by_agent["synthesizer"].calls == 1
     assert server.requests_of("synthesizer")[0].input.count('complementary "related"') == 4
 
@@ -86,7 +89,7 @@ def test_a_superseded_note_stays_marked(notes, shelf, modelled, server):
     shelf.supersede(notes[1], state(shelf, "Rita lives in Cadiz.", 9), day(9))
     server.queue("synthesizer", piece(JOINED, "sister is", "Tromsø"))
     modelled.answer(QUESTION, user_id="ana")
-    assert shown(server)[0] == (
+    assert next(line for line in shown(server) if JOINED in line) == (
         f'[2024-01-01, partly superseded] {JOINED} [superseded: "{NOTES[1]}"; '
         'current (2024-01-10): "Rita lives in Cadiz."]'
     )
@@ -100,6 +103,11 @@ def test_it_is_not_called_without_enough_linked_notes(
     notes, open_modelled, server, policy, arguments
 ):
     open_modelled(settings={"policy": policy}).answer(QUESTION, user_id="ana", **arguments)
+    assert (server.calls("synthesizer"), server.calls("responder")) == (0, 1)
+
+
+def test_it_is_not_called_for_notes_that_do_not_bear_on_the_question(notes, modelled, server):
+    modelled.answer("When is the boiler due for a service?", user_id="ana")
     assert (server.calls("synthesizer"), server.calls("responder")) == (0, 1)
 
 

@@ -91,9 +91,8 @@ class Conversation:
 
     def _answer(self, question: str, show: Callable[[str], None]) -> Answer:
         """`show` is given the text so far, each time that it changes."""
-        text, profile = "", self._memory.profile(**self._whose).text
-        history = [{"role": "system", "content": profile}, *self._history]
-        for event in self._memory.stream_answer(question, history=history, **self._whose):
+        text = ""
+        for event in self._memory.stream_answer(question, history=self._history, **self._whose):
             if isinstance(event, Answer):
                 return event
             text = text + event if isinstance(event, str) else ""

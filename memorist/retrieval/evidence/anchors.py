@@ -1,4 +1,4 @@
-"""The names and periods in a question, and whether a memory has them. Similarity cannot tell."""
+"""With no model: the names and periods in a question, and whether a memory has them."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from memorist.guards.differences import names
 from memorist.text.dates import Period, find_periods
 from memorist.text.english import STOP_WORDS
 from memorist.text.split import is_wide
-from memorist.text.terms import terms, tokens
+from memorist.text.terms import tokens
 
 _READ_CHARS = 4_000
 # "Hotel Sol" is not "Hotel Ribeira".
@@ -111,23 +111,17 @@ def lacking(anchors: Anchors, witness: Witness, others: Sequence[Witness] = ()) 
     return [name for name in absent if rivals or (name.is_place and witness.has_place)]
 
 
-def in_period(anchors: Anchors, witness: Witness, languages: Sequence[str], slack: int = 0) -> bool:
-    """Whether it dates from a period asked about, give or take `slack` days, or speaks of one."""
+def in_period(anchors: Anchors, witness: Witness, languages: Sequence[str]) -> bool:
+    """Whether it dates from a period asked about, or speaks of one."""
     if not anchors.periods:
         return True
     day = witness.day
-    spans = [(_moved(day, -slack), _moved(day, slack))] if day else []
+    spans = [(day, day)] if day else []
     if day and anchors.lasting:
         spans.append((day, date.max))
     spoken = find_periods(witness.text[:_READ_CHARS], day or anchors.periods[0].end, languages)
     spans += [(p.start, p.end) for p in spoken if day or not (p.relative or p.yearless)]
     return any(_overlaps(period, *span) for period in anchors.periods for span in spans)
-
-
-def own_names(text: str, question: str, languages: Sequence[str]) -> set[str]:
-    """The terms of the names that the text has and the question does not."""
-    found = " ".join(name for name in names(text[:_READ_CHARS]) if not _NO_NAME.fullmatch(name))
-    return set(terms(found, languages)) - set(terms(question, languages))
 
 
 def _names(question: str) -> list[Name]:
@@ -138,7 +132,7 @@ def _names(question: str) -> list[Name]:
     for name in names(question):
         start = question.find(name)
         before, after = question[:start].rstrip(), question[start + len(name) :]
-        opens = not before or before[-1] in ".?!:"
+        opens = not tokens(before) or before[-1] in ".?!:¿¡"
         if opens and not after.startswith(("'s", "’s")) and not name.endswith(("'s", "’s")):
             name = name.partition(" ")[2]
         if tokens(name) and not (name.rstrip("s").isupper() or _NO_NAME.fullmatch(name)):
@@ -157,10 +151,6 @@ def _lends(other: Witness, witness: Witness, name: Name) -> bool:
     if witness.has_place or _OTHER_PLACE.search(witness.text[:_READ_CHARS]):
         return False
     return same_talk or bool(witness.marks & other.marks)
-
-
-def _moved(day: date, days: int) -> date:
-    return date.fromordinal(min(max(day.toordinal() + days, 1), date.max.toordinal()))
 
 
 def _overlaps(period: Period, first: date, last: date) -> bool:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from memorist.agents.agent import Agent, numbered, quoted
 from memorist.agents.replies import Brief, OptionalText, Within
@@ -62,6 +63,8 @@ class Fact(BaseModel):
     keywords: Annotated[list[str], Within("keywords")] = []
     profile: ProfileMark | None = None
     situations: Annotated[list[str], Within("keywords")] = []
+    likes: SkipJsonSchema[bool | None] = None
+    """Whether a taste is a liking. Only the `Tastes` schema asks for it."""
 
     @field_validator("profile", mode="before")
     @classmethod
@@ -107,6 +110,7 @@ class Taste(BaseModel):
     messages: MessageNumbers
     quotes: Annotated[list[Annotated[str, Brief(200)]], Within("keywords")]
     text: Annotated[str, Brief(200)]
+    likes: bool
     attribute: Annotated[str, Brief(40)]
     keywords: Keywords
 
@@ -173,8 +177,9 @@ def known_lines(window: Window) -> str:
 
 
 def shown_text(window: Window) -> str:
-    """All that the extractor reads of a chat, for the verifier."""
-    lines = (f"Message {n}. {_message_line(shown)}" for n, shown in enumerate(window.messages, 1))
+    """All that the extractor reads, for the verifier."""
+    line = _item_line if window.about else _message_line
+    lines = (f"Message {n}. {line(shown)}" for n, shown in enumerate(window.messages, 1))
     return "\n".join([known_lines(window), *lines]).strip()
 
 

@@ -1,14 +1,14 @@
 """The recommender: for each candidate a score, a reason, and the memories behind them."""
 
+from datetime import date
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from memorist.agents.agent import Agent, numbered, quoted
-from memorist.agents.replies import BadReplyError, Brief, ForEach, OptionalText, Within
+from memorist.agents.replies import BadReplyError, ForEach, OptionalText, Within
 
 TOP_SCORE = 10
-REASON_CHARS = 160
 _CITED = 3
 
 
@@ -23,12 +23,13 @@ class Shortlist(BaseModel):
     candidates: list[Candidate] = Field(min_length=1)
     memories: list[str] = []
     request: str = ""
+    today: date | None = None
 
 
 class Judgement(BaseModel):
     candidate: Annotated[int, Within("candidates")]
     memories: Annotated[list[Annotated[int, Within("memories")]], Within("cited")] = []
-    reason: Annotated[OptionalText, Brief(REASON_CHARS)] = ""
+    reason: OptionalText = ""
     score: float = Field(ge=0, le=TOP_SCORE, json_schema_extra={"type": "integer"})
 
 
@@ -56,8 +57,9 @@ class Recommender(Agent[Shortlist, Judgements]):
     def show(self, task: Shortlist) -> dict[str, str]:
         # In brackets, so that a memory's number is not taken for a candidate's.
         memories = [f"[{number}] {quoted(line)}" for number, line in enumerate(task.memories, 1)]
+        today = f"\n\nToday: {task.today}" if task.today else ""
         return {
-            "memories": "\n".join(memories) or "(none)",
+            "memories": ("\n".join(memories) or "(none)") + today,
             "candidates": numbered(
                 [f"{quoted(described(each))} prior {each.prior}" for each in task.candidates]
             ),

@@ -50,7 +50,7 @@ class Verifier(Agent[Claim, Ruling]):
 class Doubt(BaseModel):
     """A note that may not follow from its quotes, or a change that may lose something."""
 
-    kind: Literal["note", "repeat", "merge", "replace"]
+    kind: Literal["note", "taste", "repeat", "merge", "replace"]
     text: str = ""
     """The note, or the text that would result from the change."""
     quotes: list[str] = []
@@ -97,7 +97,8 @@ class NoteVerifier(Agent[Doubts, Rulings]):
 
 
 def _line(doubt: Doubt) -> str:
-    if doubt.kind == "note":
-        return f"note: {quoted(doubt.text)} | quotes: {', '.join(map(quoted, doubt.quotes))}"
+    if doubt.kind in ("note", "taste"):
+        label = "note" if doubt.kind == "note" else "taste (supported if the ratings suggest it)"
+        return f"{label}: {quoted(doubt.text)} | quotes: {', '.join(map(quoted, doubt.quotes))}"
     result = f" | result: {quoted(doubt.text)}" if doubt.text else ""
     return f"{doubt.kind}: stored: {doubt.stored} | new: {doubt.new}{result}"

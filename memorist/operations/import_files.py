@@ -19,7 +19,7 @@ from memorist.importers.media.common import CAPTIONED
 from memorist.runtime.runner import Runner
 from memorist.services import Services
 from memorist.stores.ledger.sources import session_sources, source_keys
-from memorist.stores.ledger.tombstones import find_forgotten_ids
+from memorist.stores.ledger.tombstones import find_id_tombstones
 from memorist.stores.opening import store_folder
 from memorist.workflows.describe import Pictures, build_describe
 from memorist.writes.sources.commit import add_place_names, apply_redact
@@ -82,7 +82,7 @@ def _session(services: Services, owner: Owner, session_id: str) -> list[Source]:
 def _is_known(services: Services, owner: Owner, id: str) -> bool:
     with services.store.rows(owner) as ledger:
         stored = source_keys(ledger, [id])
-        return bool(stored or find_forgotten_ids(ledger, services.store.secret, [id]))
+        return bool(stored or find_id_tombstones(ledger, services.store.secret, [id]))
 
 
 def _may_rename(

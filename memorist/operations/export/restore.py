@@ -184,7 +184,7 @@ class Planner:
         stored = self._ledger.sources({source.id for source in both})
         verdicts = tombstones.match_tombstones(self._ledger, secret, both)
         gone = {source.id for source, buried in zip(both, verdicts, strict=True) if buried}
-        gone |= tombstones.find_forgotten_ids(self._ledger, secret, {source.id for source in both})
+        gone |= tombstones.find_id_tombstones(self._ledger, secret, {source.id for source in both})
         for line, source in given.items():
             clean = self._cleaned[line]
             if stored.get(source.id) == source:
@@ -217,7 +217,7 @@ class Planner:
         absent = {
             id for id, (first, *_) in versions.items() if not _is_same(stored.get((id, 1)), first)
         }
-        gone = tombstones.find_forgotten_ids(self._ledger, secret, absent)
+        gone = tombstones.find_id_tombstones(self._ledger, secret, absent)
         forgotten = self._taint(versions, gone)
         # An item's note has the same id in every store, whichever interactions it was made from.
         twins = {id for id in absent if (id, 1) in stored and versions[id][0].note.kind == "item"}

@@ -4,12 +4,21 @@ import hmac
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import sqlalchemy as sa
 
 from memorist.domain.sources import INTERACTION, MESSAGE, Source, fingerprint
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger, in_scope
+
+IdKind = Literal["id", "taste", "distilled"]
+"""What a tombstone says of an id.
+
+`id`: it was forgotten. Only `restore` asks, since callers may reuse ids.
+`taste`: a taste that was inferred from that interaction was forgotten.
+`distilled`: the work on that interaction is done, though no note may cite it.
+"""
 
 # Forgetting a short "yes" must not bar it from every other session.
 _DISTINCTIVE_BYTES = 20
@@ -39,29 +48,16 @@ def add_tombstones(ledger: Ledger, secret: str, sources: Iterable[Source]) -> No
     _add(ledger, digests)
 
 
-def add_id_tombstones(ledger: Ledger, secret: str, ids: Iterable[str]) -> None:
-    """Leave a tombstone for each forgotten id.
-
-    Only `restore` reads these, since its file may hold other text under them. Callers may reuse
-    ids.
-    """
-    _add(ledger, {hash_with_secret(secret, "id", id) for id in ids})
+def add_id_tombstones(ledger: Ledger, secret: str, ids: Iterable[str], kind: IdKind = "id") -> None:
+    """Leave a tombstone of that kind for each id."""
+    _add(ledger, {hash_with_secret(secret, kind, id) for id in ids})
 
 
-def find_forgotten_ids(ledger: Ledger, secret: str, ids: Iterable[str]) -> set[str]:
-    """Return those of the ids that were forgotten."""
-    named = {hash_with_secret(secret, "id", id): id for id in ids}
-    return {named[digest] for digest in stored_digests(ledger, set(named))}
-
-
-def add_taste_tombstones(ledger: Ledger, secret: str, interaction_ids: Iterable[str]) -> None:
-    """Record that a taste which was inferred from those interactions is forgotten."""
-    _add(ledger, {hash_with_secret(secret, "taste", id) for id in interaction_ids})
-
-
-def find_taste_tombstones(ledger: Ledger, secret: str, interaction_ids: Iterable[str]) -> set[str]:
-    """Return those of the interactions that a forgotten taste was inferred from."""
-    named = {hash_with_secret(secret, "taste", id): id for id in interaction_ids}
+def find_id_tombstones(
+    ledger: Ledger, secret: str, ids: Iterable[str], kind: IdKind = "id"
+) -> set[str]:
+    """Return those of the ids that have a tombstone of that kind."""
+    named = {hash_with_secret(secret, kind, id): id for id in ids}
     return {named[digest] for digest in stored_digests(ledger, set(named))}
 
 

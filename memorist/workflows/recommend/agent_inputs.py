@@ -1,6 +1,7 @@
 """What the synthesizer and the recommender are shown: the user's own memories, and the items."""
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 
 import numpy as np
 
@@ -92,7 +93,8 @@ def prepare_recommender(state: RecommendState, services: Services) -> Json:
         )
         for each, item in zip(batch, items.values(), strict=True)
     ]
-    task = Shortlist(candidates=candidates, memories=[line.text for line in lines], request=request)
+    memories, today = [line.text for line in lines], date.fromisoformat(state["today"])
+    task = Shortlist(candidates=candidates, memories=memories, request=request, today=today)
     return set_agent_task(task) | {"batch_lines": dumped(lines)}
 
 

@@ -14,7 +14,7 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.item_input import read_item_ids
 from memorist.domain.results import Usage
-from memorist.domain.times import read_optional_time
+from memorist.domain.times import now, read_optional_time
 from memorist.recommender.rank import prior
 from memorist.services import Services
 from memorist.workflows.common.agent_node import NO_TASK, add_agent, prompt_context
@@ -103,6 +103,7 @@ def read_request(state: RecommendState, services: Services) -> Json:
         "request": request,
         "count": k or (DEFAULT_K if ids is None else len(ids)),
         "cutoff": cutoff and cutoff.isoformat(),
+        "today": (cutoff or now()).astimezone(zone).date().isoformat(),
         "scored": [],
         "recommendations": [],
         "usage": Usage().model_dump(),

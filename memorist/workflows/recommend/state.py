@@ -52,6 +52,7 @@ class RecommendState(RecommendInput, AgentState, total=False):
     ]
     request: Annotated[str, Field(description="`instruction`, once checked. It may be empty.")]
     count: Annotated[int, Field(description="How many items to return.")]
+    today: Annotated[str, Field(description="The date that the recommender is told.")]
     cutoff: Annotated[
         str | None, Field(description="`as_of` as an exact ISO time. Null means no limit.")
     ]

@@ -26,7 +26,8 @@ def _is_due(services: Services, owner: Owner, as_of: int) -> bool:
         if (view.cache.units["valid_from"] > as_of).any():
             return False
         rows = work_on_interactions(view.ledger)
-        undone = find_undistilled(view.ledger, latest_interactions(view.ledger, services))
+        latest = latest_interactions(view.ledger, services)
+        undone = find_undistilled(view.ledger, latest, services)
     return any(map(_is_ready, rows)) or not set(undone) <= {row.id for row in rows}
 
 

@@ -150,10 +150,14 @@ def _ground_interactions(state: RememberState, services: Services, shown: Window
     if shown.about == "items":
         tastes.keep_item_notes(seen, shown, reply, state["author"], services)
         return set_agent_task(tastes.interactions_window(seen))
-    found, refused = tastes.notes_from(seen, reply, state["author"], owner, services)
-    found, forgotten = drop_forgotten_tastes(services, owner, found)
-    receipt = extend_receipt(state, Receipt(skipped=refused + forgotten))
-    return NO_TASK | {"candidates": candidates.dump_candidates(found, services), "receipt": receipt}
+    grounded = tastes.notes_from(seen, reply, state["author"], owner, services)
+    found, forgotten = drop_forgotten_tastes(services, owner, grounded.candidates)
+    return NO_TASK | {
+        "candidates": candidates.dump_candidates(found, services),
+        "doubtful": grounded.doubtful,
+        "extractor_saw": shown_text(shown),
+        "receipt": extend_receipt(state, Receipt(skipped=grounded.refused + forgotten)),
+    }
 
 
 def leave_pending(state: RememberState, services: Services) -> Json:

@@ -43,7 +43,9 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
             else choose_others(draft_view, fresh, near[len(new) :], services.languages)
         )
     pairs = ((a, b) for index, a in enumerate(fresh) for b in fresh[:index])
-    if not others and all(a.vector @ b.vector < _RELATED for a, b in pairs):
+    # Tastes that were inferred together cannot replace each other, and are shown together anyway.
+    only_tastes = all(record.note.kind == "taste" for record in new)
+    if not others and (only_tastes or all(a.vector @ b.vector < _RELATED for a, b in pairs)):
         return NO_TASK | {"unlinked": rest}
     task = Neighbourhood(
         new=list(map(_shown, new)),

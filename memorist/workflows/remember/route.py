@@ -9,6 +9,7 @@ from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.tombstones import add_id_tombstones
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.remember import review
@@ -150,7 +151,10 @@ def _settle_work(state: RememberState, draft: Draft, services: Services, ledger:
     unlinked = {entry.id: entry.reason for entry in draft.receipt.pending}
     unfinished = set(source_ids(state["queue"][:1])) | set(unlinked)
     unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
-    work.finish(ledger, {*source_ids(state["window"]), *state["link_window"]} - unfinished)
+    done = {*source_ids(state["window"]), *state["link_window"]} - unfinished
+    read = done.intersection(row.id for row in work.work_on_interactions(ledger))
+    add_id_tombstones(ledger, services.store.secret, read, "distilled")
+    work.finish(ledger, done)
     if "linker" not in services.chats:
         work.enqueue(ledger, (entry.id for entry in draft.receipt.added), "link", "waiting")
     work.enqueue(

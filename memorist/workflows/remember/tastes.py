@@ -14,7 +14,6 @@ from memorist.domain.results import ReceiptEntry
 from memorist.domain.sources import Source
 from memorist.guards.differences import label_fault, new_details
 from memorist.guards.quotes import find_quotes
-from memorist.guards.tastes import Deed, Ungrounded, describes, ground_taste
 from memorist.services import Services
 from memorist.stores.ledger import items as stored
 from memorist.stores.ledger.ledger import Ledger
@@ -22,6 +21,7 @@ from memorist.text.split import passages
 from memorist.workflows.remember.state import source_ids
 from memorist.workflows.remember.windows import SourceSpan
 from memorist.writes.notes import candidates
+from memorist.writes.notes.grounding import LEAST_LIKENESS, Grounded
 from memorist.writes.notes.queue import item_note_id
 
 _VERBS = ((0.9, "loved"), (0.1, "liked"), (-0.1, "was indifferent to"), (-1.0, "disliked"))
@@ -47,7 +47,7 @@ class Observed:
     source: Source
     words: str
     item: Item
-    # None until the present model has read the item, if the catalogue has it.
+    # None while the item has a description that the present model has not read.
     note: ItemNote | None
     liking: float
     verb: str
@@ -67,7 +67,8 @@ def observed(
         # With no title, the item was cut out along with a forgotten note.
         if interaction.item_id in items and source.title:
             item, note = items[interaction.item_id][0], notes.get(interaction.item_id)
-            note = note if note and note.model == services.chats["extractor"].name else None
+            if not (note and note.model == services.chats["extractor"].name):
+                note = None if item.description.strip() else ItemNote()
         else:
             item, note = Item(id=interaction.item_id, title=source.title or ""), ItemNote()
         words = source.content[max(span["start"], len(source.title or "")) : span["end"]].strip()
@@ -92,7 +93,7 @@ def keep_item_notes(
     """Put them in the window, and in the cache for every later user."""
     by_source = {seen.source.id: seen.item for seen in window}
     items = [by_source[message.source_id] for message in shown.messages]
-    notes = read_item_notes(reply, items, author, services.languages)
+    notes = read_item_notes(reply, items, author, services)
     with services.store.database.write() as connection:
         for item, note in zip(items, notes, strict=True):
             stored.set_item_notes(connection, item, note.model_dump_json())
@@ -103,7 +104,7 @@ def keep_item_notes(
 
 def interactions_window(window: Sequence[Observed]) -> Window:
     def shown(seen: Observed) -> Shown:
-        text = entry(seen.item, seen.item.description and _summary(seen))
+        text = entry(seen.item, _summary(seen))
         return Shown(source_id=seen.source.id, author=seen.verb, text=text, words=seen.words)
 
     return Window(messages=list(map(shown, window)), about="interactions")
@@ -115,58 +116,60 @@ def notes_from(
     author: Mapping[str, Any],
     owner: Owner,
     services: Services,
-) -> tuple[list[NoteRecord], list[ReceiptEntry]]:
-    """A note on each item and the grounded notes on the user; and why each other was refused."""
-    found = [_item_note(seen, owner, services) for seen in window if seen.source.title]
-    shown, refused = [seen.source for seen in window], []
+) -> Grounded:
+    """Make a note on each item that has a description, and the notes on the user."""
+    described = (seen for seen in window if seen.source.title and seen.item.description.strip())
+    result = Grounded([_item_note(seen, owner, services) for seen in described])
+    shown = [seen.source for seen in window]
     for fact in reply.facts:
-        text = " ".join(fact.text.split())
-        kind, verdict = _verdict(text, fact, window, services)
-        if isinstance(verdict, Ungrounded):
-            reason = f"ungrounded ({verdict.reason}): {text!r}"
-            refused.append(ReceiptEntry(id=shown[max(fact.messages) - 1].id, reason=reason))
+        text, cited = " ".join(fact.text.split()), [window[n - 1] for n in sorted({*fact.messages})]
+        # What the user's own words say is a fact; what only their interactions show is a taste.
+        written = [one.source.model_copy(update={"title": None}) for one in cited if one.words]
+        own_words = find_quotes([*fact.quotes, text], written)
+        quotes = own_words or [_title(one.source) for one in cited if one.source.title]
+        if not (text and quotes):
+            reason = f"ungrounded (nothing that it cites can be quoted): {text!r}"
+            result.refused.append(ReceiptEntry(id=cited[-1].source.id, reason=reason))
             continue
-        quoted = {quote.source_id for quote in verdict}
         fields = {
-            "kind": kind,
+            "kind": "fact" if own_words else "taste",
             "type": "preference",
             "subject": "user",
             "attribute": fact.attribute.strip() or None,
             "keywords": sound_keywords(fact.keywords, [text, *_texts(window)]),
             **author,
         }
-        cited = [source for source in shown if source.id in quoted]
-        found.append(
-            candidates.make_candidate(
-                text, cited, verdict, shown, owner, services.languages, **fields
-            )
+        sources = [source for source in shown if any(q.source_id == source.id for q in quotes)]
+        record = candidates.make_candidate(
+            text, sources, quotes, shown, owner, services.languages, **fields
         )
-    return found, refused
+        result.candidates.append(record)
+        if (
+            new_details(text, _texts(window), skip=2)
+            or not (own_words or _is_borne_out(fact, cited))
+            or not _resembles(text, _texts(cited)[1:], services)
+        ):
+            result.doubtful.append(record.note.id)
+    return result
 
 
-def _verdict(
-    text: str, fact: Fact, window: Sequence[Observed], services: Services
-) -> tuple[str, list[Quote] | Ungrounded]:
-    """What the user's own words say is a fact; what only their interactions show is a taste."""
-    languages, sources = services.languages, [seen.source for seen in window]
-    cited = (sources[number - 1] for number in sorted(set(fact.messages)))
-    if written := [source.model_copy(update={"title": None}) for source in cited if source.text]:
-        quotes = find_quotes([*fact.quotes, text], written)
-        if quotes and not new_details(text, _texts(window), skip=2):
-            return "fact", quotes
-    if fault := label_fault(text, _texts(window)):
-        return "taste", Ungrounded(fault.replace("notes", "items"))
-    # All of the window is weighed, since a model may leave out what speaks against it.
-    places = ground_taste(text, [Deed(seen.item.text, seen.liking) for seen in window], languages)
-    if isinstance(places, Ungrounded):
-        return "taste", places
-    return "taste", [_title(sources[place]) for place in places]
+def _is_borne_out(fact: Fact, cited: Sequence[Observed]) -> bool:
+    """Whether most of the items that a taste cites were received as it says."""
+    if fact.likes is None:
+        return False
+    agreeing = sum(seen.liking > 0 if fact.likes else seen.liking < 0 for seen in cited)
+    return 2 * agreeing > len(cited)
+
+
+def _resembles(text: str, entries: Sequence[str], services: Services) -> bool:
+    own, *others = services.vectors([text, *entries])
+    return bool(max(own @ other for other in others) >= LEAST_LIKENESS)
 
 
 def _item_note(seen: Observed, owner: Owner, services: Services) -> NoteRecord:
     source, note = seen.source, seen.note or ItemNote()
     tags = seen.item.tags[:MOST_TAGS]
-    text = f'Item "{source.title}": {_summary(seen) or ", ".join(tags)}'.removesuffix(": ")
+    text = f'Item "{source.title}": {_summary(seen)}'
     fields = {"kind": "item", "tags": tags, "importance": 0.3, **note.model_dump(exclude={"text"})}
     record = candidates.make_candidate(
         text, [source], [_title(source)], [source], owner, services.languages, **fields
@@ -220,9 +223,9 @@ def opening(text: str, tokens: int = _OPENING_TOKENS) -> str:
 
 
 def read_item_notes(
-    reply: Extraction, items: Sequence[Item], author: Mapping[str, object], languages: Sequence[str]
+    reply: Extraction, items: Sequence[Item], author: Mapping[str, object], services: Services
 ) -> list[ItemNote]:
-    """One for each item, with only what passes the guards."""
+    """Return a note for each item. A doubtful one is left empty, and its entry stands in."""
     numbers = [fact.messages[0] for fact in reply.facts]
     # A weak model gives every note the same number.
     if len(numbers) == len(items) and len(set(numbers)) < len(items):
@@ -231,7 +234,7 @@ def read_item_notes(
     notes = []
     for number, item in enumerate(items, 1):
         note, fact = ItemNote.model_validate(author), written.get(number)
-        if fact and _is_sound(text := " ".join(fact.text.split()), item, languages):
+        if fact and _is_sound(text := " ".join(fact.text.split()), item, services):
             note.text, note.keywords = text, sound_keywords(fact.keywords, [item.text])
         notes.append(note)
     return notes
@@ -243,9 +246,9 @@ def sound_keywords(given: Sequence[str], texts: list[str]) -> list[str]:
     return [word for word in short if not label_fault(word, texts)][:_MOST_KEYWORDS]
 
 
-def _is_sound(text: str, item: Item, languages: Sequence[str]) -> bool:
+def _is_sound(text: str, item: Item, services: Services) -> bool:
     return (
-        len(text) <= _LONGEST_TEXT
-        and describes(text, item.text, languages)
+        0 < len(text) <= _LONGEST_TEXT
         and not label_fault(text, [item.text])
+        and _resembles(text, [item.text], services)
     )

@@ -18,8 +18,8 @@ NOTES_FOR_A_CALL = 20
 _CONTEXT_CHARS = 500
 # Stated facts need no extraction, so many more of them share a call.
 _FACTS_FOR_A_MESSAGE = 5
-# Each brings an item's text with it, and their notes should fit one call to the linker.
-_INTERACTIONS_FOR_A_CALL = 10
+# Each brings an item's text with it.
+_INTERACTIONS_FOR_A_CALL = 20
 
 
 class SourceSpan(TypedDict):

@@ -11,10 +11,11 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import ModelError
 from memorist.domain.notes import NoteRecord
 from memorist.domain.policy import SIGNALS, Policy
-from memorist.domain.results import Hit
+from memorist.domain.results import Answer, Hit
 from memorist.domain.times import now
 from memorist.domain.tuning import Failure
 from memorist.guards.differences import names
+from memorist.retrieval.evidence.lines import excerpt
 from memorist.retrieval.query.types import predict
 from memorist.services import Services
 from memorist.stores.ledger import work
@@ -27,8 +28,8 @@ from memorist.workflows.tune.score import BudgetSpentError, PolicyScorer, TrialR
 
 _MOST_STUDIED = 40
 _DEEP = 100
-_EXAMPLES = 2
-_EXAMPLE_CHARS = 140
+_EXAMPLES, _WINNERS, _SIGNALS_OF_A_HIT = 4, 2, 4
+_EXAMPLE_TOKENS = 80
 _SIGNALS_SHOWN = 6
 _GOOD_ANSWER = 0.5
 _MOST_READ_AGAIN = 80
@@ -39,6 +40,8 @@ class Miss(NamedTuple):
 
     outcome: TrialResult
     hits: list[Hit]
+    answer: Answer | None = None
+    """What `answer` said, if it was asked."""
 
     @property
     def reached(self) -> list[Hit]:
@@ -47,15 +50,18 @@ class Miss(NamedTuple):
 
 def misses(scorer: PolicyScorer, policy: Policy) -> list[Miss]:
     def has_failed(outcome: TrialResult) -> bool:
-        f1 = scorer.known_f1(policy, outcome.question)
-        return outcome.score < 1 or (f1 is not None and f1 < _GOOD_ANSWER)
+        was_asked = scorer.known_answer(policy, outcome.question) is not None
+        return outcome.score < 1 or (
+            was_asked and scorer.f1(policy, outcome.question) < _GOOD_ANSWER
+        )
 
     found, k = [], min(_DEEP, scorer.services.settings.max_k)
     recall = recall_under(policy, scorer.services)
     for outcome in list(filter(has_failed, scorer.trials.outcomes(policy)))[:_MOST_STUDIED]:
         asked = {"query": outcome.question.question, "k": k, **outcome.question.owner._asdict()}
         hits = recall.invoke(asked)["hits"]
-        found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits]))
+        answer = scorer.known_answer(policy, outcome.question)
+        found.append(Miss(outcome, [Hit.model_validate(hit) for hit in hits], answer))
     return found
 
 
@@ -112,11 +118,29 @@ def _share(hit: Hit, signal: str) -> float:
 
 
 def _example(scorer: PolicyScorer, miss: Miss) -> str:
-    question = miss.outcome.question
+    """Describe a failure: where its evidence ranked, which hits beat it, and on which signals."""
+    question, languages = miss.outcome.question, scorer.services.languages
+
+    def shown(text: str) -> str:
+        return quoted(excerpt(text, question.question, _EXAMPLE_TOKENS, languages))
+
+    def ranked(rank: int, hit: Hit) -> str:
+        strongest = sorted(hit.why, key=lambda name: -abs(hit.why[name]))[:_SIGNALS_OF_A_HIT]
+        signals = ", ".join(f"{name} {hit.why[name]:+.2f}" for name in strongest)
+        return f"rank {rank} ({signals}): {shown(hit.text)}"
+
     with scorer.services.store.rows(question.owner) as ledger:
-        missed = ledger.sources(miss.outcome.missed_ids[:1]).values()
-    texts = [question.question, *(source.content for source in missed)]
-    return " missed ".join(quoted(text[:_EXAMPLE_CHARS]) for text in texts)
+        missed = ledger.sources(miss.outcome.missed_ids[:_WINNERS]).values()
+    lines, hits = [shown(question.question)], list(enumerate(miss.hits, 1))
+    for source in missed:
+        found = (ranked(rank, hit) for rank, hit in hits if source.id in hit.source_ids)
+        lines.append(f"missed, {next(found, f'never reached: {shown(source.content)}')}")
+    wrong = [(rank, hit) for rank, hit in hits if set(hit.source_ids).isdisjoint(question.evidence)]
+    lines += (f"wrong, {ranked(*one)}" for one in wrong[: _WINNERS if missed else 0])
+    if miss.answer:
+        said = f"answered {shown(miss.answer.text)} in {miss.answer.usage.calls} calls"
+        lines.append(f"{said}; expected {shown(question.answer or '')}")
+    return "\n    ".join(lines)
 
 
 def uncovered(services: Services, owner: Owner) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from memorist.agents.chat import Chat, Completion, Request
 from memorist.agents.diagnoser import flattened
 from memorist.domain.policy import RANGES, SIGNALS, Policy
-from memorist.domain.results import Usage
+from memorist.domain.results import Answer, Usage
 from memorist.domain.tuning import TuningQuestion
 from memorist.retrieval import views
 from memorist.retrieval.filters import Filters
@@ -211,7 +211,7 @@ class PolicyScorer:
         """Scores no longer hold once the notes have changed."""
         self.trials = Trials(self.services, self.tuning)
         self._held_out_trials = Trials(self.services, self.held_out)
-        self._f1: dict[tuple[Policy, str], float] = {}
+        self._answers: dict[tuple[Policy, str], Answer] = {}
         self._answer_calls = 0
 
     @contextmanager
@@ -225,7 +225,7 @@ class PolicyScorer:
 
     def reserve(self, answering: bool) -> float:
         """The calls that answering the held-out questions under two policies may take."""
-        each = max(1.0, self._answer_calls / max(len(self._f1), 1))
+        each = max(1.0, self._answer_calls / max(len(self._answers), 1))
         return 2 * each * sum(bool(one.answer) for one in self.held_out) if answering else 0
 
     def scores(
@@ -242,14 +242,13 @@ class PolicyScorer:
 
     def f1(self, policy: Policy, question: TuningQuestion) -> float:
         key = (policy, question.model_dump_json())
-        if key not in self._f1:
+        if key not in self._answers:
             asked = {"question": question.question, **question.owner._asdict(), "dry_run": True}
-            answer = self._answer_under(policy).invoke(asked)["answer"]
-            used = Usage.model_validate(answer["usage"])
-            self._answer_calls += used.calls
-            self.count_bad_replies(used)
-            self._f1[key] = token_f1(answer["text"], question.answer or "")
-        return self._f1[key]
+            answer = Answer.model_validate(self._answer_under(policy).invoke(asked)["answer"])
+            self._answer_calls += answer.usage.calls
+            self.count_bad_replies(answer.usage)
+            self._answers[key] = answer
+        return token_f1(self._answers[key].text, question.answer or "")
 
     def _answer_under(self, policy: Policy) -> Graph:
         if policy not in self._answer_graphs:
@@ -262,8 +261,9 @@ class PolicyScorer:
         for agent, own in used.by_agent.items():
             self._meter.usage += Usage.of(agent, bad_replies=own.bad_replies, failures=own.failures)
 
-    def known_f1(self, policy: Policy, question: TuningQuestion) -> float | None:
-        return self._f1.get((policy, question.model_dump_json()))
+    def known_answer(self, policy: Policy, question: TuningQuestion) -> Answer | None:
+        """Return the answer that was given under the policy, if the question was asked."""
+        return self._answers.get((policy, question.model_dump_json()))
 
 
 def scorer_for(state: TuneState, services: Services) -> PolicyScorer:

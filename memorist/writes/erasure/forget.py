@@ -73,7 +73,7 @@ def _erase(
 
     tombstones.add_tombstones(ledger, secret, target.sources.values())
     tombstones.add_id_tombstones(ledger, secret, [*target.sources, *chosen.notes])
-    tombstones.add_taste_tombstones(ledger, secret, evidence)
+    tombstones.add_id_tombstones(ledger, secret, evidence, "taste")
     ledger.delete_passages(target.sources)
     ledger.delete_sources(erased)
     ledger.shorten_sources(target.rests.values())

@@ -7,7 +7,7 @@ from memorist.domain.notes import NoteRecord
 from memorist.domain.results import ReceiptEntry
 from memorist.services import Services
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.tombstones import find_taste_tombstones
+from memorist.stores.ledger.tombstones import find_id_tombstones
 from memorist.writes.erasure.derived import Versions, cited_by
 from memorist.writes.notes.queue import interaction_ids
 
@@ -28,7 +28,7 @@ def drop_forgotten_tastes(
     Any such taste is refused, since code cannot tell the same one in other words from another.
     """
     with services.store.rows(owner) as ledger:
-        barred = find_taste_tombstones(ledger, services.store.secret, cited_by(candidates))
+        barred = find_id_tombstones(ledger, services.store.secret, cited_by(candidates), "taste")
     kept, refused = [], []
     for record in candidates:
         if record.note.kind == "taste" and (ids := barred.intersection(record.note.source_ids)):

@@ -17,7 +17,7 @@ from memorist.text.own_words import quoted_share
 from memorist.writes.notes.candidates import make_candidate
 
 # Below this cosine, a note says something that its quotes hardly touch.
-_LEAST_LIKENESS = 0.25
+LEAST_LIKENESS = 0.25
 _TOPIC_FIELDS: dict[str, Any] = {"kind": "topic", "type": "working_summary"}
 
 
@@ -73,8 +73,8 @@ def ground_extraction(
 
 def note_doubt(record: NoteRecord) -> Doubt:
     """The verifier's question about a doubtful candidate."""
-    note = record.note
-    return Doubt(kind="note", text=note.text, quotes=[quote.text for quote in note.quotes])
+    note, quotes = record.note, [quote.text for quote in record.note.quotes]
+    return Doubt(kind="taste" if note.kind == "taste" else "note", text=note.text, quotes=quotes)
 
 
 def _refusal(
@@ -114,7 +114,7 @@ def _raises_doubt(
         return True
     said = " ".join(quote.text for quote in note.quotes)
     own, *grounds = services.vectors([text, said, *(f"{said} {known.text}" for known in used)])
-    return bool(max(own @ vector for vector in grounds) < _LEAST_LIKENESS)
+    return bool(max(own @ vector for vector in grounds) < LEAST_LIKENESS)
 
 
 def _is_another_voice(record: NoteRecord, sources: Mapping[str, Source]) -> bool:

@@ -96,10 +96,11 @@ def _gate_kind(
 
 
 def _told_apart(first: NoteRecord, second: NoteRecord) -> bool:
-    """Whether the extractor drew both from one message, as facts about different things."""
+    """Whether the extractor drew both from one message or one list, about different things."""
     ours, theirs = first.note, second.note
+    together = ours.kind == "taste" or set(ours.source_ids) & set(theirs.source_ids)
     return (
-        bool(ours.attribute and theirs.attribute and set(ours.source_ids) & set(theirs.source_ids))
+        bool(ours.attribute and theirs.attribute and together)
         and ours.attribute != theirs.attribute
         and not same_words(ours.text, theirs.text)
     )

@@ -11,6 +11,7 @@ from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import note_versions
 from memorist.stores.ledger.sources import last_interactions
+from memorist.stores.ledger.tombstones import find_id_tombstones
 
 _LAZY = "distilled by the next recommend() or flush() that has a model"
 
@@ -47,7 +48,7 @@ def queue_latest(ledger: Ledger, services: Services, again: Collection[str] = ()
     latest = latest_interactions(ledger, services)
     waiting = {row.id for row in work.work_on_interactions(ledger)}
     work.finish(ledger, waiting - {source.id for source in latest})
-    undone = set(find_undistilled(ledger, latest)) - waiting
+    undone = set(find_undistilled(ledger, latest, services)) - waiting
     ids = [source.id for source in latest if source.id in undone or source.id in again]
     work.enqueue(ledger, ids, "extract", "waiting")
     work.set_reason(ledger, ids, _LAZY)
@@ -59,10 +60,12 @@ def latest_interactions(ledger: Ledger, services: Services) -> list[Source]:
     return last_interactions(ledger, services.settings.distilled_interactions)
 
 
-def find_undistilled(ledger: Ledger, sources: Sequence[Source]) -> list[str]:
-    """Return the ids of the interactions that no note on their item cites."""
+def find_undistilled(ledger: Ledger, sources: Sequence[Source], services: Services) -> list[str]:
+    """Return the ids of the interactions that have neither been read nor got an item note."""
     versions = note_versions(ledger, set(map(item_note_id, sources))).values()
     cited = {id for records in versions for record in records for id in record.note.source_ids}
+    ids = (source.id for source in sources)
+    cited |= find_id_tombstones(ledger, services.store.secret, ids, "distilled")
     # One whose title was cut out with a forgotten note gets no note on its item again.
     return [source.id for source in sources if source.title and source.id not in cited]
 

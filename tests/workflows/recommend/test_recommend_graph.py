@@ -128,20 +128,25 @@ def test_the_model_orders_and_explains_with_the_users_own_evidence(films, server
     assert request.schema["properties"]["scores"]["required"] == ["1", "2", "3"]
 
 
-def test_the_prior_decides_ties_and_replaces_a_reason_about_nothing_shown(
-    films, open_memory, server
-):
-    server.queue("recommender", scoring({}, reason="Knots suit your love of sailing."))
+def test_the_prior_decides_ties_and_stands_in_for_a_missing_reason(films, open_memory, server):
+    server.queue("recommender", scoring({}, reason=""))
     judged, plain = (run(memory)["recommendations"] for memory in (films, open_memory()))
     for field in ("item_id", "reason"):
         assert [each[field] for each in judged] == [each[field] for each in plain]
 
 
-def test_a_reason_about_another_candidate_is_replaced(films, server):
-    reason = "Arrival is science fiction with no horror."
+@pytest.mark.parametrize(
+    "reason", ["A child's death is central, so skip it.", "Lighter than Arrival.", "Ça va plaire."]
+)
+def test_a_reason_stands_though_it_shares_no_word_with_what_was_shown(films, server, reason):
     server.queue("recommender", scoring({}, reason=reason))
-    told = [each["item_id"] for each in run(films)["recommendations"] if each["reason"] == reason]
-    assert told == ["arrival"]
+    assert [each["reason"] for each in run(films)["recommendations"]] == [reason] * 3
+
+
+def test_the_recommender_is_told_the_date(films, server):
+    server.always("recommender", scoring({}))
+    run(films, as_of="2024-06-30")
+    assert "Today: 2024-06-30" in server.requests[0].input
 
 
 @pytest.mark.slow

@@ -7,14 +7,28 @@ from memorist.domain.checks import Owner
 from memorist.prompts import parse_prompt
 from memorist.workflows.recommend.tastes import distil_latest
 from memorist.writes.notes.queue import queue_latest
-from tests.support.scripted import Fault, fact, facts, linking, replacing, revising, verbatim
+from tests.support.scripted import (
+    Fault,
+    fact,
+    facts,
+    linking,
+    replacing,
+    revising,
+    ruling,
+    verbatim,
+)
 
 pytestmark = pytest.mark.slow
 
 ITEMS = [
-    {"id": "heat", "title": "Heat (1995)", "tags": ["Action", "Crime"]},
-    {"id": "fargo", "title": "Fargo (1996)", "tags": ["Comedy", "Crime"]},
-    {"id": "scream", "title": "Scream (1996)", "tags": ["Horror"]},
+    {"id": "heat", "title": "Heat (1995)", "tags": ["Action", "Crime"], "description": "A raid."},
+    {"id": "fargo", "title": "Fargo (1996)", "tags": ["Comedy", "Crime"], "description": "Snow."},
+    {
+        "id": "scream",
+        "title": "Scream (1996)",
+        "tags": ["Horror"],
+        "description": "A killer.",
+    },
     {"id": "toy", "title": "Toy Story", "tags": ["Animation"], "description": "Toys come alive."},
     {
         "id": "toy2",
@@ -22,11 +36,11 @@ ITEMS = [
         "tags": ["Animation"],
         "description": "Toys come alive.",
     },
-    {"id": "ring", "title": "The Ring (2002)", "tags": ["Horror"]},
+    {"id": "ring", "title": "The Ring (2002)", "tags": ["Horror"], "description": "A cursed tape."},
 ]
-CRIME = fact("The user likes crime films.", 1, attribute="crime", keywords=["heist"])
-HORROR = fact("The user likes horror.", 1, attribute="horror")
-NO_HORROR = fact("The user dislikes horror.", 1, attribute="horror")
+CRIME = fact("The user likes crime films.", 1, likes=True, attribute="crime", keywords=["heist"])
+HORROR = fact("The user likes horror.", 1, likes=True, attribute="horror")
+NO_HORROR = fact("The user dislikes horror.", 1, likes=False, attribute="horror")
 
 
 def is_about_items(request):
@@ -86,6 +100,7 @@ def shop(open_shop):
 
 def test_five_ratings_become_linked_notes_in_three_calls(shop, server):
     server.always("linker", linking(("likes crime", "Heat")))
+    server.always("extractor", extractor(CRIME | {"messages": [1, 2]}))
     heat, fargo, *_ = rate(shop, heat=5, fargo=4, scream=1, toy=3, toy2=3)
     receipt = distil(shop)
     assert [request.agent for request in server.requests] == ["extractor", "extractor", "linker"]
@@ -97,8 +112,49 @@ def test_five_ratings_become_linked_notes_in_three_calls(shop, server):
     assert len(items) == 5 and (note.source_ids, note.tags) == ([heat], ["Action", "Crime"])
     assert note.at.year == 2024 and note.subject is None
     assert [link.to_id for link in shop.links(note.id, user_id="ana")] == [taste.id]
-    assert server.requests[1].lines[3] == 'disliked "Scream (1996) [Horror]"'
+    assert server.requests[1].lines[3] == 'disliked "Scream (1996) [Horror] A horror film."'
     assert distil(shop).usage.calls == 0
+
+
+def test_a_first_recommendation_from_titles_and_tags_takes_two_calls(open_modelled, server):
+    memory, genres = open_modelled(), ["Musical", "War", "Crime", "Western"]
+    memory.add_items(
+        [{"id": f"f{n}", "title": f"Film {n}", "tags": [genres[n % 4]]} for n in range(40)]
+    )
+    rate(memory, **{f"f{n}": 5 for n in range(25)})
+    # The window starts at the sixth film.
+    liked = [
+        fact(f"The user likes {genre.lower()}s.", 4 + n, 8 + n, likes=True, attribute=genre)
+        for n, genre in enumerate(genres)
+    ]
+    server.always("extractor", facts(*liked))
+    server.always("recommender", lambda r: {"scores": {n: {"score": 5} for n in r.lines}})
+    memory.recommend(user_id="ana")
+    assert [request.agent for request in server.requests] == ["extractor", "recommender"]
+    assert [note.text for note in memory.notes(user_id="ana")] == [one["text"] for one in liked]
+    memory.recommend(user_id="ana")
+    assert server.calls("extractor") == 1
+
+
+@pytest.mark.parametrize(
+    ("taste", "is_doubted"),
+    [
+        (fact("The user likes gangster stories.", 1, likes=True), False),
+        (fact("The user can't stand slashers and horror.", 2, likes=False), False),
+        (fact("The user likes horror.", 2, likes=True), True),
+        (fact("The user likes thrilling films.", 1, 2, likes=True), True),
+        (fact("The user likes crime films by Kubrick.", 1, likes=True), True),
+        (fact("The user likes kayaks.", 1, likes=True), True),
+    ],
+)
+def test_the_verifier_judges_a_taste_that_the_ratings_leave_in_doubt(
+    shop, server, taste, is_doubted
+):
+    server.always("extractor", extractor(taste))
+    server.always("verifier", ruling("unsupported"))
+    rate(shop, heat=5, scream=1)
+    shop.flush()
+    assert (server.calls("verifier"), len(notes(shop, "taste"))) == (is_doubted, not is_doubted)
 
 
 def test_replies_are_bounded_by_the_input(shop, server):
@@ -160,10 +216,11 @@ def test_a_changed_item_is_read_again_and_keeps_its_one_note(shop):
 def test_inventions_are_refused_and_the_catalogue_stands_in(shop, server):
     made_up = facts(fact("A horror film by Kubrick.", 1), fact("A kayak that folds.", 2))
     server.queue("extractor", made_up, facts(HORROR, fact("The user likes kayaks.", 2)))
+    server.always("verifier", ruling("unsupported"))
     rate(shop, scream=1, toy=5)
     receipt = shop.flush()
     assert sorted(note.text for note in shop.notes(user_id="ana")) == [
-        'Item "Scream (1996)": Horror',
+        'Item "Scream (1996)": A killer.',
         'Item "Toy Story": Toys come alive.',
     ]
     assert sum("ungrounded" in entry.reason for entry in receipt.skipped) == 2
@@ -214,7 +271,8 @@ def test_item_notes_outlast_an_outage(open_shop, server):
     assert sum(map(is_about_items, server.requests)) == 1 and notes(shop, "taste")
 
 
-def test_forgetting_an_interaction_erases_both_kinds_and_queues_the_rest(shop):
+def test_forgetting_an_interaction_erases_both_kinds_and_queues_the_rest(shop, server):
+    server.queue("extractor", extractor(), extractor(CRIME | {"messages": [1, 2]}))
     heat, fargo = rate(shop, heat=5, fargo=4)
     shop.flush()
     assert shop.forget(ids=[heat], user_id="ana").pending == [fargo]

@@ -237,3 +237,16 @@ def test_a_topic_that_states_a_replaced_fact_is_marked(modelled, server):
     modelled.remember("I moved to Porto.", at="2024-02-01", **ANA)
     assert current(modelled) == [holding, HOMES[1]]
     assert outdated in texts(modelled.notes(as_of="2024-01-15", **ANA))
+
+
+@pytest.mark.parametrize(("attribute", "routed"), [("cat", 0), ("dog", 1)])
+def test_facts_of_one_message_on_different_things_need_no_router(
+    modelled, server, attribute, routed
+):
+    said = "I have a dog called Rex and a cat called Tom."
+    dog = fact("The user has a dog called Rex.", quotes=["a dog called Rex"], attribute="dog")
+    cat = fact("The user has a cat called Tom.", quotes=["a cat called Tom"], attribute=attribute)
+    server.queue("extractor", facts(dog, cat))
+    server.always("router", verdicts("separate"))
+    modelled.remember(said, **ANA)
+    assert (len(current(modelled)), server.calls("router")) == (2, routed)

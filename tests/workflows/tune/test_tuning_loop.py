@@ -1,6 +1,7 @@
 """The tune graph, with scripted agents on a real store."""
 
 import json
+import re
 
 import pytest
 import sqlalchemy as sa
@@ -66,6 +67,15 @@ def test_a_harmful_change_is_reverted_though_the_meta_analyzer_accepts_it(tuner,
     assert tuner.policy(user_id="ana")["keyword_depth"] == FAULTY["keyword_depth"]
     assert finds_the_drum(tuner)
     assert not saved_runs(tuner)
+
+
+def test_the_diagnoser_sees_the_missed_evidence_and_the_hits_that_beat_it(tuner, questions, server):
+    server.queue("diagnoser", MEND)
+    server.always("meta_analyzer", ruling("accept"))
+    tuner.tune(questions, user_id="ana", rounds=1)
+    shown = server.requests_of("diagnoser")[0].input
+    assert re.search(r'missed, (rank \d\d+ \(.*\)|never reached): "', shown)
+    assert re.search(r'wrong, rank 1 \(\w+ [+-]\d\.\d\d.*\): "', shown)
 
 
 def test_stagnation_is_perturbed(tuner, questions, server):

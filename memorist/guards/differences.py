@@ -57,10 +57,12 @@ def is_small_edit(first: str, second: str) -> bool:
 
 
 def only_adds(fuller: str, lesser: str) -> bool:
-    """Whether `fuller` has all the words and signs of `lesser`, in their order, and more."""
+    """Whether `fuller` goes on from all the words and signs of `lesser`.
+
+    Words put before or among them, such as "not" or "son", could change what they say.
+    """
     ours, theirs = _pieces(fuller), _pieces(lesser)
-    remaining = iter(ours)
-    return len(ours) > len(theirs) and all(piece in remaining for piece in theirs)
+    return len(ours) > len(theirs) and ours[: len(theirs)] == theirs
 
 
 def _pieces(text: str) -> list[str]:

@@ -74,7 +74,8 @@ def test_replayed_observations_become_notes_and_are_called_replayed():
 
 
 def test_a_model_is_scored_and_a_second_run_calls_it_no_more(server, first_session):
-    kept, invented = fact("Kofi plays the cello.", 2), fact("Ines owns 9 yachts in Monaco.", 1)
+    kept = fact("Kofi plays the cello.", 2)
+    invented = fact("Ines owns 9 yachts in Monaco.", 1, quotes=["my nine yachts"])
     server.always("extractor", facts(kept, invented))
     server.queue("responder", "not JSON", citing("beehives", "The roof."))
     report = report_of(*first_session)

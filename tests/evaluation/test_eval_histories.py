@@ -183,7 +183,7 @@ def test_an_outage_of_the_model_is_an_error(server, model, write, details):
 
 
 def test_bad_replies_and_refused_notes_are_counted(server, model, write):
-    invented = facts(fact("The user owns a yacht called Zephyr.", 1))
+    invented = facts(fact("The user owns a yacht called Zephyr.", 1, quotes=["my yacht"]))
     server.queue("extractor", "No.", "No.", invented)
     server.always("extractor", facts())
 

@@ -44,6 +44,7 @@ def test_new_details_are_the_figures_and_names_that_were_not_shown(text, new):
 
 def test_a_text_only_adds_if_it_keeps_every_word_and_sign_in_order():
     assert only_adds("Ana has a dog called Biscuit.", "Ana has a dog.")
+    assert not only_adds("Ana's son has a dog.", "Ana has a dog.")
     assert not only_adds("Ana has a dog.", "Ana has a dog.")
     assert not only_adds("It is set to 18 now.", "It is set to -18.")
     assert not only_adds("Eva still owes Tom.", "Tom owes Eva.")

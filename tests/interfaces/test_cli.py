@@ -8,6 +8,7 @@ from contextlib import nullcontext
 import pytest
 from typer.testing import CliRunner
 
+from memorist import Memory
 from memorist.interfaces.cli import app
 from memorist.interfaces.cli.data import erasing, reading, remember
 from memorist.interfaces.cli.data.turns import asks
@@ -15,6 +16,7 @@ from memorist.prompt_tests.screening import SCREENING_CASES
 from tests.support.data.exports import FIXTURE
 from tests.support.data.prompt_replies import REPLIES
 from tests.support.scripted import MODEL, Fault, citing, fact, facts, verbatim, verdicts
+from tests.support.twins import add_twin
 
 pytestmark = pytest.mark.slow
 
@@ -524,11 +526,13 @@ def test_export_and_restore_work_through_a_pipe(cli, ask, restored, tmp_path):
     assert "line 1" in cli("restore", "-", input="{}", status=2).stderr
 
 
-def test_consolidate_merges_notes_and_keeps_sources(cli, ask):
+def test_consolidate_merges_notes_and_keeps_sources(ask, folder):
     short = "Ana walks her old dog along the river before work"
-    cli("remember", "--facts", short, f"{short} with Marta", "--at", "2024-01-01")
+    with Memory(folder) as memory:
+        for text in (short, short.replace("the ", "")):
+            add_twin(memory, text, at="2024-01-01", user_id="ana")
     assert len(ask("consolidate")["merged"]) == 1
-    assert (texts(ask("notes")), len(ask("sources"))) == ([f"{short} with Marta"], 2)
+    assert (len(ask("notes")), len(ask("sources"))) == (1, 2)
 
 
 def test_parked_work_is_retried_only_when_asked(cli, ask, server, model, monkeypatch):

@@ -141,7 +141,7 @@ def test_no_route_takes_a_path(client, memory, tmp_path):
 def test_answers_stream_and_a_model_that_is_down_is_502(with_model, server):
     client, good = with_model, {"answer": "In Porto, by the Douro.", "citations": [1]}
     call(client, "remember", messages=PORTO, **ANA)
-    server.queue("responder", {"answer": "In Paris, of course.", "citations": [1]}, good)
+    server.queue("responder", {"answer": "In Paris, of course.", "citations": [99]}, good)
     streamed = events(client.post("/v1/stream_answer", json=ASK))
     *pieces, (last, answer) = streamed[streamed.index(("reset", {})) + 1 :]
     assert "".join(data["text"] for _, data in pieces) == answer["text"] == good["answer"]

@@ -30,6 +30,9 @@ from tests.support.scripted import Fault, fact, facts
 pytestmark = pytest.mark.slow
 
 
+# Unlike FACT, it is evidence and no part of the profile.
+EVENT = "Yesterday a parcel came to where I live, in Porto."
+
 hosts = pytest.mark.parametrize("host", [agent, graph])
 
 
@@ -49,7 +52,7 @@ def test_a_fact_crosses_threads_and_not_users(server, memory, host, say):
     say(app, FACT, "one", user_id="ana")
     say(app, QUESTION, "two", user_id="ana")
     assert "Porto" in shown(server)
-    assert server.requests[-1].messages[0]["content"] == "Be brief."
+    assert server.requests[-1].messages[0]["content"].startswith("Be brief.")
     say(app, QUESTION, "three", user_id="ben")
     assert "Porto" not in shown(server)
     say(app, QUESTION, "four", user_id="ana", namespace="work")
@@ -115,7 +118,7 @@ def test_what_is_said_with_memory_off_or_read_only_is_never_stored(server, memor
 
 @hosts
 def test_a_turn_searches_once_and_sends_only_itself(server, memory, host):
-    memory.remember(FACT, user_id="ana")
+    memory.remember(EVENT, user_id="ana")
     app = host(server, watched := Watched(memory))
     say(app, "Hello.", user_id="ana")
     server.queue(HOST, calling("weather"), calling("weather"))
@@ -177,7 +180,7 @@ def test_an_interrupted_turn_is_stored_when_it_ends(server, memory):
 
 
 def test_a_picture_stays_beside_the_context(server, memory):
-    memory.remember(FACT, user_id="ana")
+    memory.remember(EVENT, user_id="ana")
     parts = [{"type": "text", "text": QUESTION}, {"type": "image_url", "image_url": {"url": "x"}}]
     say(agent(server, memory), parts, user_id="ana")
     context, *own = server.requests[-1].messages[-1]["content"]

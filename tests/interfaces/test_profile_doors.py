@@ -101,7 +101,7 @@ def test_chat_gives_its_model_the_profile_and_does_not_search_for_it(cli, server
     asked = "Where is the spare key?"
     shown = cli("chat", "-m", MODEL, "--base-url", server.url, input=asked).stdout
     assert shown.startswith("Under the mat.")
-    told = server.requests_of("responder")[0].input.partition("The conversation so far")[2]
+    told = server.requests_of("responder")[0].input
     assert FOLLOW in told and INSTRUCTION in told
     assert INSTRUCTION not in cli("chat", input=asked).stdout
 

@@ -79,7 +79,7 @@ def run_page(server, tmp_path_factory, capsys):
 
 
 def check_readme(run, server):
-    assert run().startswith("<memorist-context>")
+    assert run().startswith("<memorist-profile>")
 
 
 def check_quickstart(run, server):

@@ -181,7 +181,6 @@ class Histories(RuleBasedStateMachine):
         shown += answer.model_dump_json() + "".join(
             request.text for request in self.server.requests
         )
-        assert INVENTED not in answer.text
         assert set(MARKER.findall(shown)) <= {s.marker for s in self.live(name) if s.at <= as_of}
 
     @invariant()

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from memorist import Memory
+from memorist.stores.indexes.passages import SENTENCE
 from memorist.stores.ledger import tables
 from memorist.text.terms import terms
 from tests.support.crashing import CHROMA, EMBEDDER
@@ -59,7 +60,8 @@ def check_keywords(view, sources, ever_said):
 
 def check_chroma(view, caught_up):
     """Chroma holds the ledger's first passages, with their vectors, and can find them."""
-    keys = [row.key for row in view.ledger.rows(tables.passages, "key")]
+    rows = view.ledger.rows(tables.passages, "key version")
+    keys = [row.key for row in rows if row.version != SENTENCE]
     held = view.index.keys(view.collection)
     assert held == set(keys if caught_up else keys[: len(held)])
     if held:

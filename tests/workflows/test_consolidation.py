@@ -175,7 +175,7 @@ def test_an_entity_met_again_reinforces_once_up_to_the_cap_and_never_early(model
     assert levels(2) == levels(2) == [0.05] + [0] * 7
     assert levels(9) == [0.3, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05, 0]
     modelled.forget(sources[-1], user_id="ana")
-    assert modelled.get(notes(modelled)[-1].id, user_id="ana").reinforcement == 0
+    assert [note.reinforcement for note in notes(modelled)][-2:] == [0.1, 0.05]
 
 
 def test_a_dry_run_shows_what_a_run_writes_and_a_second_run_writes_nothing(memory):

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from memorist import Memory
 from tests.support.paths import CHECKOUT
-from tests.support.scripted import MODEL, ScriptedServer, fact, facts, linking, verdicts
+from tests.support.scripted import MODEL, ScriptedServer, fact, facts, linking, replacing, verdicts
 from tests.support.serving import serving
 
 USER = "ines"
@@ -99,7 +99,8 @@ def _route(request):
 
 def _link(request):
     replies = (linking((a, b), relation=kind, reason=why)(request) for a, b, kind, why in LINKS)
-    return {"links": [link for reply in replies for link in reply["links"]]}
+    moved = replacing((IN_PORTO, IN_LYON), about="Ines: home")(request)
+    return moved | {"links": [link for reply in replies for link in reply["links"]]}
 
 
 @contextmanager

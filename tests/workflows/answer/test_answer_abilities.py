@@ -105,7 +105,7 @@ def test_the_booking_answers_for_its_own_time(plain):
 def test_the_model_is_shown_the_total_of_a_long_invoice(ask, server):
     server.queue("responder", citing("412.50", "€412.50"))
     answer = ask(COST)
-    assert (ids(answer), answer.usage.calls) == (["invoice"], 1)
+    assert (ids(answer), server.calls("responder")) == (["invoice"], 1)
     assert len(server.requests[0].input) < 15_000
 
 

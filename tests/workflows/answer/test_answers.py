@@ -72,7 +72,7 @@ def test_an_invented_answer_gets_no_citation(told, server, cited):
 @pytest.mark.parametrize(
     ("question", "words", "said", "verified"),
     [
-        ("Which country do I live in?", "Porto", "Portugal", True),
+        ("Which continent do I live on?", "Porto", "Europe", True),
         ("¿Dónde vivo?", "Porto", "Vives en Porto.", False),
         ("When did I mention my sister?", "Rita", "On 10 March 2024", False),
         (

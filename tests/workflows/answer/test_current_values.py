@@ -29,8 +29,9 @@ def changed_job(modelled, server, open_memory):
 
     def store(message, *others):
         slot = {"subject": "user", "attribute": "employer"}
+        pets = [fact(text, quotes=["I keep a tortoise called Mabel"]) for text in others]
         server.always("router", replace_job)
-        server.queue("extractor", facts(fact(OLD, **slot), *map(fact, others)))
+        server.queue("extractor", facts(fact(OLD, quotes=["I work at Acme"], **slot), *pets))
         modelled.remember(message, user_id="ana", session_id="one", at="2024-01-10")
         server.queue("extractor", facts(fact(NEW, **slot)))
         modelled.remember("I now work at Birch.", user_id="ana", session_id="two", at="2024-06-10")
@@ -97,8 +98,8 @@ def test_the_responder_is_told_the_current_value_even_if_it_is_no_hit(
 ):
     changed_job(SENTENCES, PET)
     modelled.answer("What colour is my bicycle?", user_id="ana", k=1)
-    [line] = server.requests_of("responder")[0].lines.values()
-    assert SENTENCES in line and "partly superseded" in line and NEW in line
+    [line] = [one for one in server.requests_of("responder")[0].lines.values() if SENTENCES in one]
+    assert "partly superseded" in line and NEW in line
 
 
 def test_a_correction_overrules_its_part_of_a_message(changed_job):

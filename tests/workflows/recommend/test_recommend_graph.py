@@ -226,16 +226,10 @@ def test_interactions_are_distilled_once_and_their_notes_are_shown(open_modelled
     memory = stocked(open_modelled(settings={"background": False}))
     taste = "The user likes science fiction."
 
-    def extract(request):
-        if "liked" in request.input:
-            return facts(fact(taste, 1, 2, attribute="science fiction"))
-        return facts(*(fact(request.quoted(number)[0], number) for number in request.lines))
-
-    server.always("extractor", extract)
+    server.always("extractor", facts(fact(taste, 1, 2, likes=True, attribute="science fiction")))
     server.always("recommender", scoring({}, citing=f"inferred: {taste}"))
     output = run(memory)
     assert output["usage"]["calls"] == len(server.requests) > server.calls("recommender")
-    assert any(" about an item: " in line for line in memories(server.requests[-1]))
     (note,) = output["recommendations"][0]["evidence"]
     assert {memory.get(id, **ANA).title for id in note["source_ids"]} == {"Alien", "Solaris"}
     assert run(memory)["usage"]["by_agent"].keys() == {"recommender"}

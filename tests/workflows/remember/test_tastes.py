@@ -139,7 +139,7 @@ def test_a_first_recommendation_from_titles_and_tags_takes_two_calls(open_modell
 @pytest.mark.parametrize(
     ("taste", "is_doubted"),
     [
-        (fact("The user likes gangster stories.", 1, likes=True), False),
+        (fact("The user likes crime thrillers.", 1, likes=True), False),
         (fact("The user can't stand slashers and horror.", 2, likes=False), False),
         (fact("The user likes horror.", 2, likes=True), True),
         (fact("The user likes thrilling films.", 1, 2, likes=True), True),
@@ -295,8 +295,12 @@ def test_forgetting_a_taste_keeps_the_ratings_and_it_is_not_inferred_again(shop,
     rate(shop, day=9, scream=5)
     with shop._services.store.write(Owner("ana")) as ledger:
         queue_latest(ledger, shop._services, again=[source.id for source in ratings])
-    reworded = fact("The user enjoys crime.", 1, 2, attribute="genre")
-    server.always("extractor", extractor(reworded, HORROR | {"messages": [3]}))
+
+    def again(request):
+        reworded = fact("The user enjoys crime.", request.number_of("Heat"), attribute="genre")
+        return facts(reworded, HORROR | {"messages": [request.number_of("Scream")]})
+
+    server.queue("extractor", extractor(), again)
     shop.flush()
     assert [note.text for note in notes(shop, "taste")] == [HORROR["text"]]
 

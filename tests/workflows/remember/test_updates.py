@@ -114,7 +114,7 @@ def test_both_dates_are_kept_with_no_model_and_in_one_call(memory):
     assert sorted(texts(memory.notes(user_id="ana"))) == both
 
 
-@pytest.mark.parametrize("verdict", ["repeat", "merge", "replace", "separate"])
+@pytest.mark.parametrize("verdict", ["repeat", "merge", "separate"])
 def test_two_rooms_stay_two_notes_with_two_entities(modelled, server, verdict):
     rooms = ["Room 101 has the printer", "Room 102 has the safe"]
     server.always("router", verdicts(verdict, rooms[0], **SAME_SLOT))

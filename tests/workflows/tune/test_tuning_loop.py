@@ -72,7 +72,8 @@ def test_a_harmful_change_is_reverted_though_the_meta_analyzer_accepts_it(tuner,
 def test_the_diagnoser_sees_the_missed_evidence_and_the_hits_that_beat_it(tuner, questions, server):
     server.queue("diagnoser", MEND)
     server.always("meta_analyzer", ruling("accept"))
-    tuner.tune(questions, user_id="ana", rounds=1)
+    vague = [one | {"question": f"Which locker was it ({n})?"} for n, one in enumerate(questions)]
+    tuner.tune(vague, user_id="ana", rounds=1)
     shown = server.requests_of("diagnoser")[0].input
     assert re.search(r'missed, (rank \d\d+ \(.*\)|never reached): "', shown)
     assert re.search(r'wrong, rank 1 \(\w+ [+-]\d\.\d\d.*\): "', shown)

@@ -530,7 +530,7 @@ def test_consolidate_merges_notes_and_keeps_sources(ask, folder):
     short = "Ana walks her old dog along the river before work"
     with Memory(folder) as memory:
         for text in (short, short.replace("the ", "")):
-            add_twin(memory, text, at="2024-01-01", user_id="ana")
+            add_twin(memory, text, at="2024-01-01", user_id="default")
     assert len(ask("consolidate")["merged"]) == 1
     assert (len(ask("notes")), len(ask("sources"))) == (1, 2)
 

@@ -150,7 +150,7 @@ def test_answers_stream_and_a_model_that_is_down_is_502(with_model, server):
     server.always("responder", Fault(500))
     for name in ("answer", "stream_answer"):
         assert call(client, name, 502, **ASK)["error"]["type"] == "ModelError"
-    server.queue("responder", {"answer": "In Paris, of course.", "citations": [1]})
+    server.queue("responder", {"answer": "In Paris, of course.", "citations": [99]})
     name, data = events(client.post("/v1/stream_answer", json=ASK))[-1]
     assert (name, data["error"]["type"]) == ("error", "ModelError")
     assert metric(client, "faults_total", kind="model") == 3

@@ -188,7 +188,7 @@ def best_quote(
 ) -> Quoted:
     """The best hit, or its successor. `weigh` says how far texts bear on the question."""
     for hit in relevant:
-        if not hit.superseded or _is_of_the_time_asked(hit, relevant):
+        if not (hit.superseded or hit.id in marks) or _is_of_the_time_asked(hit, relevant):
             return Quoted(hit.text, hit)
         if hit.id in marks and (quoted := _current(hit, marks[hit.id], weigh, languages)):
             return quoted

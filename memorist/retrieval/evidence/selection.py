@@ -90,7 +90,7 @@ class Floor(NamedTuple):
 
 
 # What should shape advice often shares little with the request: "I hate crowds", "Plan my Sunday".
-_FOR_ADVICE, _FOR_OTHER_TURNS, _FOR_TASKS = Floor(0.21, 0.45), Floor(0.38, 0.35), Floor(0.42, 0.52)
+_FOR_ADVICE, _FOR_OTHER_TURNS, _FOR_TASKS = Floor(0.22, 0.45), Floor(0.38, 0.35), Floor(0.42, 0.52)
 
 
 @dataclass(frozen=True)

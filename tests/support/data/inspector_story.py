@@ -87,6 +87,7 @@ def tell_story(memory, server, user_id=USER):
 
 def _fact(text):
     slot = {"subject": "Ines", "attribute": "home"} if text in (IN_LYON, IN_PORTO) else {}
+    slot |= {"quotes": [MOVE]} if text == IN_PORTO else {}
     return fact(text, 1, type=TYPES.get(text.split()[1], "semantic"), **slot)
 
 

@@ -66,7 +66,7 @@ def test_a_mark_does_not_show_what_the_filters_bar(changed_job):
 
 
 @pytest.mark.parametrize(
-    ("message", "outdated"), [(SENTENCES, "I work at Acme."), (ONE_SENTENCE, OLD)]
+    ("message", "outdated"), [(SENTENCES, "I work at Acme."), (ONE_SENTENCE, "I work at Acme")]
 )
 @pytest.mark.parametrize("others", [[], [PET]])
 def test_only_the_outdated_part_of_a_message_is_marked(changed_job, message, outdated, others):

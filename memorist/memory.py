@@ -751,16 +751,16 @@ class Memory:
             file: A path, or a file open for reading.
 
         Returns:
-            A receipt of what was restored and what was skipped.
+            A receipt of what was restored and what was skipped, such as a row that the store
+            holds in another version.
 
         Raises:
-            InvalidInputError: The file is damaged, or the store holds something else under one of
-                its ids. Nothing was stored.
+            InvalidInputError: The file is damaged. Nothing was stored.
         """
         from memorist.operations.export import restore as restoring
 
         with self._runner.call() as services:
-            return restoring.restore(services, file)
+            return restoring.restore(services, self.graphs.recall, file)
 
     def consolidate(
         self,

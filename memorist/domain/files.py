@@ -2,9 +2,10 @@
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ _MISREAD = re.compile("\0[^\0]\0|\x1b\\$")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\ufffd]")
 # A file that was joined from several keeps each one's byte order mark.
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_CHUNK_SIZE = 524_288
 
 
 def read_text_file(path: Path) -> str:
@@ -29,6 +31,28 @@ def read_text_file(path: Path) -> str:
         return require_text(path.expanduser().read_bytes(), str(path))
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def file_name(file: object) -> str:
+    """Name a path or an open file in a message."""
+    name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    return str(name) if isinstance(name, str | os.PathLike) else "The export"
+
+
+def read_chunks(file: Any) -> Iterator[bytes]:
+    """Yield an export's bytes from a path or an open file, a little at a time. Text is UTF-8."""
+    is_path = isinstance(file, str | os.PathLike)
+    if not is_path and not hasattr(file, "read"):
+        raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
+    try:
+        with Path(file).expanduser().open("rb") if is_path else nullcontext(file) as stream:
+            while chunk := stream.read(_CHUNK_SIZE):
+                yield chunk.encode(errors="surrogatepass") if isinstance(chunk, str) else chunk
+    except (OSError, ValueError) as error:
+        raise InvalidInputError(
+            f"Cannot read {file_name(file)}: {getattr(error, 'strerror', None) or error}. Give the "
+            "path of an export, or a file that is open for reading."
+        ) from error
 
 
 def require_text(data: bytes, name: str) -> str:

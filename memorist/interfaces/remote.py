@@ -8,6 +8,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from itertools import chain
 from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -15,6 +16,7 @@ import httpx
 
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, StoreError
+from memorist.domain.files import read_chunks
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import (
     Answer,
@@ -151,7 +153,9 @@ class RemoteMemory(_Signatures):
             return remote_files.copy_export(response.iter_bytes(), write, self.url)
 
     def restore(self, file: Any) -> Receipt:
-        body = remote_files.read_whole(file)
+        chunks = read_chunks(file)
+        # The first is read now, so that a bad path fails before any request.
+        body = chain([next(chunks, b"")], chunks)
         with self._post("restore", body, "application/x-ndjson") as response:
             receipt: Receipt = remote_wire.decode(response.read(), Receipt, self.url)
         return receipt
@@ -208,7 +212,7 @@ class RemoteMemory(_Signatures):
 
     @contextmanager
     def _post(
-        self, name: str, body: bytes, media_type: str = "application/json"
+        self, name: str, body: bytes | Iterator[bytes], media_type: str = "application/json"
     ) -> Iterator[httpx.Response]:
         if self._client.is_closed:
             raise StoreError("This RemoteMemory is closed. Open a new one on the same URL.")

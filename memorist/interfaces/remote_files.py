@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from memorist.domain.checks import encodable
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.interfaces.remote_wire import ServerError, lines
 
@@ -56,17 +55,6 @@ def writing(file: Any) -> Iterator[Write]:
             f"Cannot write {file}: {error.strerror or error}. Check that its folder exists, is "
             "writable and has room."
         ) from error
-
-
-def read_whole(file: Any) -> bytes:
-    try:
-        content = _path(file).read_bytes() if isinstance(file, str | os.PathLike) else file.read()
-    except (OSError, ValueError, AttributeError) as error:
-        raise InvalidInputError(
-            f"Cannot read {file}: {getattr(error, 'strerror', None) or error}. Give the path of an "
-            "export, or a file that is open for reading."
-        ) from error
-    return encodable(content).encode() if isinstance(content, str) else bytes(content)
 
 
 def _path(file: str | os.PathLike[str]) -> Path:

@@ -9,6 +9,7 @@ import pytest
 
 from memorist import InvalidInputError, Memory
 from memorist.interfaces.http.app import create_app
+from tests.support.data.exports import file_of, rows_of
 from tests.support.serving import serving
 
 KEYS = {"for-all": None, "for-ana": "ana", "for-cy": "cy"}
@@ -137,6 +138,11 @@ def test_a_tied_key_restores_only_its_own_rows(client, shared):
         assert "another user" in refusal(restore(text), 403)
     assert "dee" not in shared.users()
     assert restore(own).json()["skipped"]
+    header, *rows, end = rows_of(own)
+    version = {"version": 1, "at": "2025-01-01T00:00:00Z", "reason": "tuned", "values": {}}
+    tuned = file_of([header, {"type": "global_policy_version", "data": version}, *rows, end])
+    assert "global policy" in refusal(restore(tuned.read()), 403)
+    refusal(client.post("/v1/restore", content=own, headers=JSON), 401)
 
 
 def test_foreign_hosts_and_origins_are_refused(client):
@@ -218,5 +224,5 @@ def test_the_size_limit_holds_for_whole_and_chunked_bodies(client, send):
         return client.post(path, content=send(body), headers=ALL | JSON)
 
     assert len(post("/v1/users", LIMIT).json()) == 1
-    for path in ("/v1/users", "/v1/restore"):
-        assert "max_request_bytes" in refusal(post(path, LIMIT + 1), 413)
+    assert "max_request_bytes" in refusal(post("/v1/users", LIMIT + 1), 413)
+    assert "not the header" in refusal(post("/v1/restore", LIMIT + 1), 400)

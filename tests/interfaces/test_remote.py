@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage
 from typer.testing import CliRunner
 
 from memorist import Answer, InvalidInputError, Memory, Note, NotFoundError, Source
-from memorist.domain.errors import LimitError
+from memorist.domain.errors import LimitError, MemoristError
 from memorist.interfaces import remote_files
 from memorist.interfaces.cli import app
 from memorist.interfaces.remote import CALLS, RemoteMemory
@@ -170,6 +170,19 @@ def test_a_failed_export_leaves_the_earlier_file(remote, closed_url, tmp_path):
     remote.export(text := io.StringIO(), user_id="backup")
     assert "猫" in text.getvalue()
     assert remote.restore(io.StringIO(text.getvalue())).skipped
+
+
+def test_a_server_takes_back_an_export_beyond_its_limit_on_bodies(remote, url, tmp_path):
+    for number in range(18):
+        said = {"role": "user", "content": f"Note {number}", "metadata": {"pad": "x" * 950_000}}
+        remote.remember([said], user_id="large")
+    remote.export(file := tmp_path / "large.jsonl", user_id="large")
+    assert file.stat().st_size > 17_000_000
+    remote.forget_user("large")
+    with RemoteMemory(url, key="unknown") as stranger, pytest.raises(MemoristError, match="key"):
+        stranger.restore(file)
+    assert len(remote.restore(file).stored) == 18
+    remote.forget_user("large")
 
 
 def test_keys_come_from_the_variable_and_loopback_ignores_proxies(url, closed_url):

@@ -4,12 +4,14 @@ import errno
 import io
 import os
 import stat
+import tracemalloc
 from copy import deepcopy
 
 import pytest
 from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from memorist import InvalidInputError, StoreError
+from memorist.operations.export.learnt import KEPT
 from tests.support.data.exports import (
     BEES,
     FIXTURE,
@@ -146,14 +148,85 @@ def test_a_later_export_adds_to_an_earlier_one(original, target):
         ("link", lambda data: data["link"].update(reason="another")),
     ],
 )
-def test_a_conflict_names_its_line_and_nothing_is_written(target, rows, kind, change):
+def test_a_row_that_differs_is_reported_and_the_stores_stands(target, rows, kind, change):
     target.restore(FIXTURE)
+    before = rows_of(exported(target, user_id="ana"))[1:]
     rows.insert(1, deepcopy(rows[1]) | {"user_id": "abe"})
-    line = line_of(rows[2:], kind) + 2
-    change(rows[line - 1]["data"])
-    with pytest.raises(InvalidInputError, match=f"line {line}: The store holds a different"):
-        target.restore(file_of(rows))
-    assert target.users() == ["ana", "ben"]
+    change(rows[line_of(rows[2:], kind) + 1]["data"])
+    receipt = target.restore(file_of(rows))
+    assert [entry.reason for entry in receipt.skipped].count(KEPT) == 1
+    assert rows_of(exported(target, user_id="ana"))[1:] == before
+    assert target.users() == ["abe", "ana", "ben"]
+
+
+def test_an_edit_since_the_backup_stands(target):
+    target.restore(FIXTURE)
+    edit = {"role": "user", "content": "I keep wasps.", "id": "bees"}
+    target.remember([edit], user_id="ana", session_id="s-2024-02-01")
+    before = rows_of(exported(target))[1:]
+    receipt = target.restore(FIXTURE)
+    assert {entry.id: entry.reason for entry in receipt.skipped}["bees"] == KEPT
+    assert rows_of(exported(target))[1:] == before
+
+
+def test_notes_of_an_older_wording_stay_out_and_the_rest_comes_in(target):
+    target.remember([{"role": "user", "content": "I keep wasps.", "id": "bees"}], user_id="ana")
+    receipt = target.restore(FIXTURE)
+    assert len(receipt.stored) == 6
+    assert texts(target.notes(user_id="ana")) == ["The user lives in Oslo."]
+    assert not any(word in exported(target) for word in ("quince", "hives"))
+    assert any("holds in a different version" in entry.reason for entry in receipt.skipped)
+
+
+def test_a_note_corrected_in_both_stores_keeps_the_stores_versions(memory, target):
+    for store, colours in ((memory, ["red", "white"]), (target, ["mint"])):
+        store.restore(FIXTURE)
+        [tea] = store.notes(user_id="ana", namespace="work")
+        for colour in colours:
+            store.correct(tea.id, f"Ana drinks {colour} tea.", user_id="ana", namespace="work")
+    receipt = target.restore(io.StringIO(exported(memory)))
+    assert "different version" in {entry.id: entry.reason for entry in receipt.skipped}[tea.id]
+    assert target.get(tea.id, user_id="ana", namespace="work").text == "Ana drinks mint tea."
+    assert "Ana drinks white tea." in texts(target.sources(user_id="ana", namespace="work"))
+
+
+def test_a_new_value_replaces_a_note_that_the_store_has_changed(target, rows):
+    early = deepcopy([row for row in rows if row["type"] != "link" and "Oslo" not in str(row)])
+    for row in early:
+        if row["type"] == "note" and row["data"]["note"]["tags"]:
+            row["data"]["note"]["tags"] = ["home"]
+    target.restore(file_of(early))
+    assert KEPT in {entry.reason for entry in target.restore(FIXTURE).skipped}
+    current = " ".join(texts(target.notes(user_id="ana")))
+    assert "Oslo" in current and "Porto" not in current
+
+
+def test_a_forget_during_a_restore_is_heeded(open_target):
+    class Interrupted(DeterministicFakeEmbedding):
+        def embed_documents(self, texts):
+            if any("quince" in text for text in texts) and not target.users():
+                target.remember([{"role": "user", "content": "Hm.", "id": "bees"}], user_id="ana")
+                target.forget(["bees"], user_id="ana")
+            return super().embed_documents(texts)
+
+    target = open_target(embedder=Interrupted(size=16))
+    assert len(target.restore(FIXTURE).stored) == 6
+    assert "quince" not in exported(target)
+
+
+def test_one_large_namespace_is_never_in_memory_whole(target, rows, tmp_path):
+    target.restore(FIXTURE)
+    target.recall("bees", user_id="ana")
+    data = rows[1]["data"] | {"metadata": {"pad": "x" * 500_000}}
+    padded = [rows[1] | {"user_id": "cy", "data": data | {"id": f"m{n}"}} for n in range(80)]
+    path = tmp_path / "large.jsonl"
+    path.write_text(file_of([rows[0], *padded, rows[-1]]).read())
+    tracemalloc.start()
+    try:
+        assert len(target.restore(path).stored) == 80
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(

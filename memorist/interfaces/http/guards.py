@@ -81,13 +81,14 @@ class BodyGuard(Guard):
         request.app.state.keyring.admit(request)
         is_lines = request.scope["path"].endswith("/v1/restore")
         _check_media_type(request, is_lines)
-        body = await self._read(request)
-        if not is_lines:
-            body = body.removeprefix(codecs.BOM_UTF8)
-            if len(body) > _PARSED_AT_ONCE_BYTES:
-                await to_thread.run_sync(check_json, body)
-            elif body:
-                check_json(body)
+        if is_lines:
+            # The route streams it to disk, so it may be of any size.
+            return request.receive
+        body = (await self._read(request)).removeprefix(codecs.BOM_UTF8)
+        if len(body) > _PARSED_AT_ONCE_BYTES:
+            await to_thread.run_sync(check_json, body)
+        elif body:
+            check_json(body)
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def again() -> Message:

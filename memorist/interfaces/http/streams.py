@@ -1,6 +1,5 @@
 """The calls whose body or result is not one JSON value: streamed answers, export and restore."""
 
-import io
 import json
 import logging
 from collections.abc import AsyncIterator, Iterator
@@ -8,10 +7,12 @@ from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
+from anyio import wrap_file
 from fastapi import APIRouter, Request
 from fastapi.responses import StreamingResponse
+from starlette.requests import ClientDisconnect
 
-from memorist.domain.errors import MemoristError
+from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.domain.results import Answer, Receipt
 from memorist.interfaces.http import bodies
 from memorist.interfaces.http.access import Caller
@@ -19,8 +20,10 @@ from memorist.interfaces.http.calls import arguments
 from memorist.interfaces.http.errors import report
 from memorist.interfaces.http.guards import JSON_LINES
 from memorist.interfaces.http.lanes import in_lane
-from memorist.memory import Memory, services_of
+from memorist.memory import Memory, runner_of
 from memorist.operations.export.read import read_export
+from memorist.operations.export.restore import restore_checked
+from memorist.operations.export.spool import open_spool
 from memorist.workflows.answer.stream import Event
 
 _EVENTS = "text/event-stream"
@@ -104,17 +107,25 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
 async def restore(request: Request, caller: Caller) -> Receipt:
     """Add what `export` gave. A key tied to a user can restore only that user's export."""
     memory: Memory = request.app.state.memory
-    data = await request.body()
 
-    def restored() -> Receipt:
-        if caller.only_user is not None:
-            # The reader that restores it, so that the two cannot differ on whose a row is.
-            export = read_export(io.BytesIO(data), request.app.state.settings)
-            for owner in export.sections:
-                caller.user(owner.user_id)
-            # A restore adds the items that the catalogue lacks, and changes no other.
-            if export.items.keys() - services_of(memory).store.activity().catalogue.rows.keys():
-                caller.require_everyone("Restoring items that the catalogue lacks")
-        return memory.restore(io.BytesIO(data))
+    def restored(body: IO[bytes]) -> Receipt:
+        body.seek(0)
+        with runner_of(memory).call() as services, read_export(body, services.settings) as export:
+            if caller.only_user is not None:
+                for owner in export.sections:
+                    caller.user(owner.user_id)
+                # A restore adds the items that the catalogue lacks, and changes no other.
+                if export.items.keys() - services.store.activity().catalogue.rows.keys():
+                    caller.require_everyone("Restoring items that the catalogue lacks")
+                if export.global_policy:
+                    caller.require_everyone("Restoring the global policy")
+            return restore_checked(services, memory.graphs.recall, export)
 
-    return await in_lane(request, "write", restored)
+    # Received whole first, so that a slow sender holds no thread.
+    with open_spool() as file:
+        try:
+            async for chunk in request.stream():
+                await wrap_file(file).write(chunk)
+        except ClientDisconnect:
+            raise InvalidInputError("The body was cut off. Send it again.") from None
+        return await in_lane(request, "write", partial(restored, file))

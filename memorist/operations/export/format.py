@@ -1,21 +1,27 @@
 """The rows of an export, as docs/export.md promises them. Every later release must read them."""
 
+import base64
 import json
 import re
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
 from memorist.domain.checks import Owner, digest
 from memorist.domain.items import Item
 from memorist.domain.notes import LinkRecord, NoteRecord
-from memorist.domain.results import Pending
+from memorist.domain.results import Pending, PolicyVersion
 from memorist.domain.sources import Source
+from memorist.stores.ledger.learning import Feedback, Saved
 
 FORMAT = "memorist-export"
 # Raise it only when a row changes its meaning. New types and fields need no new version.
 VERSION = 1
 HEADER, ITEM, END = "header", "item", "end"
+GLOBAL_POLICY = "global_policy_version"
+# A release that lacks these can restore the rest without them.
+_OPTIONAL = ("policy_version", "feedback", "reranker")
 
 # JSON allows these as they are, but a terminal obeys them or an editor ends the line there.
 _ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -33,6 +39,37 @@ class Pin(BaseModel):
 
     id: str
     pinned: bool
+
+
+class RerankerWeights(BaseModel):
+    """A reranker. Each array is little-endian 32-bit floats, in Base64."""
+
+    basis: str
+    updates: NonNegativeInt
+    checks: list[tuple[float, float]]
+    asked: list[str]
+    shapes: list[list[NonNegativeInt]]
+    arrays: list[str]
+
+    @classmethod
+    def of(cls, saved: Saved) -> Self:
+        arrays = [base64.b64encode(a.astype("<f4").tobytes()).decode() for a in saved.arrays]
+        shapes = [array.shape for array in saved.arrays]
+        return cls(**saved._asdict() | {"arrays": arrays, "shapes": shapes})
+
+    @property
+    def saved(self) -> Saved:
+        arrays = [
+            np.frombuffer(base64.b64decode(text, validate=True), "<f4").reshape(shape)
+            for text, shape in zip(self.arrays, self.shapes, strict=True)
+        ]
+        return Saved(self.basis, self.updates, self.checks, self.asked, arrays)
+
+    @model_validator(mode="after")
+    def _is_readable(self) -> Self:
+        if not all(np.isfinite(array).all() for array in self.saved.arrays):
+            raise ValueError("the reranker holds NaN or Infinity")
+        return self
 
 
 class Row(BaseModel):
@@ -67,7 +104,27 @@ class ItemRow(BaseModel):
     optional: bool = False
 
 
-RowType = Literal["source", "note", "link", "pending", "pin", "tombstone"]
+class GlobalPolicyRow(BaseModel):
+    """The line of a version of the global policy, which belongs to no user."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    type: str
+    data: PolicyVersion
+    optional: bool = False
+
+
+RowType = Literal[
+    "source",
+    "note",
+    "link",
+    "pending",
+    "pin",
+    "tombstone",
+    "policy_version",
+    "feedback",
+    "reranker",
+]
 MODELS: dict[str, type[BaseModel]] = {
     "source": Source,
     "note": NoteRecord,
@@ -75,6 +132,9 @@ MODELS: dict[str, type[BaseModel]] = {
     "pending": Pending,
     "pin": Pin,
     "tombstone": Tombstone,
+    "policy_version": PolicyVersion,
+    "feedback": Feedback,
+    "reranker": RerankerWeights,
 }
 
 
@@ -88,7 +148,8 @@ def row_of(kind: RowType, owner: Owner, data: BaseModel) -> dict[str, Any]:
 
     Defaults are written out, so that a later change of default cannot alter an old file.
     """
-    return {"type": kind, **owner._asdict(), "data": data.model_dump(mode="json")}
+    row = {"type": kind, **owner._asdict(), "data": data.model_dump(mode="json")}
+    return row | {"optional": True} if kind in _OPTIONAL else row
 
 
 def line_of(row: dict[str, Any], *, ascii_only: bool) -> str:

@@ -2,15 +2,14 @@
 
 import codecs
 import io
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
-from typing import Any
+from itertools import chain
+from typing import IO, Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
@@ -18,36 +17,48 @@ from pydantic_core import from_json
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import require_text
+from memorist.domain.files import file_name, read_chunks
 from memorist.domain.messages import read_source_id
 from memorist.domain.notes import NOTE_PREFIX, LinkRecord, NoteRecord
-from memorist.domain.results import Pending
+from memorist.domain.policy import read_policy
+from memorist.domain.results import Pending, PolicyVersion
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import read_time
 from memorist.operations.export import format as form
+from memorist.operations.export.spool import Spooled, open_spool
+from memorist.stores.ledger.learning import Feedback
+from memorist.stores.ledger.policies import known_fields
 
 _AGAIN = "Export it again, or mend the line."
 _UPGRADE = "If a later release wrote it, upgrade Memorist."
 
 
-@dataclass
 class Section:
     """One namespace's rows by line number, in the file's order."""
 
-    sources: dict[int, Source] = field(default_factory=dict)
-    notes: dict[int, NoteRecord] = field(default_factory=dict)
-    links: dict[int, LinkRecord] = field(default_factory=dict)
-    pendings: dict[int, Pending] = field(default_factory=dict)
-    pins: dict[int, form.Pin] = field(default_factory=dict)
-    tombstones: dict[int, form.Tombstone] = field(default_factory=dict)
+    def __init__(self, spool: IO[bytes]) -> None:
+        self.by_type = {kind: Spooled[int, Any](spool) for kind in form.MODELS}
+        self.sources: Spooled[int, Source] = self.by_type["source"]
+        self.notes: Spooled[int, NoteRecord] = self.by_type["note"]
+        self.links: Spooled[int, LinkRecord] = self.by_type["link"]
+        self.pending: Spooled[int, Pending] = self.by_type["pending"]
+        self.pins: Spooled[int, form.Pin] = self.by_type["pin"]
+        self.tombstones: Spooled[int, form.Tombstone] = self.by_type["tombstone"]
+        self.policy_versions: Spooled[int, PolicyVersion] = self.by_type["policy_version"]
+        self.feedback: Spooled[int, Feedback] = self.by_type["feedback"]
+        self.rerankers: Spooled[int, form.RerankerWeights] = self.by_type["reranker"]
 
 
 @dataclass
 class Export:
+    """A checked export, whose rows wait in `spool`."""
+
     name: str
-    sections: dict[Owner, Section] = field(default_factory=lambda: defaultdict(Section))
-    items: dict[str, form.Stocked] = field(default_factory=dict)
+    spool: IO[bytes]
+    items: Spooled[str, form.Stocked]
+    sections: dict[Owner, Section] = field(default_factory=dict)
+    global_policy: list[PolicyVersion] = field(default_factory=list)
     # Optional rows that a later release wrote, by type.
     unread: Counter[str] = field(default_factory=Counter)
 
@@ -60,11 +71,18 @@ def at_line(name: str, line: int) -> Iterator[None]:
         raise type(error)(f"{name}, line {line}: {error} Nothing was restored.") from error
 
 
-def read_export(file: object, settings: Settings) -> Export:
-    name, text = _load(file)
-    export, count, last, ended = Export(name), -1, 0, False
-    # Not `splitlines`, which also cuts at characters that JSON allows in a string.
-    for number, line in enumerate(io.StringIO(text.lstrip("\ufeff"), newline=None), 1):
+@contextmanager
+def read_export(file: object, settings: Settings) -> Iterator[Export]:
+    """Read an export once, a line at a time, and check all of it."""
+    with open_spool() as spool:
+        export = Export(file_name(file), spool, Spooled(spool))
+        _read_rows(export, file, settings)
+        yield export
+
+
+def _read_rows(export: Export, file: object, settings: Settings) -> None:
+    name, count, last, ended = export.name, -1, 0, False
+    for number, line in _lines(file, settings):
         if not line.strip():
             continue
         with at_line(name, number):
@@ -78,6 +96,8 @@ def read_export(file: object, settings: Settings) -> Export:
                 ended = True
             elif row.get("type") == form.ITEM:
                 _add_item(export, row, settings)
+            elif row.get("type") == form.GLOBAL_POLICY:
+                _add_global_policy(export, row)
             else:
                 _add(export, number, row, settings)
         count, last = count + 1, number
@@ -88,38 +108,54 @@ def read_export(file: object, settings: Settings) -> Export:
         for number, fault in _broken_references(section):
             with at_line(name, number):
                 raise InvalidInputError(f"{fault} {_AGAIN}")
-    return export
 
 
-def _load(file: object) -> tuple[str, str]:
-    is_path = isinstance(file, str | os.PathLike)
-    if not is_path and not hasattr(file, "read"):
-        raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
-    given: Any = file
-    name = str(given if is_path else getattr(given, "name", "The export"))
-    try:
-        data = Path(given).expanduser().read_bytes() if is_path else given.read()
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InvalidInputError(f"Cannot read {name}: {cause}. Give an export's path.") from error
-    if isinstance(data, str):
-        return name, data
+def _lines(file: object, settings: Settings) -> Iterator[tuple[int, str]]:
+    # Room for a source's text and metadata with every character escaped.
+    longest = 32 * max(settings.max_message_bytes, 1_000_000)
+    number, rest = 1, ""
+    for text in _decode(file):
+        # Not `splitlines`, which also cuts at characters that JSON allows in a string.
+        *whole, rest = (rest + text).split("\n")
+        yield from enumerate(whole, number)
+        number += len(whole)
+        if len(rest) > longest:
+            with at_line(file_name(file), number):
+                raise InvalidInputError(f"It is longer than {longest:,} characters. {_AGAIN}")
+    yield number, rest
+
+
+def _decode(file: object) -> Iterator[str]:
+    """Yield the text with line feeds as its line ends. `_parse` finds what is not UTF-8."""
+    chunks, head = read_chunks(file), b""
+    while len(head) < 3 and (chunk := next(chunks, None)):
+        head += chunk
     # PowerShell writes UTF-16 when it redirects.
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
-        return name, require_text(data, name)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        charset = "utf-16"
+    elif b"\0" in head[:2]:
+        charset = "utf-16-le" if head[0] else "utf-16-be"
+    else:
+        charset = "utf-8-sig"
+    decoder = codecs.getincrementaldecoder(charset)("surrogateescape")
+    newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
     try:
-        return name, data.decode()
+        yield from map(newlines.decode, chain([head], chunks))
+        yield newlines.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        # Guessing another encoding would garble every other line of a damaged file.
-        with at_line(name, data.count(b"\n", 0, error.start) + 1):
-            raise InvalidInputError(
-                "It is not UTF-8. Unpack the file if it is compressed; else export it again."
-            ) from error
+        raise InvalidInputError(
+            f"{file_name(file)} is damaged UTF-16. Export or copy it again. Nothing was restored."
+        ) from error
 
 
 def _parse(line: str, *, is_first: bool) -> dict[str, Any]:
     try:
-        row = from_json(line, allow_inf_nan=False)
+        row = from_json(line.encode(), allow_inf_nan=False)
+    except UnicodeEncodeError:
+        # Guessing another encoding would garble every other line of a damaged file.
+        raise InvalidInputError(
+            "It is not UTF-8. Unpack the file if it is compressed; else export it again."
+        ) from None
     except (ValueError, TypeError):
         row = None
     if isinstance(row, dict):
@@ -169,10 +205,43 @@ def _add(export: Export, number: int, given: dict[str, Any], settings: Settings)
         check_source(data, settings)
     elif isinstance(data, NoteRecord):
         checks.read_id(data.note.id, "The note's id", settings)
+    elif isinstance(data, Feedback):
+        checks.read_text(data.query, "the query", settings, "max_query_bytes")
     elif isinstance(data, Pending) and not 0 <= data.attempts < 2**31:
         raise InvalidInputError(f"attempts is out of range. {_AGAIN}")
     owner = checks.read_owner(row.user_id, row.namespace, settings)
-    getattr(export.sections[owner], f"{kind}s")[number] = data
+    if owner not in export.sections:
+        export.sections[owner] = Section(export.spool)
+    rows = export.sections[owner].by_type[kind]
+    if isinstance(data, PolicyVersion):
+        _check_policy(data, due=len(rows) + 1, is_global=False)
+    elif isinstance(data, form.RerankerWeights) and rows:
+        raise InvalidInputError(f"The reranker comes twice. {_AGAIN}")
+    rows[number] = data
+
+
+def _add_global_policy(export: Export, given: dict[str, Any]) -> None:
+    try:
+        version = form.GlobalPolicyRow.model_validate(given).data
+    except ValidationError as error:
+        raise InvalidInputError(f"{explain(error)}. {_AGAIN} {_UPGRADE}") from None
+    _check_fields(version, given["data"])
+    _check_policy(version, due=len(export.global_policy) + 1, is_global=True)
+    export.global_policy.append(version)
+
+
+def _check_policy(version: PolicyVersion, *, due: int, is_global: bool) -> None:
+    if version.version != due:
+        raise InvalidInputError(
+            f"The policy has version {version.version} where {due} is due. {_AGAIN}"
+        )
+    policy = read_policy(version.values or {})
+    try:
+        known_fields(version.values or {}), known_fields(version.overrides)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise InvalidInputError(f"The policy's rules cannot be read. {_AGAIN}") from None
+    if is_global and not all(rule.is_anonymous for rule in policy.rules):
+        raise InvalidInputError(f"The global policy must hold no words. {_AGAIN}")
 
 
 def _add_item(export: Export, given: dict[str, Any], settings: Settings) -> None:
@@ -185,8 +254,9 @@ def _add_item(export: Export, given: dict[str, Any], settings: Settings) -> None
         checks.read_text(text, "the item's text", settings, "max_message_bytes")
     if not stocked.title.strip():
         raise InvalidInputError(f"The item {stocked.id!r} has no title. {_AGAIN}")
-    if export.items.setdefault(stocked.id, stocked) is not stocked:
+    if stocked.id in export.items:
         raise InvalidInputError(f"The item {stocked.id!r} comes twice. {_AGAIN}")
+    export.items[stocked.id] = stocked
 
 
 def check_source(source: Source, settings: Settings) -> None:

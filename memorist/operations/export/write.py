@@ -14,11 +14,13 @@ import sqlalchemy as sa
 from memorist.domain.checks import Owner, read_optional_id
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.notes import LinkRecord, NoteRecord
+from memorist.domain.results import PolicyVersion
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.operations.export import format as form
+from memorist.retrieval.ranking import reranker as reranking
 from memorist.services import Services
-from memorist.stores.ledger import pins, tombstones, work
+from memorist.stores.ledger import learning, pins, policies, tombstones, work
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import item_ids, stored_items
 from memorist.stores.ledger.ledger import Ledger, find_scope, owners
@@ -32,7 +34,7 @@ def export(services: Services, file: object, user_id: object) -> int:
     if isinstance(file, str | os.PathLike):
         try:
             with _replacing(_target(file, services.store)) as stream:
-                return _write(services.store, stream, user)
+                return _write(services, stream, user)
         except OSError as error:
             raise StoreError(
                 f"Cannot write {file}: {error.strerror}. Check that its folder exists, is "
@@ -41,7 +43,7 @@ def export(services: Services, file: object, user_id: object) -> int:
     if not hasattr(file, "write"):
         raise InvalidInputError(f"file must be a path or an open file, not {type(file).__name__}.")
     try:
-        return _write(services.store, file, user)
+        return _write(services, file, user)
     except BrokenPipeError:
         raise
     except (OSError, ValueError) as error:
@@ -50,7 +52,8 @@ def export(services: Services, file: object, user_id: object) -> int:
         ) from error
 
 
-def _write(store: Store, stream: Any, user_id: str | None) -> int:
+def _write(services: Services, stream: Any, user_id: str | None) -> int:
+    store = services.store
     binary = isinstance(stream, io.RawIOBase | io.BufferedIOBase) or "b" in str(
         getattr(stream, "mode", "")
     )
@@ -68,8 +71,13 @@ def _write(store: Store, stream: Any, user_id: str | None) -> int:
         found = owners(connection, user_id)
         ledgers = {owner: Ledger(connection, find_scope(connection, owner)) for owner in found}
         items = item_ids(connection) if user_id is None else _items_had(ledgers.values())
-        owned = (row for owner in found for row in _rows(ledgers[owner], owner, name))
-        for row in chain(_item_rows(connection, items), owned):
+        shared = [] if user_id is not None else policies.read_versions(connection, None)
+        owned = (
+            row
+            for owner, ledger in ledgers.items()
+            for row in chain(_rows(ledger, owner, name), _learnt_rows(ledger, owner, services))
+        )
+        for row in chain(_item_rows(connection, items), map(_global_policy_row, shared), owned):
             put(row)
             count += 1
     put({"type": form.END, "rows": count})
@@ -100,6 +108,23 @@ def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, A
         yield form.row_of("pin", owner, form.Pin(id=id, pinned=pinned))
     for digest in tombstones.all_digests(ledger):
         yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=digest))
+
+
+def _global_policy_row(version: PolicyVersion) -> dict[str, Any]:
+    return {"type": form.GLOBAL_POLICY, "data": version.model_dump(mode="json"), "optional": True}
+
+
+def _learnt_rows(ledger: Ledger, owner: Owner, services: Services) -> Iterator[dict[str, Any]]:
+    for version in policies.read_versions(ledger.connection, ledger.scope.key):
+        yield form.row_of("policy_version", owner, version)
+    for entry in learning.read_log(ledger):
+        yield form.row_of("feedback", owner, entry)
+    if learning.load(ledger):
+        policy = services.policy(owner)
+        reranker, asked = reranking.restore(ledger, policy)
+        if reranker:
+            saved = reranking.to_saved(ledger, policy, reranker, asked)
+            yield form.row_of("reranker", owner, form.RerankerWeights.of(saved))
 
 
 def _target(file: str | os.PathLike[str], store: Store) -> Path:

@@ -210,11 +210,30 @@ def restore(ledger: Ledger, policy: Policy) -> tuple[Reranker | None, list[str]]
 
 
 def keep(ledger: Ledger, policy: Policy, reranker: Reranker, asked: Sequence[str]) -> None:
+    learning.save(ledger, to_saved(ledger, policy, reranker, asked))
+
+
+def to_saved(
+    ledger: Ledger, policy: Policy, reranker: Reranker, asked: Sequence[str]
+) -> learning.Saved:
+    """Return a reranker as the ledger keeps it."""
     query, memory = reranker.query_adapter, reranker.memory_adapter
     arrays = [array.astype(np.float32) for array in (reranker.weights, reranker.curvature)]
     arrays += [query.left, query.right, memory.left, memory.right, reranker.bias]
     basis, updates = _basis(ledger, SIGNALS, policy.model_dump(mode="json")), reranker.updates
-    learning.save(ledger, learning.Saved(basis, updates, [*reranker.checks], [*asked], arrays))
+    return learning.Saved(basis, updates, [*reranker.checks], [*asked], arrays)
+
+
+def has_sizes(saved: learning.Saved, dimensions: int) -> bool:
+    """Return whether its arrays are for today's signals, and for vectors of that size."""
+    shapes, signals = [array.shape for array in saved.arrays], len(SIGNALS)
+    adapters = [(*shape[:1], dimensions) for shape in shapes[2:6:2] for _side in range(2)]
+    return len(adapters) == 4 and shapes == [
+        (signals,),
+        (signals, signals),
+        *adapters,
+        (dimensions,),
+    ]
 
 
 def trusted_reranker(view: View, policy: Policy) -> Reranker | None:

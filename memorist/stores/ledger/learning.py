@@ -12,7 +12,7 @@ from memorist.domain.arrays import Vectors
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
 
-_MOST_LOGGED = 2_000
+MOST_LOGGED = 2_000
 # The body of a reranker's row from a forget until it has been learnt again.
 _TO_REBUILD = {"rebuild": True}
 
@@ -67,7 +67,13 @@ def log(ledger: Ledger, feedback: Feedback) -> None:
     table = tables.feedback
     ledger.add(table, [{"body": feedback.model_dump_json()}])
     newest_first = ledger.select(table, "key").order_by(None).order_by(sa.desc(table.c.key))
-    ledger.delete(table, "key", ledger.connection.scalars(newest_first.offset(_MOST_LOGGED)))
+    ledger.delete(table, "key", ledger.connection.scalars(newest_first.offset(MOST_LOGGED)))
+
+
+def replace_log(ledger: Ledger, entries: list[Feedback]) -> None:
+    """Make those entries the user's whole log."""
+    ledger.delete(tables.feedback, "scope", [ledger.scope.key])
+    ledger.add(tables.feedback, [{"body": entry.model_dump_json()} for entry in entries])
 
 
 def read_log(ledger: Ledger) -> list[Feedback]:
@@ -96,8 +102,13 @@ def purge(ledger: Ledger, touches: Callable[[Feedback], bool]) -> None:
     entries = _entries(ledger)
     ledger.delete(tables.feedback, "key", [key for key in entries if touches(entries[key])])
     if load(ledger):
-        drop_reranker(ledger)
-        ledger.add(tables.rerankers, [{"body": json.dumps(_TO_REBUILD), "weights": b""}])
+        mark_for_rebuild(ledger)
+
+
+def mark_for_rebuild(ledger: Ledger) -> None:
+    """Drop the reranker, and leave a mark that it is to be learnt again from the log."""
+    drop_reranker(ledger)
+    ledger.add(tables.rerankers, [{"body": json.dumps(_TO_REBUILD), "weights": b""}])
 
 
 def needs_rebuild(ledger: Ledger) -> bool:

@@ -1,7 +1,7 @@
 """Versions of the retrieval policy: each user's own, and the global one."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -48,7 +48,7 @@ def promote(
             values=policy and policy.model_dump(mode="json") | {"version": number},
             overrides=dict(store.settings.policy if overrides is None else overrides),
         )
-        connection.execute(sa.insert(_rows).values(scope=scope, body=version.model_dump_json()))
+        append(connection, scope, [version])
     drop_cache(store)
     return number
 
@@ -57,7 +57,37 @@ def history(store: Store, owner: Owner | None) -> list[PolicyVersion]:
     """Return an owner's versions, or with None the global ones, oldest first."""
     with store.database.read() as connection:
         scope = None if owner is None else find_scope(connection, owner).key
-        return [_upgraded(version) for version in _versions(connection, scope)]
+        return read_versions(connection, scope)
+
+
+def read_versions(connection: sa.Connection, scope: int | None) -> list[PolicyVersion]:
+    """Return a scope's versions, or with None the global ones, with today's fields only."""
+    return [_upgraded(version) for version in _versions(connection, scope)]
+
+
+def append(connection: sa.Connection, scope: int | None, added: Sequence[PolicyVersion]) -> None:
+    """Store versions whose numbers follow the scope's. The caller holds its lock."""
+    for version in added:
+        connection.execute(sa.insert(_rows).values(scope=scope, body=version.model_dump_json()))
+
+
+def continuing(
+    connection: sa.Connection, scope: int | None, given: Sequence[PolicyVersion]
+) -> list[PolicyVersion] | None:
+    """Return those of a history's versions that follow the scope's, or None if it has another."""
+    own = _versions(connection, scope)
+    is_same = all(mine.at == other.at for mine, other in zip(own, given, strict=False))
+    return list(given[len(own) :]) if is_same else None
+
+
+def continue_global(store: Store, given: Sequence[PolicyVersion]) -> bool:
+    """Add the versions that the global policy lacks. Return False if it has another history."""
+    with store.database.write() as connection:
+        set_property(connection, "global_policy", True)
+        later = continuing(connection, None, given)
+        append(connection, None, later or [])
+    drop_cache(store)
+    return later is not None
 
 
 def tuned_as_stored(ledger: Ledger) -> dict[str, Any]:
@@ -116,13 +146,19 @@ def purge_words(ledger: Ledger) -> None:
     A rule's words may come from any of the user's text, so a forget takes all such rules.
     """
     for row in ledger.rows(_rows, "key body"):
-        version = _upgraded(PolicyVersion.model_validate_json(row.body))
-        if version.values:
-            kept = [rule for rule in Policy(**version.values).rules if rule.is_anonymous]
-            version.values["rules"] = [rule.model_dump(mode="json") for rule in kept]
-        version.reason = "tuned; its reason went with something forgotten"
+        version = without_words(_upgraded(PolicyVersion.model_validate_json(row.body)))
         change = sa.update(_rows).where(_rows.c.key == row.key)
         ledger.connection.execute(change.values(body=version.model_dump_json()))
+
+
+def without_words(version: PolicyVersion) -> PolicyVersion:
+    """Return a copy with neither its reason nor the rules that hold words."""
+    values = version.values
+    if values:
+        kept = [rule for rule in Policy(**values).rules if rule.is_anonymous]
+        values = values | {"rules": [rule.model_dump(mode="json") for rule in kept]}
+    reason = "tuned; its reason went with something forgotten"
+    return version.model_copy(update={"values": values, "reason": reason})
 
 
 def drop_cache(store: Store) -> None:

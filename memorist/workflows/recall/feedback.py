@@ -46,7 +46,7 @@ def feedback(
     if both := [id for id in good if id in bad]:
         raise InvalidInputError(f"{both[0]!r} is both useful and useless. Give it as one of them.")
     rewards = _rewards(good, bad)
-    kept = _loggable(services, text)
+    kept = redact_query(services, text)
     entry = learning.Feedback(query=kept, useful=good, useless=bad) if kept else None
     _learn(services, recall, owner, {"query": text}, rewards, entry, must_exist=True)
 
@@ -207,7 +207,7 @@ def _teach(
     return reranker.taught(choices, rewards, np.random.default_rng(reranker.updates)), seen
 
 
-def _loggable(services: Services, query: str) -> str:
+def redact_query(services: Services, query: str) -> str:
     """A query is the user's text too, so it is stored only as `redact` leaves it."""
     source = Source(id="feedback", recorded_at=now(), role="user", text=query)
     kept, _ = apply_redact([Incoming(source)], services.redact)

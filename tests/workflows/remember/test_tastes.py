@@ -2,7 +2,6 @@
 
 import pytest
 
-from memorist import InvalidInputError
 from memorist.domain.checks import Owner
 from memorist.prompts import parse_prompt
 from memorist.workflows.recommend.tastes import distil_latest
@@ -407,7 +406,7 @@ def branch(shop, open_modelled, server, tmp_path):
 def test_an_item_distilled_in_both_stores_is_restored_as_one_note(shop, branch, tmp_path):
     shop.export(tmp_path / "ana.jsonl", user_id="ana")
     receipt = branch.restore(tmp_path / "ana.jsonl")
-    assert any("its own note" in entry.reason for entry in receipt.skipped)
+    assert any("a different version" in entry.reason for entry in receipt.skipped)
     branch.flush()
     fargo, heat = sorted(notes(branch, "item"), key=lambda note: note.text)
     assert (len(fargo.source_ids), len(heat.source_ids)) == (1, 2)
@@ -417,12 +416,16 @@ def test_an_item_distilled_in_both_stores_is_restored_as_one_note(shop, branch, 
     assert again.stored == again.added == []
 
 
-def test_a_corrected_item_note_is_not_dropped_for_the_stores_own(shop, branch, tmp_path):
+def test_a_correction_of_an_item_note_that_the_store_has_comes_in_as_a_source(
+    shop, branch, tmp_path
+):
     [heat] = notes(branch, "item")
     shop.correct(heat.id, "Heat is the film of my first date.", user_id="ana")
     shop.export(tmp_path / "ana.jsonl", user_id="ana")
-    with pytest.raises(InvalidInputError, match="holds a different version 1"):
-        branch.restore(tmp_path / "ana.jsonl")
+    skipped = {entry.id: entry.reason for entry in branch.restore(tmp_path / "ana.jsonl").skipped}
+    assert "a different version" in skipped[heat.id]
+    branch.flush()
+    assert "Heat is the film of my first date." in [n.text for n in branch.notes(user_id="ana")]
 
 
 def test_a_prompt_is_told_that_a_taste_is_inferred(shop):

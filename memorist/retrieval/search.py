@@ -11,6 +11,7 @@ from memorist.domain.policy import Policy
 from memorist.retrieval import facets, fields
 from memorist.retrieval.bm25 import Matches
 from memorist.retrieval.filters import Filters, SearchScope
+from memorist.retrieval.query.cues import EMAIL, IN_PASSING
 from memorist.retrieval.query.parse import ParsedQuery
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE, SearchCache
@@ -49,8 +50,22 @@ class Search:
         return self.cache.memoize("matches", key, lambda: Matches(reach, words))
 
     @cached_property
+    def of_sender(self) -> Mask:
+        """The mail of the senders that the question asks for."""
+        cache, senders = self.cache, self.question.senders
+        if not senders:
+            return cache.having([])
+        codes = [cache.speakers[name] for name in senders if name in cache.speakers]
+        addressed = cache.having(facets.metadata_facet("from", name) for name in senders)
+        is_mail = self.reach.visible_sources & (cache.units["kind"] == cache.kinds.get(EMAIL))
+        sent: Mask = is_mail & (addressed | np.isin(cache.units["speaker"], codes))
+        return sent
+
+    @cached_property
     def of_person(self) -> Mask:
-        """What the first speaker named said, and what speaks of them."""
+        """What the first speaker named said, and what speaks of them; or only a sender's mail."""
+        if self.question.senders and self.of_sender.any():
+            return self.of_sender
         if not self.question.speakers:
             return self.cache.having([])
         speaker, cache = self.question.speakers[0], self.cache
@@ -70,7 +85,12 @@ class Search:
 
     @cached_property
     def of_kind(self) -> Floats:
-        return fields.kind_fit(self.cache, self.question)
+        fit = fields.kind_fit(self.cache, self.question)
+        if self.question.senders and self.of_sender.any():
+            # It is their mail that is asked for, and no one else's.
+            others = ~self.of_sender & (self.cache.units["kind"] == self.cache.kinds[EMAIL])
+            fit[others] = np.minimum(fit[others], IN_PASSING)
+        return fit
 
     @cached_property
     def of_entity(self) -> Mask:

@@ -1,34 +1,23 @@
 """The inspector in headless Chromium, against a real server. All tests share one browser."""
 
-import os
 import re
-import shutil
-from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
 from memorist import Memory
-from tests.support.data.inspector_story import IN_LYON, IN_PORTO, MOVE, USER, chromium, tell_story
+from tests.support import browsing
+from tests.support.browsing import card, open_tab, press, search
+from tests.support.data.inspector_story import IN_LYON, IN_PORTO, MOVE, USER, tell_story
 from tests.support.data.profiles import ALLERGY, INSTRUCTION, STANDING
 from tests.support.scripted import MODEL, Fault, ScriptedServer, fact, facts, verbatim
 from tests.support.serving import serve_command, serving
 
 pytestmark = pytest.mark.slow
+browser, visit = browsing.browser, browsing.visit
 
 MARKUP = '<img src="/pixel" onerror="document.title=1"><script>document.title=1</script><b>hi</b>'
-PATIENCE_MS = 30_000
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromium"):
-        assert not os.environ.get("CI_REQUIRE_BROWSER"), "chromium is not on PATH."
-        pytest.skip("needs chromium on PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -62,46 +51,6 @@ def store(browser, script, tmp_path_factory):
 def url(store):
     with serving(store) as base:
         yield base
-
-
-@pytest.fixture
-def visit(browser, url):
-    """Opens a page. Afterwards: no error but the `refusals` expected, and no foreign request."""
-
-    @contextmanager
-    def watched(address, base, refusals, options):
-        with browser.new_context(**options) as context:
-            page, errors, requests = context.new_page(), [], []
-            page.set_default_timeout(PATIENCE_MS)
-            page.on("console", lambda line: line.type == "error" and errors.append(line.text))
-            page.on("pageerror", lambda error: errors.append(str(error)))
-            context.on("request", lambda request: requests.append(request.url))
-            page.goto(f"{base}/#{address}")
-            yield page
-            assert [e for e in errors if not any(f"status of {s}" in e for s in refusals)] == []
-            assert requests and [r for r in requests if not r.startswith(f"{base}/")] == []
-
-    with ExitStack() as pages:
-        yield lambda address="", base=url, refusals=(), **options: pages.enter_context(
-            watched(address, base, refusals, options)
-        )
-
-
-def card(page, text):
-    return page.locator("#view button.item", has_text=text)
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def open_tab(page, name):
-    page.get_by_role("tab", name=name).click()
-
-
-def search(page, query):
-    page.get_by_role("searchbox").fill(query)
-    page.get_by_role("searchbox").press("Enter")
 
 
 def test_the_command_serves_the_page_and_counts_model_calls(visit, folder, server):

@@ -8,7 +8,12 @@ from tests.support.data.inspector_story import IN_LYON, USER, tell_story
 
 pytestmark = pytest.mark.slow
 
-ROUTES = ("namespaces", "graph", "latest_sources")
+ROUTES = {
+    **{name: {} for name in ("namespaces", "graph", "latest_sources", "abilities")},
+    "summaries": {"ids": ["m1"]},
+    "source_context": {"id": "m1"},
+    "word_matches": {"query": "bees"},
+}
 KEY = "a-key-for-ana-0123456789"
 
 
@@ -22,10 +27,10 @@ def test_files_need_no_key_and_data_needs_the_right_one(memory):
     assert client.get("/static/main.js").headers["content-type"].startswith("text/javascript")
     assert client.get("/static/inspector.py").status_code == 404
     keyed = {"Authorization": f"Bearer {KEY}"}
-    for route in ROUTES:
-        assert client.post(f"/v1/{route}", json={"user_id": "ana"}).status_code == 401
-        assert client.post(f"/v1/{route}", json={"user_id": "bo"}, headers=keyed).status_code == 403
-        assert client.post(f"/v1/{route}", json={}, headers=keyed).status_code == 200
+    for route, body in ROUTES.items():
+        for user, headers, status in (("ana", {}, 401), ("bo", keyed, 403), (None, keyed, 200)):
+            response = client.post(f"/v1/{route}", json=body | {"user_id": user}, headers=headers)
+            assert response.status_code == status, route
 
 
 @pytest.mark.parametrize("bad", [{"limit": 1001}, {"offset": -1}, {"as_of": "soon"}])

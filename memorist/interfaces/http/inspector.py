@@ -1,18 +1,26 @@
 """The inspector's page, its files, and the routes that only it needs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import PurePath
 from typing import TypeVar
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from memorist.domain.checks import read_id
+from memorist.domain.checks import read_id, read_text
 from memorist.domain.errors import NotFoundError
 from memorist.interfaces.http import bodies
-from memorist.interfaces.http.access import Caller
+from memorist.interfaces.http.access import Access, Caller
+from memorist.interfaces.http.inspector_lookups import (
+    SourceContext,
+    Summary,
+    WordMatches,
+    source_context,
+    summaries,
+    word_matches,
+)
 from memorist.interfaces.http.inspector_reads import (
     NoteGraph,
     ProfileLines,
@@ -22,7 +30,7 @@ from memorist.interfaces.http.inspector_reads import (
     source_page,
 )
 from memorist.interfaces.http.lanes import in_lane
-from memorist.memory import runner_of
+from memorist.memory import runner_of, services_of
 from memorist.services import Services
 from memorist.stores.view import View
 
@@ -59,6 +67,27 @@ class Newest(bodies.Read):
         return slice(self.offset, self.offset + self.limit)
 
 
+class NewestSources(Newest):
+    session_id: bodies.Id | None = Field(None, description="Only this session's.")
+
+
+class ByIds(bodies.Read):
+    ids: list[bodies.Id] = Field(max_length=1000)
+
+
+class ById(bodies.Read):
+    id: bodies.Id
+
+
+class Words(bodies.Read):
+    query: str
+
+
+class Abilities(BaseModel):
+    has_model: bool = Field(description="Whether a model is named to make notes. It may be down.")
+    is_tied: bool = Field(description="Whether the key is tied to one user, and so cannot flush.")
+
+
 @router.get("/", include_in_schema=False)
 def index() -> Response:
     return static_file("index.html")
@@ -93,23 +122,55 @@ async def lines(request: Request, caller: Caller, body: bodies.Read) -> ProfileL
 @router.post("/v1/graph")
 async def graph(request: Request, caller: Caller, body: Newest) -> NoteGraph:
     """The newest notes at a time, superseded ones too, and the links among them."""
-    return await _read_page(request, caller.user(body.user_id), body, note_graph)
+    return await _read_view(request, caller, body, partial(note_graph, page=body.page))
 
 
 @router.post("/v1/latest_sources")
-async def latest_sources(request: Request, caller: Caller, body: Newest) -> SourcePage:
-    """The newest sources at a time, and how many there are."""
-    return await _read_page(request, caller.user(body.user_id), body, source_page)
+async def latest_sources(request: Request, caller: Caller, body: NewestSources) -> SourcePage:
+    """The newest sources at a time, how many there are, and their sessions."""
+    read = partial(source_page, page=body.page, session_id=body.session_id)
+    return await _read_view(request, caller, body, read)
 
 
-async def _read_page(
-    request: Request, user_id: str, body: Newest, read: Callable[[View, int, slice], T]
+@router.post("/v1/summaries", name="summaries")
+async def summarise(request: Request, caller: Caller, body: ByIds) -> list[Summary]:
+    """The opening, author and date of each of those sources and notes that exists."""
+    return await _read_view(request, caller, body, partial(summaries, ids=body.ids))
+
+
+@router.post("/v1/source_context", name="source_context")
+async def context(request: Request, caller: Caller, body: ById) -> SourceContext:
+    """The notes that cite a source, and its place in its session."""
+    return await _read_view(request, caller, body, partial(source_context, id=body.id))
+
+
+@router.post("/v1/word_matches", name="word_matches")
+async def matches(request: Request, caller: Caller, body: Words) -> WordMatches:
+    """Which of a query's words nothing stored has."""
+    services = services_of(request.app.state.memory)
+    query = read_text(body.query, "query", services.settings, "max_query_bytes")
+    read = partial(word_matches, query=query, languages=services.languages)
+    return await _read_view(request, caller, body, read)
+
+
+@router.post("/v1/abilities")
+async def abilities(request: Request, caller: Caller, body: bodies.ForUser) -> Abilities:
+    """What this server and key can do, so that the page offers nothing that must fail."""
+    caller.user_or_everyone(body.user_id)
+    has_model = await _read(request, lambda services: "extractor" in services.chats)
+    return Abilities(has_model=has_model, is_tied=caller.only_user is not None)
+
+
+async def _read_view(
+    request: Request, caller: Access, body: bodies.Read, read: Callable[[View, int], T]
 ) -> T:
-    def paged(services: Services) -> T:
-        with services.view(user_id, body.namespace) as view:
-            return read(view, services.horizon(body.as_of, body.timezone), body.page)
+    user_id = caller.user(body.user_id)
 
-    return await _read(request, paged)
+    def at_its_time(services: Services) -> T:
+        with services.view(user_id, body.namespace) as view:
+            return read(view, services.horizon(body.as_of, body.timezone))
+
+    return await _read(request, at_its_time)
 
 
 async def _read(request: Request, read: Callable[[Services], T]) -> T:

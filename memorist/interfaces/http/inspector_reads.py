@@ -14,28 +14,39 @@ from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.profile.block import build_profile
 from memorist.retrieval.profile.statements import Statements
 from memorist.services import Services
+from memorist.stores.indexes.search_cache import NONE
 from memorist.stores.ledger import pins
 from memorist.stores.view import View
 from memorist.workflows.recall.conversation import open_search_scope
 
 _ACTIVITY_BARS = 96
+# An imported chat has its title on the first reply.
+_TURNS_FOR_TITLE = 4
 
 
 class NoteGraph(BaseModel):
     """A page of the notes as they stood at some time, and the links among them."""
 
     notes: list[Note] = Field(description="Newest first, superseded ones too.")
+    undated: list[str] = Field(description="Those of them that were made from undated sources.")
     links: list[Link]
     total: int = Field(description="The notes at that time, on all pages.")
     total_sources: int
-    first_at: AwareDatetime | None = Field(description="Of anything stored, whatever `as_of` is.")
+    first_at: AwareDatetime | None = Field(description="Of what is dated, or else of anything.")
     last_at: AwareDatetime | None
-    activity: list[int] = Field(description="Sources in equal steps from `first_at` to `last_at`.")
+    activity: list[int] = Field(description="Dated sources in equal steps from first to last.")
+
+
+class Session(BaseModel):
+    id: str
+    title: str | None = Field(description="A thread's subject, or a chat's title.")
+    total: int = Field(description="Its sources at that time, on all days and pages.")
 
 
 class SourcePage(BaseModel):
     sources: list[Source] = Field(description="Newest first.")
     total: int = Field(description="The sources at that time, on all pages.")
+    sessions: list[Session] = Field(description="Those of this page's sources.")
 
 
 class ProfileLine(BaseModel):
@@ -93,24 +104,57 @@ def note_graph(view: View, as_of: int, page: slice) -> NoteGraph:
     starts, is_note = units["valid_from"], units["is_note"]
     held = _newest_first(view, is_note & (starts <= as_of) & (units["valid_until"] > as_of))
     notes = view.notes(held[page].tolist(), as_of)
-    span = (int(starts.min()), int(starts.max())) if len(starts) else None
+    undated = is_undated(view)
+    dated = ~is_note & ~undated
+    times = starts[~undated] if dated.any() else starts
+    span = (int(times.min()), int(times.max())) if len(times) else None
     return NoteGraph(
         notes=notes,
+        undated=[view.cache.ids[unit] for unit in held[page].tolist() if undated[unit]],
         links=_links_among(view, notes, as_of),
         total=len(held),
         total_sources=int(np.count_nonzero(~is_note & (starts <= as_of))),
         first_at=from_micros(span[0]) if span else None,
         last_at=from_micros(span[1]) if span else None,
-        activity=_activity(starts[~is_note], *span) if span else [],
+        activity=_activity(starts[dated], *span) if span else [],
     )
 
 
-def source_page(view: View, as_of: int, page: slice) -> SourcePage:
+def source_page(view: View, as_of: int, page: slice, session_id: str | None) -> SourcePage:
+    held = sources_newest_first(view, as_of, session_id)
+    sources = _read_sources(view, held[page])
+    named = dict.fromkeys(s.session_id for s in sources if s.session_id is not None)
+    sessions = [describe_session(view, as_of, id) for id in named]
+    return SourcePage(sources=sources, total=len(held), sessions=sessions)
+
+
+def sources_newest_first(view: View, as_of: int, session_id: str | None) -> Ints:
+    """Return the units of the sources at that time: one session's, or with None all."""
     units = view.cache.units
-    held = _newest_first(view, ~units["is_note"] & (units["time"] <= as_of))
-    ids = [view.cache.ids[unit] for unit in held[page].tolist()]
+    chosen = ~units["is_note"] & (units["time"] <= as_of)
+    if session_id is not None:
+        chosen &= units["session"] == view.cache.sessions.get(session_id, NONE - 1)
+    return _newest_first(view, chosen)
+
+
+def describe_session(view: View, as_of: int, session_id: str) -> Session:
+    held = sources_newest_first(view, as_of, session_id)
+    opening = _read_sources(view, held[::-1][:_TURNS_FOR_TITLE])
+    untitled = "(no subject)" if any(source.kind == "email" for source in opening) else None
+    title = next((source.title for source in opening if source.title), untitled)
+    return Session(id=session_id, title=title, total=len(held))
+
+
+def is_undated(view: View) -> Mask:
+    """Which units have no time but that of their storing."""
+    undated: Mask = np.isnan(view.cache.units["day"])
+    return undated
+
+
+def _read_sources(view: View, units: Ints) -> list[Source]:
+    ids = [view.cache.ids[unit] for unit in units.tolist()]
     found = view.ledger.sources(ids)
-    return SourcePage(sources=[found[id] for id in ids], total=len(held))
+    return [found[id] for id in ids]
 
 
 def _newest_first(view: View, chosen: Mask) -> Ints:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from memorist.text.english import STOP_WORDS
 from memorist.text.places import plain
 from memorist.text.split import is_wide
+from memorist.text.terms import tokens
 
 _LONGEST_NAME, _LONGEST_WIDE_NAME = 5, 6
 _WORD = re.compile(r"[^\W_]+(?:['’][^\W_]+)*")
@@ -34,7 +35,12 @@ _OPENER = (
     r"(?:\w+s (?:and|or) )?"
 )
 # "What did I say about the photos?" names a kind without asking for it.
-_IN_PASSING = 0.2
+IN_PASSING = 0.2
+EMAIL = "email"
+_MAIL_FROM = re.compile(
+    r"\b(?i:(?P<mail>(?:e-?)?mails?)(?: [\w'’]+){0,5}? (?:from|(?:sent|written) by)) "
+    r"(?:the (?=[A-Z]))?(?P<who>[\w.+-]+@[\w.-]+\w|[\w'’.&-]+(?: [\w'’.&-]+){0,4})"
+)
 
 
 class Name(BaseModel, frozen=True):
@@ -102,8 +108,31 @@ def read_kinds(text: str, stored: Iterable[str]) -> dict[str, float]:
         if not pattern or not re.search(pattern, folded):
             continue
         asked = rf"{_OPENER}(?:{pattern})|(?:哪些|哪张|找|的|の)(?:{pattern})[。？?]?$"
-        found[kind] = 1.0 if re.search(asked, folded) else _IN_PASSING
+        found[kind] = 1.0 if re.search(asked, folded) else IN_PASSING
     return found
+
+
+def read_senders(text: str, speakers: Iterable[str]) -> tuple[list[str], str]:
+    """Whose mail the text asks for, as in "emails from Ana", and the text less those words.
+
+    They are the speakers whose names fit the most of the words after "from", or an address.
+    """
+    if not (cue := _MAIL_FROM.search(text)):
+        return [], text
+    who, between = cue["who"], text[: cue.start()] + text[cue.end("mail") : cue.start("who")]
+    if "@" in who:
+        return [who, who.lower()], between + text[cue.end() :]
+    words = who.split()
+    names = {speaker: set(tokens(speaker)) for speaker in speakers}
+    for size in range(len(words), 0, -1):
+        spelling = " ".join(words[:size])
+        given = set(tokens(spelling))
+        # "the bank" is not The Bank Holiday Club.
+        in_part = words[0] not in STOP_WORDS
+        senders = [s for s, name in names.items() if given == name or (in_part and given < name)]
+        if senders and not given <= STOP_WORDS:
+            return senders, between + text[cue.start("who") + len(spelling) :]
+    return [], text
 
 
 def _either_number(word: str) -> str:

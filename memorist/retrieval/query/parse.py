@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from memorist.retrieval.facets import possible_names
-from memorist.retrieval.query.cues import Name, read_kinds, read_names
+from memorist.retrieval.query.cues import EMAIL, Name, read_kinds, read_names, read_senders
 from memorist.text.dates import Period, asks_when, find_periods, southern
 from memorist.text.english import STOP_WORDS
 from memorist.text.split import is_wide
@@ -70,6 +70,8 @@ class ParsedQuery(BaseModel):
     phrases: list[str]
     names: list[str]
     speakers: list[str]
+    # The speakers, or the address, whose mail it asks for.
+    senders: list[str] = []
     role: Role | None
     periods: list[Days]
     # The same, as meant south of the equator.
@@ -84,7 +86,7 @@ class ParsedQuery(BaseModel):
 def read_question(
     text: str,
     today: date,
-    speakers: Iterable[str],
+    speakers: Sequence[str],
     languages: Sequence[str],
     kinds: Sequence[str] = (),
 ) -> ParsedQuery:
@@ -96,14 +98,20 @@ def read_question(
     if not terms(rest, languages):
         rest = text
     periods = find_periods(opening, today, languages)[:_MOST_PERIODS]
+    # In "mail from May", May is a month.
+    undated = reduce(_blanked, (period.span for period in periods), text)
+    senders, topic = read_senders(undated, speakers) if EMAIL in kinds else ([], text)
+    # Others' mail about the sender, or about mail, must not win by those words.
+    worded = topic if senders else rest
     south = southern(opening)
     in_south = periods if south == opening else find_periods(south, today, languages)
     return ParsedQuery(
         text=rest,
-        terms=list(dict.fromkeys(terms(rest, languages) + ideographs(rest))),
-        phrases=list(dict.fromkeys(phrases(terms(rest[:_CLOSELY_READ_CHARS], languages)))),
+        terms=list(dict.fromkeys(terms(worded, languages) + ideographs(worded))),
+        phrases=list(dict.fromkeys(phrases(terms(worded[:_CLOSELY_READ_CHARS], languages)))),
         names=list(possible_names(opening)),
         speakers=[speaker for speaker, _ in named],
+        senders=senders,
         role=_role(folded),
         periods=[_days(period, today, folded) for period in periods],
         southern_periods=[_days(period, today, folded) for period in in_south[:_MOST_PERIODS]],
@@ -137,6 +145,10 @@ def _named(text: str, speakers: Iterable[str]) -> list[tuple[str, str]]:
                 found.append((match.start(), -len(name), speaker, match.group()))
                 break
     return [(speaker, spelling) for _, _, speaker, spelling in sorted(found)]
+
+
+def _blanked(text: str, span: tuple[int, int]) -> str:
+    return text[: span[0]] + "|" * (span[1] - span[0]) + text[span[1] :]
 
 
 def _without_name(text: str, spelling: str) -> str:

@@ -2,6 +2,7 @@
 
 import { byId, h } from "./dom.js";
 import { ask } from "./dialog.js";
+import { inPageTerms } from "./wording.js";
 
 const KEY = "memorist-key";
 let asking = null;
@@ -15,7 +16,7 @@ export async function call(name, body, signal) {
   }
   if (response.ok) return response.json();
   const reply = await response.json().catch(() => null);
-  throw new Error(reply?.error?.message ?? `The server answered ${response.status}.`);
+  throw new Error(inPageTerms(reply?.error?.message ?? `The server answered ${response.status}.`));
 }
 
 async function send(name, body, key, signal) {
@@ -58,8 +59,10 @@ async function keyDialog(refused) {
   byId("key").hidden = false;
 }
 
+export const hasKey = () => sessionStorage.getItem(KEY) !== null;
+
 export function startKeyButton() {
-  byId("key").hidden = sessionStorage.getItem(KEY) === null;
+  byId("key").hidden = !hasKey();
   byId("key").addEventListener("click", () => {
     sessionStorage.removeItem(KEY);
     location.replace(location.pathname);

@@ -1,11 +1,23 @@
 // The details of one note (its sources, links and versions) or of one source.
 
 import { byId, fill, h, withKey } from "./dom.js";
-import { correct, forgetNote, forgetSession, forgetSource, pinButtons } from "./editing.js";
-import { authorOf, clipped, contentOf, moment, number, spaced, timeOf } from "./format.js";
+import { correct, pinButtons } from "./editing.js";
+import { forgetNote, forgetSession, forgetSource } from "./forgetting.js";
+import {
+  authorOf,
+  clipped,
+  contentOf,
+  counted,
+  dated,
+  moment,
+  number,
+  spaced,
+  timeOf,
+} from "./format.js";
 import { loader } from "./loading.js";
 import { empty, noteTags, opener, relationTag, stored, tag } from "./parts.js";
 import { highlighted } from "./quotes.js";
+import { openSession } from "./sessions.js";
 import { owner, scope, state, update, watch } from "./state.js";
 
 const MOST_ROWS = 12;
@@ -18,23 +30,34 @@ async function render(read) {
   if (id === null) return null;
   const latest = await read("get", { ...owner(), id });
   const isNote = "version" in latest;
-  if (state.asOf === null) return isNote ? noteDetail(read, latest) : sourceDetail(latest);
+  if (state.asOf === null) return isNote ? noteDetail(read, latest) : sourceDetail(read, latest);
 
   const versions = isNote ? await read("history", { ...owner(), note_id: id }) : [];
   const since = versions.find((version) => version.id === id)?.effective_at ?? timeOf(latest);
   if (Date.parse(since) > state.asOf)
-    return empty("Not known yet", `It dates from ${moment(since)} UTC.`);
-  return isNote ? noteDetail(read, await read("get", { ...scope(), id })) : sourceDetail(latest);
+    return empty("Not known yet", `It is in the memory from ${moment(since)} UTC.`);
+  return isNote
+    ? noteDetail(read, await read("get", { ...scope(), id }))
+    : sourceDetail(read, latest);
 }
 
 async function noteDetail(read, note) {
   const about = { ...scope(), note_id: note.id };
   const [versions, links] = await Promise.all([read("history", about), read("links", about)]);
+  const ids = [...new Set([note.id, ...versions.map((version) => version.id)])].slice(0, 1000);
+  const summaries = await read("summaries", { ...scope(), ids });
+  const undated = new Set(summaries.filter(({ at }) => !at).map(({ id }) => id));
   const ownIds = new Set([note.id]);
   for (const version of versions.toReversed())
     if (ownIds.has(version.merged_into)) ownIds.add(version.id);
   return [
-    h("div.meta", {}, tag("note", "good"), noteTags(note), `${moment(note.stated_at)} UTC`),
+    h(
+      "div.meta",
+      {},
+      tag("note", "good"),
+      noteTags(note),
+      inUtc(!undated.has(note.id) && note.stated_at),
+    ),
     h("p.lead", { "data-superseded": note.superseded }, stored(note.text)),
     h(
       "div.actions",
@@ -55,7 +78,7 @@ async function noteDetail(read, note) {
           await read("get", { ...scope(), id: outgoing ? link.to_id : link.from_id }),
         );
       }),
-      section("Versions", versions.toReversed(), (version) => versionRow(version, note)),
+      section("Versions", versions.toReversed(), (version) => versionRow(version, note, undated)),
     ]),
     fields({
       Type: spaced(note.type),
@@ -73,19 +96,30 @@ async function noteDetail(read, note) {
   ];
 }
 
-function sourceDetail(source) {
-  const session =
-    source.session_id !== null && action("Forget session", forgetSession, source, ".danger");
+const inUtc = (time) => (time ? `${moment(time)} UTC` : "undated");
+
+async function sourceDetail(read, source) {
+  const { notes, session, newer } = await read("source_context", { ...scope(), id: source.id });
+  const noteRow = (note) =>
+    opener(
+      "row",
+      note,
+      h("span.meta", {}, tag("note", "good"), noteTags(note)),
+      stored(clipped(note.text)),
+    );
   return [
-    h("div.meta", {}, tag(source.kind), `${moment(timeOf(source))} UTC`),
+    h("div.meta", {}, tag(source.kind), inUtc(source.at)),
     h("p.lead", {}, stored(contentOf(source))),
     h(
       "div.actions",
       {},
       pinButtons(source.id),
       action("Forget", forgetSource, source, ".danger"),
-      session,
+      session &&
+        action("Forget session", () => forgetSession(session.id, session.title), null, ".danger"),
     ),
+    session && conversation(session, newer),
+    await section("Notes made from it", notes, noteRow),
     fields({
       Role: source.role,
       Speaker: source.speaker,
@@ -99,6 +133,15 @@ function sourceDetail(source) {
       Id: source.id,
     }),
   ];
+}
+
+function conversation({ id, title, total }, newer) {
+  // On a narrow screen the details cover the view.
+  const isCovering = getComputedStyle(byId("detail")).position === "fixed";
+  const open = () => openSession(id, newer, isCovering ? { selected: null } : {});
+  const meta = h("span.meta", {}, `Open the conversation · ${counted(total, "source")}`);
+  const row = h("button.item.row", { onclick: open }, meta, stored(clipped(title ?? id, 200)));
+  return h("section.group", { "aria-label": "Conversation" }, h("h2", {}, "Conversation"), row);
 }
 
 const action = (label, act, item, tone = "") =>
@@ -125,7 +168,7 @@ function sourceRow(source, note) {
   const quotes = note.quotes
     .filter((quote) => quote.source_id === source.id)
     .map((quote) => quote.text);
-  const meta = h("span.meta", {}, h("b", {}, authorOf(source)), moment(timeOf(source)));
+  const meta = h("span.meta", {}, h("b", {}, authorOf(source)), dated(source.at));
   return opener("row", source, meta, stored(highlighted(contentOf(source), quotes)));
 }
 
@@ -140,14 +183,14 @@ function linkRow({ relation, reason }, outgoing, other) {
   return opener("row", other, meta, stored(clipped(other.text, 200)));
 }
 
-function versionRow(version, note) {
+function versionRow(version, note, undated) {
   const isShown = version.id === note.id && version.version === note.version;
   const label = version.id === note.id ? `v${version.version}` : "other note";
   const meta = h(
     "span.meta",
     {},
     tag(label, isShown && "good"),
-    `${version.change} · ${moment(version.effective_at)}`,
+    `${version.change} · ${undated.has(version.id) ? "stored " : ""}${moment(version.effective_at)}`,
   );
   if (version.id !== note.id) return opener("row", version, meta, stored(clipped(version.text)));
   return h("div.item.row", {}, meta, stored(clipped(version.text)));
@@ -168,7 +211,7 @@ export function startDetail() {
   let openedFrom = null;
   fill(panel, h("button.close", { onclick: close, "aria-label": "Close details" }, "×"), body);
 
-  watch(["selected"], () => {
+  const show = () => {
     expanded.clear();
     fill(body);
     panel.hidden = state.selected === null;
@@ -179,8 +222,14 @@ export function startDetail() {
       openedFrom = document.activeElement.dataset.key;
     if (!panel.hidden) panel.focus({ preventScroll: true });
     else if (openedFrom) withKey(byId("view"), openedFrom)?.focus({ preventScroll: true });
-  });
+  };
+  watch(["selected"], show);
+  watch(["user", "namespace"], () => fill(body));
   watch(["selected", "asOf", "revision"], load);
+  if (state.selected !== null) {
+    show();
+    load();
+  }
   document.addEventListener("keydown", (event) => {
     if (event.key === "Escape" && !document.querySelector("dialog")) close();
   });

@@ -1,21 +1,11 @@
-// Pinning, and correcting and forgetting, which are each behind a dialog.
+// Pinning, and correcting behind a dialog.
 
 import { call } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
-import { clipped, contentOf, counted } from "./format.js";
+import { clipped } from "./format.js";
 import { announce, stored } from "./parts.js";
-import { owner, reload } from "./state.js";
-
-const ERASED = [
-  ["notes", "note", "erased"],
-  ["sources", "source", "erased"],
-  ["cut_sources", "source", "cut"],
-  ["reverted_notes", "note", "reverted"],
-  ["links", "link", "removed"],
-  ["pending", "item", "to be distilled or linked again"],
-  ["not_found", "id", "not found"],
-];
+import { owner, reload, state } from "./state.js";
 
 const PINNING = {
   pin: ["Pin", "Pinned", "It is in the profile, which a model is given on every turn."],
@@ -41,59 +31,57 @@ async function setPin(name, id) {
   announce(done, [outcome]);
 }
 
-export async function correct(note) {
+/** A correction changes the note as it is today, whichever version is `shown`. */
+export async function correct(shown) {
+  const whose = owner();
+  let note, current;
+  try {
+    note = await call("get", { ...whose, id: shown.id });
+    current = note.superseded_by && (await call("get", { ...whose, id: note.superseded_by }));
+  } catch (error) {
+    announce("Correct failed", [error.message], "bad");
+    return;
+  }
   const input = h("textarea", { rows: 4, required: true, dir: "auto" }, note.text);
   const corrected = await ask({
-    title: "Correct this note",
+    title: note.superseded ? "Correct this outdated note" : "Correct this note",
     body: [
+      note.text !== shown.text &&
+        quoted("It has changed since the version that you see. This replaces today's text:", note),
+      current && [
+        quoted("It was superseded by this note, which stays as it is:", current),
+        h(
+          "button",
+          { type: "button", onclick: (e) => correctInstead(e, current) },
+          "Correct that note instead",
+        ),
+      ],
       h("label.field", {}, "The right text", input),
       h(
         "p.hint",
         {},
-        "It holds from now on, and no model will change it. Earlier versions are kept.",
+        note.superseded
+          ? "This mends the past only: the note stays superseded, and struck out."
+          : "It holds from now on, and no model will change it. Earlier versions are kept.",
       ),
     ],
     confirm: "Save correction",
-    action: () => call("correct", { ...owner(), note_id: note.id, text: input.value }),
+    action: () => call("correct", { ...whose, note_id: note.id, text: input.value }),
   });
   if (!corrected) return;
-  reload({ selected: corrected.id, asOf: null, offset: 0 });
-  announce("Corrected", [`The note is now at version ${corrected.version}.`]);
+  // A current note moves to today, at the top.
+  const offset = corrected.superseded && state.asOf === null ? state.offset : 0;
+  reload({ selected: corrected.id, asOf: null, offset });
+  const still = corrected.superseded ? ", and still superseded" : "";
+  announce("Corrected", [`The note is now at version ${corrected.version}${still}.`]);
 }
 
-export function forgetNote(note) {
-  const reach = "All its versions go, with the passages that say it and whatever was made from it.";
-  return forget("Forget this note?", note.text, reach, { ids: [note.id] });
-}
+const quoted = (words, note) => [
+  h("p", {}, words),
+  h("blockquote", {}, stored(clipped(note.text))),
+];
 
-export function forgetSource(source) {
-  const reach = "It goes with whatever was made from it.";
-  return forget("Forget this source?", contentOf(source), reach, { ids: [source.id] });
-}
-
-export function forgetSession({ session_id }) {
-  const reach = "Every source of the session goes, at any time, with whatever was made from them.";
-  return forget("Forget this whole session?", session_id, reach, { session_id });
-}
-
-async function forget(title, subject, reach, selector) {
-  const erasure = await ask({
-    title,
-    body: [
-      h("blockquote", {}, stored(clipped(subject))),
-      h("p.hint", {}, `${reach} This cannot be undone.`),
-    ],
-    confirm: "Forget",
-    danger: true,
-    action: () => call("forget", { ...owner(), ...selector }),
-  });
-  if (!erasure) return;
-  const counts = ERASED.filter(([field]) => erasure[field].length).map(
-    ([field, noun, fate]) => `${counted(erasure[field].length, noun)} ${fate}`,
-  );
-  reload({ selected: null, offset: 0 });
-  announce("Forgotten", [
-    `${counts.join(", ") || "Nothing was left to erase"}.`,
-    "It is gone from every read, and leaves the files at the next flush or when the server stops.",
-  ]);
+function correctInstead({ target }, note) {
+  target.closest("dialog").close();
+  correct(note);
 }

@@ -8,6 +8,8 @@ function formatter(options) {
 export const day = formatter({ day: "numeric", month: "short", year: "numeric" });
 export const clock = formatter({ hour: "2-digit", minute: "2-digit" });
 export const moment = (time) => `${day(time)}, ${clock(time)}`;
+/** An undated thing has only the time when it was stored, which is not its date. */
+export const dated = (time) => (time ? moment(time) : "undated");
 
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -2,7 +2,7 @@
 
 import { byId, fill, h, svg } from "./dom.js";
 import { clipped, counted, number, spaced } from "./format.js";
-import { empty, opener, pager, relationTag, stored } from "./parts.js";
+import { empty, opener, pageEnd, pager, relationTag, stored, turnBack } from "./parts.js";
 import { place } from "./placement.js";
 import { state } from "./state.js";
 import { NOTES_PER_PAGE, noNotes } from "./timeline.js";
@@ -13,6 +13,7 @@ const CLEARANCE = 4;
 let last = { columns: 0, places: new Map() };
 
 export function graphView(read, { notes, links, total }) {
+  if (turnBack(total, NOTES_PER_PAGE)) return null;
   if (!total) return noNotes();
   const linked = new Set(links.flatMap((link) => [link.from_id, link.to_id]));
   const unlinked = notes.length - linked.size;
@@ -33,6 +34,7 @@ export function graphView(read, { notes, links, total }) {
       notes.filter((note) => linked.has(note.id)),
       links,
     ),
+    pageEnd(total, NOTES_PER_PAGE, "note"),
   ];
 }
 

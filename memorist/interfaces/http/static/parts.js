@@ -31,13 +31,17 @@ export function opener(classes, { id, superseded }, ...children) {
 }
 
 export function empty(title, advice, command) {
-  return h(
-    "div.empty",
-    {},
-    h("h2", {}, title),
-    h("p", {}, advice),
-    command && h("code", {}, command),
-  );
+  return h("div.empty", {}, h("h2", {}, title), h("p", {}, advice), command && copyable(command));
+}
+
+export function copyable(command) {
+  async function copy({ target }) {
+    await navigator.clipboard.writeText(command);
+    target.textContent = "Copied";
+  }
+  // Browsers offer the clipboard only on localhost and over HTTPS.
+  const button = navigator.clipboard && h("button", { onclick: copy }, "Copy");
+  return h("div.command", {}, h("code", {}, command), button);
 }
 
 export const nothingYet = (what) =>
@@ -45,21 +49,37 @@ export const nothingYet = (what) =>
 
 /** Says which of `total` items are shown, newest first, and turns the page. */
 export function pager(total, size, noun, remark) {
+  const summary = h("p", {}, h("strong", {}, rangeOf(total, size, noun)), remark && ` · ${remark}`);
+  return h("div.pager", {}, summary, turns(total, size, ""));
+}
+
+/** The same below a long page. */
+export const pageEnd = (total, size, noun) =>
+  total > size &&
+  h("div.page-end", {}, h("p", {}, rangeOf(total, size, noun)), turns(total, size, ` ${noun}s`));
+
+function rangeOf(total, size, noun) {
+  const range = `${number(state.offset + 1)}–${number(Math.min(state.offset + size, total))} of `;
+  return (total > size ? range : "") + counted(total, noun);
+}
+
+function turns(total, size, suffix) {
   const { offset } = state;
-  const end = Math.min(offset + size, total);
   const turn = (label, to, possible) =>
     h(
       "button",
       { "data-key": label, disabled: !possible, onclick: () => update({ offset: to }) },
-      label,
+      label + suffix,
     );
-  const range = total > size ? `${number(offset + 1)}–${number(end)} of ` : "";
-  return h(
-    "div.pager",
-    {},
-    h("p", {}, h("strong", {}, range, counted(total, noun)), remark && ` · ${remark}`),
-    total > size && [turn("Newer", offset - size, offset > 0), turn("Older", end, end < total)],
-  );
+  const newer = turn("Newer", Math.max(0, offset - size), offset > 0);
+  return total > size && [newer, turn("Older", offset + size, offset + size < total)];
+}
+
+/** Goes to the last page if this one no longer exists, and says whether it did. */
+export function turnBack(total, size) {
+  if (!state.offset || state.offset < total) return false;
+  update({ offset: Math.max(0, Math.ceil(total / size) - 1) * size }, { replace: true });
+  return true;
 }
 
 /** A message above the views that stays until it is dismissed or replaced. */

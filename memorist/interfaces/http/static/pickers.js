@@ -3,7 +3,7 @@
 import { ask } from "./dialog.js";
 import { byId, fill, h } from "./dom.js";
 import { number } from "./format.js";
-import { reload, state, update } from "./state.js";
+import { reload, state, update, watch } from "./state.js";
 
 const MOST_USERS = 500;
 const ANOTHER = ""; // No id is empty.
@@ -20,7 +20,7 @@ export async function loadPickers(read) {
   const usual = namespaces.includes("default") ? "default" : namespaces[0];
   const namespace = state.namespace ?? usual ?? null;
   offer(byId("namespace"), namespaces, namespace);
-  update({ user, namespace });
+  update({ user, namespace }, { replace: true });
 }
 
 function offer(select, names, chosen, last) {
@@ -34,6 +34,11 @@ function offer(select, names, chosen, last) {
   select.disabled = !all.length;
 }
 
+function showChosen(select, chosen) {
+  if ([...select.options].some((option) => option.value === chosen)) select.value = chosen;
+  else offer(select, [], chosen);
+}
+
 function askForUser() {
   const input = h("input", { required: true });
   const body = h("label.field", {}, "User id", input);
@@ -41,7 +46,12 @@ function askForUser() {
 }
 
 export function startPickers() {
-  const afresh = { asOf: null, offset: 0, selected: null };
+  const afresh = { asOf: null, offset: 0, selected: null, session: null, query: "" };
+  // Back changes them too, and the lists may then fail to load.
+  watch(["user", "namespace"], () => {
+    showChosen(byId("user"), state.user);
+    showChosen(byId("namespace"), state.namespace);
+  });
   byId("user").addEventListener("change", async ({ target }) => {
     const user = target.value === ANOTHER ? await askForUser() : target.value;
     if (user === undefined) target.value = state.user;

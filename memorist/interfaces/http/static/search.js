@@ -1,11 +1,13 @@
 // The Search view: recall's hits, and each signal's share of their scores.
 
-import { byId, h } from "./dom.js";
+import { byId, fill, h } from "./dom.js";
 import { clipped, counted, day, signed, spaced } from "./format.js";
 import { empty, opener, stored, tag } from "./parts.js";
-import { scope, state, update } from "./state.js";
+import { reload, scope, state, watch } from "./state.js";
 
 const MOST_HITS = 20;
+// A hit with one of these matches the query without any of its words.
+const FIELDS = ["person", "people", "entity", "period", "place", "kind"];
 const FAMILIES = {
   meaning: ["meaning", "like_best"],
   words: ["words", "phrase"],
@@ -28,19 +30,49 @@ const extentOf = (hit) => sharesOf(hit).reduce((sum, [, share]) => sum + Math.ab
 export async function searchView(read) {
   if (!state.query.trim()) {
     return empty(
-      "See what recall finds, and why",
+      "See what a search finds, and why",
       "Type a question in the search box and press Enter.",
     );
   }
-  const hits = await read("recall", { ...scope(), query: state.query, k: MOST_HITS });
-  if (!hits.length)
+  const asked = { ...scope(), query: state.query };
+  const [found, words] = await Promise.all([
+    read("recall", { ...asked, k: MOST_HITS }),
+    read("word_matches", asked),
+  ]);
+  if (!found.length)
     return empty("Nothing found", "Nothing was stored by this time. Try a later one.");
+  const ids = found.filter((hit) => hit.layer === "note").map((hit) => hit.id);
+  const notes = await read("summaries", { ...scope(), ids });
+  const undated = new Set(notes.filter((note) => !note.at).map((note) => note.id));
+  const hits = found.map((hit) => ({ ...hit, time_known: hit.time_known && !undated.has(hit.id) }));
+  if (words.any_found || hits.some((hit) => FIELDS.some((name) => hit.why[name] > 0)))
+    return [words.absent.length > 0 && h("p.advice", {}, absence(words)), ranked(hits, "Best")];
+
+  const closest = h("div");
+  const reveal = ({ target }) => {
+    target.remove();
+    fill(closest, ranked(hits, "Closest"));
+  };
+  const verdict = empty("Nothing matches", absence(words));
+  verdict.append(h("button", { onclick: reveal }, "Show what is closest in meaning"));
+  return [verdict, closest];
+}
+
+function absence({ absent }) {
+  const spelt = new Set(absent.map((span) => [...state.query].slice(...span).join("")));
+  const quoted = [...spelt].map((word) => `“${clipped(word, 60)}”`);
+  const words = new Intl.ListFormat("en", { type: "disjunction" }).format(quoted) || "these words";
+  const when = state.asOf === null ? "in this namespace" : "up to the chosen date";
+  return `No source or note ${when} has ${words}.`;
+}
+
+function ranked(hits, adjective) {
   const widest = Math.max(...hits.map(extentOf));
   const key = (family) => h("li.keyed", { "data-family": family }, family);
   const summary = h(
     "p",
     {},
-    h("strong", {}, `Best ${counted(hits.length, "hit")}`),
+    h("strong", {}, `${adjective} ${counted(hits.length, "hit")}`),
     " · striped shares count against",
   );
   return [
@@ -74,8 +106,15 @@ function card(hit, widest) {
     "card.hit",
     // Only a part of a source may be out of date, so it is tagged but not struck out.
     { id: hit.id, superseded: hit.superseded && hit.layer === "note" },
-    h("span.meta", {}, what, hit.superseded && tag("superseded", "warn"),
-      hit.time_known ? day(hit.at) : "undated", score),
+    h(
+      "span.meta",
+      {},
+      what,
+      hit.superseded && tag("superseded", "warn"),
+      hit.time_known ? day(hit.at) : "undated",
+      score,
+    ),
+    hit.title && hit.title !== hit.text && h("b.subject", { dir: "auto" }, clipped(hit.title, 200)),
     stored(clipped(hit.text)),
     h("span.shares", { "aria-hidden": true }, sharesOf(hit).map(segment)),
     h("span.legend", {}, sharesOf(hit).map(figure)),
@@ -85,8 +124,11 @@ function card(hit, widest) {
 export function startSearch() {
   byId("search").addEventListener("submit", (event) => {
     event.preventDefault();
-    update({ view: "search", query: byId("query").value, offset: 0 });
+    reload({ view: "search", query: byId("query").value, offset: 0 });
   });
+  const showQuery = () => (byId("query").value = state.query);
+  watch(["query"], showQuery);
+  showQuery();
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.closest("input:not([type=range]), select, dialog"))
       return;

@@ -9,7 +9,8 @@ const STEPS = 200;
 let span = { first: 0, last: 0 };
 
 export function showSpan({ first_at, last_at, activity }) {
-  byId("time").hidden = !first_at;
+  // With nothing dated, there is no time to move in.
+  byId("time").hidden = !first_at || (state.asOf === null && !activity.some(Boolean));
   if (!first_at) return;
   span = { first: Date.parse(first_at), last: Date.parse(last_at) };
   const most = Math.max(...activity, 1);
@@ -44,9 +45,15 @@ function showMoment() {
 }
 
 export function startSlider() {
-  const go = (asOf) => update({ asOf, offset: 0 });
+  const go = (asOf, how) => update({ asOf, offset: 0 }, how);
+  // One drag is one step for Back.
+  let isDragging = false;
   byId("as-of").max = STEPS;
-  byId("as-of").addEventListener("input", ({ target }) => go(timeAt(target.valueAsNumber)));
+  byId("as-of").addEventListener("input", ({ target }) => {
+    go(timeAt(target.valueAsNumber), { replace: isDragging });
+    isDragging = true;
+  });
+  byId("as-of").addEventListener("change", () => (isDragging = false));
   byId("day").addEventListener("change", ({ target }) => {
     // A year that is half typed is out of range.
     if (target.validity.valid)

@@ -13,13 +13,15 @@ const LABELS = {
   work: "Work",
 };
 const NAMES = Object.keys(LABELS);
-const open = (view) => update({ view, offset: 0 });
+const open = (view) => update({ view, offset: 0, session: null });
 
 export function showCount(name, count, alarming = false) {
   const badge = byId(`tab-${name}`).querySelector(".count");
   badge.textContent = count ? number(count) : "";
   badge.toggleAttribute("data-alarming", alarming);
 }
+
+export const clearCounts = () => NAMES.forEach((name) => showCount(name, 0));
 
 function markOpen() {
   const current = NAMES.includes(state.view) ? state.view : NAMES[0];

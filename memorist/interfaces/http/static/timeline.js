@@ -2,29 +2,36 @@
 
 import { h } from "./dom.js";
 import { clipped, counted, day } from "./format.js";
-import { empty, noteTags, nothingYet, opener, pager, stored } from "./parts.js";
+import { empty, noteTags, nothingYet, opener, pageEnd, pager, stored, turnBack } from "./parts.js";
 import { state } from "./state.js";
+import { SERVE_WITH_MODEL } from "./work.js";
 
 export const NOTES_PER_PAGE = 100;
 
 export function noNotes() {
   if (state.asOf !== null) return nothingYet("notes");
-  return empty(
-    "No notes yet",
-    "A model distils notes from messages. With none, every message is still under Sources, " +
-      "and searchable. To get notes, serve with a model and retry under Work.",
-    "memorist serve --model NAME",
-  );
+  const meanwhile = "Every message is still under Sources, and searchable.";
+  if (state.server.has_model) {
+    const why = "The model has made none so far. Work shows what is unfinished, and why.";
+    return empty("No notes yet", `${why} ${meanwhile}`);
+  }
+  const why =
+    "A model makes the notes, and this server has none. Serve with one, then retry under Work.";
+  return empty("No notes yet", `${why} ${meanwhile}`, SERVE_WITH_MODEL);
 }
 
-export function timelineView(read, { notes, total }) {
+export function timelineView(read, { notes, undated, total }) {
+  if (turnBack(total, NOTES_PER_PAGE)) return null;
   if (!total) return noNotes();
-  const days = Map.groupBy(notes, (note) => day(note.stated_at));
+  const days = Map.groupBy(notes, (note) =>
+    undated.includes(note.id) ? "Undated" : day(note.stated_at),
+  );
   const entry = ([date, stated]) =>
     h("li", {}, h("h2", {}, date), h("div.stack", {}, stated.map(card)));
   return [
     pager(total, NOTES_PER_PAGE, "note", "newest first"),
     h("ol.timeline", {}, [...days].map(entry)),
+    pageEnd(total, NOTES_PER_PAGE, "note"),
   ];
 }
 

@@ -4,15 +4,17 @@ import { call } from "./api.js";
 import { ask } from "./dialog.js";
 import { h } from "./dom.js";
 import { clipped, contentOf, counted, number } from "./format.js";
-import { announce, empty, opener, stored, tag } from "./parts.js";
-import { owner, reload } from "./state.js";
+import { announce, copyable, empty, opener, stored, tag } from "./parts.js";
+import { owner, reload, state } from "./state.js";
+import { inPageTerms } from "./wording.js";
 
+export const SERVE_WITH_MODEL = "memorist serve --model NAME";
 const MOST_OF_A_GROUP = 8;
 const GROUPS = {
   Parked: "It failed too often, and waits for a retry.",
   Failed: "It will be tried again in the background.",
   Queued: "It will be distilled in the background.",
-  Waiting: "It was stored with no model. Serve with one and retry to get notes from it.",
+  Waiting: "It becomes notes at the next retry with a model.",
 };
 
 export const hasFailed = (item) => item.attempts > 0;
@@ -28,6 +30,7 @@ export async function workView(read) {
     return empty("All caught up", "Nothing here is waiting to be distilled or linked.");
   const groups = Map.groupBy(items, groupOf);
   const names = Object.keys(GROUPS).filter((name) => groups.has(name));
+  const obstacle = whyNoRetry();
   const summary = h(
     "p",
     {},
@@ -35,9 +38,23 @@ export async function workView(read) {
     " · all stored and searchable",
   );
   return [
-    h("div.pager", {}, summary, h("button.solid", { onclick: retry }, "Retry")),
+    h("div.pager", {}, summary, !obstacle && h("button.solid", { onclick: retry }, "Retry")),
+    obstacle,
     await Promise.all(names.map((name) => group(read, name, groups.get(name)))),
   ];
+}
+
+function whyNoRetry() {
+  const advice = (words, command) =>
+    h("div.advice", {}, h("p", {}, words), command && copyable(command));
+  if (!state.server.has_model)
+    return advice(
+      "This server has no model, so it cannot retry. Serve with one:",
+      SERVE_WITH_MODEL,
+    );
+  if (state.server.is_tied)
+    return advice("A retry covers all users, so it needs a key that is tied to none.");
+  return null;
 }
 
 async function group(read, name, items) {
@@ -59,24 +76,51 @@ async function group(read, name, items) {
 
 function card(item, subject) {
   const attempts = hasFailed(item) && tag(counted(item.attempts, "attempt"), "bad");
-  const meta = h("span.meta", {}, tag(item.stage), attempts, item.reason);
+  const meta = h("span.meta", {}, tag(item.stage), attempts, inPageTerms(item.reason));
   return opener("card", item, stored(clipped(contentOf(subject), 200)), meta);
 }
 
 async function retry() {
   const reach =
     "This distils everything unfinished, for all users, and so may make many model calls.";
-  const receipt = await ask({
+  const whose = owner();
+  const outcome = await ask({
     title: "Retry all unfinished work?",
     body: h("p.hint", {}, reach),
     confirm: "Retry now",
-    action: () => call("flush", { parked: true }),
+    stop: "Stop waiting",
+    async action(signal) {
+      try {
+        const receipt = await call("flush", { parked: true }, signal);
+        return { receipt, left: await call("pending", whose, signal) };
+      } catch (error) {
+        if (signal.aborted) return {};
+        throw error;
+      }
+    },
   });
-  if (!receipt) return;
-  const { added, failed, pending } = receipt;
-  const counts = [counted(added.length, "note"), number(failed.length), number(pending.length)];
-  const reasons = [...new Set([...failed, ...pending].map((entry) => entry.reason))].slice(0, 3);
-  const summary = `${counts[0]} added, ${counts[1]} failed, ${counts[2]} left.`;
+  if (!outcome) return;
   reload();
-  announce("Retried", [summary, ...reasons], failed.length ? "bad" : "good");
+  if (outcome.receipt) report(outcome);
+  else
+    announce(
+      "Stopped waiting",
+      ["The server goes on with it. Press Refresh to see how far it is."],
+      "warn",
+    );
+}
+
+function report({ receipt: { added, failed, pending }, left }) {
+  // The receipt has all users' work, but only what could be tried.
+  const count = Math.max(pending.length, left.length);
+  const reasons = new Set(
+    [...failed, ...pending, ...left].map(({ reason }) => inPageTerms(reason)),
+  );
+  const summary = `${counted(added.length, "note")} added, ${number(failed.length)} failed, ${number(count)} left.`;
+  const tone = failed.length ? "bad" : count ? "warn" : "good";
+  announce(
+    tone === "good" ? "Retried" : "Not finished",
+    [summary, ...[...reasons].slice(0, 3)],
+    tone,
+  );
 }

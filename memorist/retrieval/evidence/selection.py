@@ -150,10 +150,11 @@ def select_evidence(
             replace(choices[0], is_background=False),
             *(choice for choice in choices[1:] if not choice.is_background),
         ]
+        whole = {choice.unit: choice for choice in leading}
         return _distinct(
             [
                 *leading[:_LEADING_HITS],
-                *said[:_STATEMENTS_BESIDE_HITS],
+                *(whole.get(choice.unit, choice) for choice in said[:_STATEMENTS_BESIDE_HITS]),
                 *replies[:2],
                 *leading[_LEADING_HITS:],
                 *replies,

@@ -27,6 +27,7 @@ _ASSISTANT_SAID = re.compile(
     r"|explained|advised|proposed|shared|described|made|created|came up|showed|sent|drafted)\b"
     r"|\bdid (?:you|the assistant) (?!know|remember|forget|notice|hear)\w"
     r"|\byour (?:\w+ )?(?:advice|suggestions?|recommendations?|answer|reply|explanation|list)\b"
+    r"|\bour (?:previous|last|earlier) (?:chat|conversation|discussion)\b"
     r"|[你您].{0,4}(?:说过|说的|說過|提到|推荐[的过了]|建议[的过了]|告诉过)"
     r"|(?:あなた|君)が|(?:教えて|勧めて|すすめて)くれた"
 )

@@ -37,7 +37,7 @@ from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
 from memorist.operations import read
-from memorist.operations.context import gather_context
+from memorist.operations.context import exclude_shown, gather_context
 from memorist.operations.policy import given_questions, whose_policy
 from memorist.operations.profile import read_profile, set_pin
 from memorist.retrieval.reindex import Progress, reindex_store
@@ -179,6 +179,7 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
         wait: bool = True,
+        last_turn: bool = False,
     ) -> Receipt:
         """Store chat messages, skipping resent history, and distil notes from them.
 
@@ -188,6 +189,8 @@ class Memory:
                 prompts and tool output are left out.
             session_id: The conversation that they belong to.
             at: When they were said, for those with no time of their own. By default, now.
+            last_turn: Store only the user's last messages and the replies to them, as the
+                middleware does. The others show where they stand, and find a chat with no id.
             user_id, namespace, timezone, wait: See `Memory`.
 
         Returns:
@@ -199,7 +202,8 @@ class Memory:
                 Nothing was stored.
         """
         given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
-        return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
+        whose = {"user_id": user_id, "namespace": namespace}
+        return self._runner.write({**given, **whose, "last_turn": last_turn}, wait=wait)
 
     def add_facts(
         self,
@@ -322,6 +326,7 @@ class Memory:
         max_tokens: int = 1500,
         history: Messages = (),
         exclude_session: str | None = None,
+        shown: Messages | None = None,
         k: int | None = None,
         profile: bool = True,
         **filters: Unpack[SearchOptions],
@@ -335,6 +340,8 @@ class Memory:
             max_tokens: The most that the text may take, by an offline estimate that errs high.
             history: Earlier messages of the chat, which tell what a follow-up refers to.
             exclude_session: A session to leave out, such as the one that the model already sees.
+            shown: The chat as the model sees it, or its two ends. Its session is then left out
+                only from the first of these on. Without `exclude_session`, the session is found.
             k: The most hits of evidence. By default it follows from `max_tokens`.
             profile: Whether to include the profile. The filters and `exclude_session` apply to it.
             user_id: See `Memory`.
@@ -346,6 +353,7 @@ class Memory:
         """
         with self._runner.call() as services:
             given = _known(filters) | {"user_id": user_id, "exclude_session": exclude_session}
+            given |= {} if shown is None else exclude_shown(services, shown, given)
             return gather_context(
                 services, self.graphs.recall, query, history, max_tokens, given | {"k": k}, profile
             )

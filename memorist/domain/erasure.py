@@ -19,6 +19,8 @@ class Erasure(BaseModel):
     """The sources that are gone."""
     cut_sources: list[str] = Field([], description="Kept, less a forgotten note's passages.")
     """The sources that stay, with the passages that a forgotten note quoted cut out."""
+    echoes: list[str] = Field([], description="Replies that lost sentences which repeated it.")
+    """The assistant's replies that repeated it. Each is also in `cut_sources` or `sources`."""
     notes: list[str] = Field([], description="Erased with all their versions.")
     """The notes that are gone."""
     reverted_notes: list[str] = Field([], description="Kept, less some versions or words.")

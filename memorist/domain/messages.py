@@ -1,7 +1,8 @@
 """Turning what chat apps send into sources."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Any
 
@@ -27,6 +28,18 @@ _NOT_EVIDENCE = {
 _TEXT_PARTS = ("text", "input_text", "output_text")
 # What an assistant's message may hold in place of content.
 _NO_TEXT = {"tool_calls", "function_call", "refusal", "audio"}
+_UUID = re.compile(r"(?:lc_)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# How reasoning models open and close their thinking.
+_THINKING = {f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning")} | {
+    "<seed:think>": "</seed:think>",
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel|>analysis": "<|channel|>final<|message|>",
+}
+_OPENS_THINKING = re.compile(rf"\s*({'|'.join(map(re.escape, _THINKING))})", re.IGNORECASE)
+# Some chat templates open the block themselves, in the prompt.
+_ONLY_CLOSED = re.compile(r"(?<![`'\" ])</think>", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,8 +47,30 @@ class Incoming:
     """A source on its way in. An empty `source.id` is made when it is stored."""
 
     source: Source
-    # Whether its time tells it apart from an earlier source with the same words.
     timed: bool = False
+    """Whether its time tells it apart from an earlier source with the same words."""
+    dated: bool = False
+    """Whether the call gave a time, which dates a resent history anew."""
+    in_turn: bool = False
+    """Whether it came with `last_turn`, where ids may be generated anew, or used again."""
+    is_context: bool = False
+    """Whether it only shows where the turn stands, and is not to be stored."""
+    off_record: bool = False
+    """Whether it was said with memory off, and must not be stored with a later turn."""
+    opens_thread: bool = False
+    """Whether its session was made for it, so that it may yet repeat one of any session."""
+    masked: frozenset[str] = frozenset()
+    """The kinds of secret that were masked in it."""
+
+    @property
+    def has_own_id(self) -> bool:
+        """Whether its id marks it as new. LangGraph gives a resent message a fresh UUID."""
+        return bool(self.source.id) and not (self.in_turn and is_uuid(self.source.id))
+
+    @property
+    def may_be_resent(self) -> bool:
+        """Whether only its place in the history can tell if it is new."""
+        return not self.timed and (self.in_turn or not self.source.id)
 
 
 @dataclass(frozen=True)
@@ -87,8 +122,34 @@ def read_messages(
         )
         # A call's `at` dates a resent history anew, so it identifies only a lone message.
         timed = own_time is not None or (at is not None and len(evidence) == 1)
-        incoming.append(Incoming(source, timed))
+        off_record = checks.read_flag(turn.fields.get("off_record", False), f"{name}.off_record")
+        incoming.append(Incoming(source, timed, dated=at is not None, off_record=off_record))
     return incoming, skipped
+
+
+def as_last_turn(incoming: list[Incoming]) -> list[Incoming]:
+    """Mark all before the user's last run of messages as context."""
+    asked = [item.source.role == "user" for item in incoming]
+    starts = (n for n in range(len(asked)) if asked[n] and not (n and asked[n - 1]))
+    start = max(starts, default=len(asked))
+    return [replace(item, in_turn=True, is_context=n < start) for n, item in enumerate(incoming)]
+
+
+def is_uuid(id: str) -> bool:
+    return _UUID.fullmatch(id) is not None
+
+
+def without_thinking(reply: str) -> str:
+    """Remove the thinking with which a reasoning model begins its reply, finished or not."""
+    start = 0
+    if (closing := _ONLY_CLOSED.search(reply)) and "<think>" not in reply[
+        : closing.start()
+    ].lower():
+        start = closing.end()
+    while opening := _OPENS_THINKING.match(reply, start):
+        end = re.compile(re.escape(_THINKING[opening[1].lower()]), re.IGNORECASE)
+        start = closing.end() if (closing := end.search(reply, start)) else len(reply)
+    return reply[start:].strip() if start else reply
 
 
 def read_facts(
@@ -138,6 +199,7 @@ def _read_turn(message: object, name: str, settings: Settings) -> Turn:
     if role in _NOT_EVIDENCE:
         return Turn(role, "", fields)
     text = checks.read_text(content, f"{name}.content", settings, "max_message_bytes")
+    text = without_thinking(text) if _ROLES[role] == "assistant" else text
     return Turn(_ROLES[role], without_blocks(text), fields)
 
 

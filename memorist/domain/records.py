@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.messages import Incoming, read_source_id
+from memorist.domain.messages import Incoming, read_source_id, without_thinking
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_optional_time
@@ -42,6 +42,11 @@ def read_records(records: object, zone: tzinfo, settings: Settings) -> list[Inco
     for index, record in enumerate(listed):
         source = read_record(record, f"records[{index}]", zone, settings, recorded_at)
         source.id = source.id or ids.name(source)
+        if source.role == "assistant":
+            # If that leaves nothing, it was never a reply.
+            source.text = without_thinking(source.text)
+            if not source.content:
+                continue
         incoming.append(Incoming(source, timed=True))
     return incoming
 

@@ -169,6 +169,8 @@ class Receipt(BaseModel):
     """Sources or items that were written, new or edited."""
     skipped: list[ReceiptEntry] = []
     """What was left out, such as a resent message or a note that its source does not support."""
+    masked: list[ReceiptEntry] = []
+    """Sources that were stored with a key, token or card number masked."""
     added: list[ReceiptEntry] = []
     """New notes."""
     merged: list[ReceiptEntry] = []

@@ -63,6 +63,8 @@ class Settings(BaseSettings):
     """Two-letter codes of the languages to stem words and read dates in."""
     policy: dict[str, Any] = {}
     """Overrides of the retrieval policy's fields."""
+    secrets: Literal["mask", "keep"] = "mask"
+    """Whether keys, tokens and card numbers are masked before anything is stored."""
     profile_tokens: NonNegativeInt = 400
     """The profile's budget. Safety, instructions, the name and pins are kept even beyond it."""
 

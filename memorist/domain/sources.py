@@ -1,5 +1,7 @@
 """A source: one thing that happened, kept verbatim."""
 
+import re
+import unicodedata
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +18,8 @@ PARTICIPANT = "participant"
 # The metadata key of a source that a model wrote through a tool.
 RELAYED = "relayed"
 
+_COMMONPLACE_BYTES, _COMMONPLACE_WORDS = 20, 3
+
 
 class Source(BaseModel):
     """A message, stated fact, email, photo, document or interaction. `at` is None if unknown."""
@@ -23,7 +27,7 @@ class Source(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     id: str
-    """Unique within a user and namespace: the caller's own, or made from the content."""
+    """Unique within a user and namespace: the caller's own, or a generated one."""
     kind: str = Field(MESSAGE, min_length=1, max_length=64)
     """What it is, such as "message", "fact", "email", "document" or "interaction"."""
     at: AwareDatetime | None = None
@@ -87,3 +91,18 @@ def fingerprint(source: Source) -> str:
         did = (source.metadata["item_id"], source.metadata.get("action"))
         return digest(source.kind, *did, source.at and micros(source.at), source.text)
     return digest(source.kind, source.role, source.speaker, source.content, source.origin)
+
+
+def is_commonplace(source: Source) -> bool:
+    """Whether it is as short as "yes" or "thank you", which many unrelated chats hold."""
+    text = source.content.strip()
+    is_short = len(text.encode()) < _COMMONPLACE_BYTES
+    is_plain = not re.search(r"\d|\w{8}|[^\x00-\u07ff]{4}", text)
+    return is_short and is_plain and len(re.findall(r"\w+", text)) < _COMMONPLACE_WORDS
+
+
+def bare_words(source: Source) -> str:
+    """Return what is left of a source under any change of spacing, case, speaker or session."""
+    if source.kind == INTERACTION or (source.kind != MESSAGE and is_commonplace(source)):
+        return fingerprint(source)
+    return "".join(unicodedata.normalize("NFKC", source.content).casefold().split()).rstrip(".!。")

@@ -8,12 +8,11 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import Turn, read_turns
+from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import Context, Receipt
 from memorist.domain.settings import Settings
-from memorist.domain.times import now
 
 if TYPE_CHECKING:
     from memorist.memory import Memory
@@ -24,7 +23,9 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 # The memory enforces its own limits, on the little that it is sent.
 _UNLIMITED = Settings.model_construct(max_message_bytes=sys.maxsize, max_batch=sys.maxsize - 1)
 _QUERY_CHARS = 2_000
-_HISTORY_TURNS = 4
+_HISTORY_TURNS, _ID_CHARS = 4, 200
+# As many earlier messages as are sent to show where a turn stands, and the longest of them.
+_CONTEXT_MESSAGES, _CONTEXT_CHARS = 8, 100_000
 
 
 def read_mode(value: object) -> Mode:
@@ -54,14 +55,10 @@ def recall_for_turn(
     chat = _read_chat(messages)
     start = _turn_start(chat)
     question = "\n".join(turn.text for turn in chat[start:] if turn.role == "user").strip()
-    session = session_id or _session_of(chat)
-    # A thread's own messages are worth their tokens only once the model no longer sees them all.
+    # A thread's own messages are worth their tokens only once the model no longer sees them.
     # Until then they stay out of the profile too, so the system message does not change.
-    shown = {turn.text for turn in chat}
-    stored = memory.sources(
-        user_id=user_id, namespace=namespace, session_id=session, limit=len(chat) + 1
-    )
-    in_view = len(stored) <= len(chat) and all(source.text in shown for source in stored)
+    shown = [_message(t) for t in chat if t.text.strip() and len(t.text) <= _CONTEXT_CHARS]
+    del shown[_CONTEXT_MESSAGES:-_CONTEXT_MESSAGES]
     earlier = [turn for turn in chat[:start] if question and turn.text.strip()][-_HISTORY_TURNS:]
     return memory.context(
         as_query(question),
@@ -69,7 +66,8 @@ def recall_for_turn(
         namespace=namespace,
         max_tokens=max_tokens,
         history=[{"role": turn.role, "content": as_query(turn.text)} for turn in earlier],
-        exclude_session=session if stored and in_view else None,
+        exclude_session=session_id,
+        shown=shown,
         profile=profile,
         **(filters or {}),
     )
@@ -100,27 +98,30 @@ def remember_turn(
 ) -> Receipt:
     """Store what the user said last, and the replies to it. A retry stores nothing twice."""
     chat = _read_chat(messages)
-    session, start = session_id or _session_of(chat), _turn_start(chat)
-    # Apps' ids change between sends, so a message is named by all that led up to it. The day
-    # tells a retry from the same words said again by an app that sends no history.
-    trail, fresh = digest(session, now().date()), []
-    for index, turn in enumerate(chat):
-        if not turn.text.strip():
-            continue
-        trail = digest(trail, turn.role, turn.text)
-        if index >= start:
-            said = {"role": turn.role, "content": turn.text, "name": turn.fields.get("name")}
-            fresh.append(said | {"id": f"msg_{trail}"})
-    if not fresh:
+    start = _turn_start(chat)
+    turn = [_message(one) for one in chat[start:] if one.text.strip()]
+    if not turn:
         return Receipt()
-    return memory.remember(
-        fresh, user_id=user_id, namespace=namespace, session_id=session, wait=wait
-    )
+    earlier = [one for one in chat[:start] if one.text.strip()][-_CONTEXT_MESSAGES:]
+    context = [_message(one) for one in earlier if len(one.text) <= _CONTEXT_CHARS]
+    # A reply with no text ended the turn before, all the same.
+    while context and context[-1]["role"] == "user":
+        context.pop()
+    whose: dict[str, Any] = {"user_id": user_id, "namespace": namespace, "session_id": session_id}
+    # After a picture, there are no words of the user's to place the reply by.
+    if turn[0]["role"] != "user":
+        return memory.remember(turn, **whose, wait=wait)
+    return memory.remember(context + turn, **whose, wait=wait, last_turn=True)
 
 
-def session_for(messages: Iterable[Any]) -> str:
-    """The session that a thread with no id is stored under."""
-    return _session_of(_read_chat(messages))
+def withhold_turn(
+    memory: "Memory", messages: Iterable[Any], *, user_id: str, namespace: str | None = None
+) -> None:
+    """Keep the user's last message, which got no reply with memory off, out of the next turn."""
+    chat = _read_chat(messages)
+    if chat and chat[-1].role == "user":
+        said = {"content": chat[-1].text, "off_record": True}
+        memory.remember([said], user_id=user_id, namespace=namespace, wait=False)
 
 
 def as_query(text: str) -> str:
@@ -143,19 +144,8 @@ def _turn_start(chat: Sequence[Turn]) -> int:
     return start
 
 
-def _session_of(chat: Sequence[Turn]) -> str:
-    """Named after the opening exchange: many threads begin with the same "Hi"."""
-    opening: list[object] = []
-    asked = False
-    for turn in chat:
-        opening.append(turn.text.strip() or _call_ids(turn))
-        if asked and turn.role == "assistant":
-            break
-        asked = asked or turn.role == "user"
-    return f"chat_{digest(*opening, size=8)}"
-
-
-def _call_ids(turn: Turn) -> list[object]:
-    calls = turn.fields.get("tool_calls")
-    listed = calls if isinstance(calls, list) else []
-    return [call.get("id") for call in listed if isinstance(call, Mapping)]
+def _message(turn: Turn) -> dict[str, Any]:
+    id = turn.fields.get("id")
+    is_usable = isinstance(id, str) and id.isprintable() and 0 < len(id.strip()) <= _ID_CHARS
+    said = {"role": turn.role, "content": turn.text, "name": turn.fields.get("name")}
+    return said | {"id": id if is_usable and not str(id).startswith(NOTE_PREFIX) else None}

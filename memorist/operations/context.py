@@ -1,9 +1,11 @@
 """`context`: the profile, and the evidence that bears on one turn of a chat."""
 
 from collections.abc import Mapping
+from datetime import UTC
 from typing import Any
 
 from memorist.domain import checks
+from memorist.domain.messages import read_messages
 from memorist.domain.results import Context, Hit
 from memorist.domain.times import now
 from memorist.retrieval.evidence.block import EvidenceBlock
@@ -23,10 +25,22 @@ from memorist.workflows.recall.conversation import (
     with_swapped,
 )
 from memorist.workflows.recall.state import HITS_ONLY
+from memorist.writes.sources.commit import clean
+from memorist.writes.sources.threads import find_first_shown
 
 _TOKENS_FOR_A_LINE = 40
 # The most of `max_tokens` that goes to who the user is and what they are working on.
 _PROFILE_SHARE = 2 / 3
+
+
+def exclude_shown(services: Services, shown: object, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the filters that leave out what a model sees of its chat, or was edited out of it."""
+    settings = services.settings
+    session_id = checks.read_optional_id(given["exclude_session"], "exclude_session", settings)
+    chat, _ = clean(read_messages(shown, None, None, UTC, settings)[0], services)
+    with services.store.rows(services.owner(given)) as ledger:
+        first = find_first_shown(ledger, [item.source for item in chat], session_id)
+    return dict(zip(("exclude_session", "exclude_from"), first or (None, None), strict=True))
 
 
 def gather_context(

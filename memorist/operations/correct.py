@@ -17,12 +17,11 @@ from memorist.retrieval.index import source_passages
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.tombstones import match_tombstones
 from memorist.writes.notes.corrections import make_correction
 from memorist.writes.notes.draft import DraftView, commit_draft, open_draft
 from memorist.writes.notes.queue import queue_linking
 from memorist.writes.notes.supersede import outdate_topics
-from memorist.writes.sources.commit import apply_redact
+from memorist.writes.sources.commit import clean
 
 _LATEST = NEVER - 1
 
@@ -46,11 +45,6 @@ def correct(
         with open_draft(services, owner) as draft_view:
             before = _current(draft_view, given_id)
             id = before.note.id
-            if match_tombstones(draft_view.view.ledger, services.store.secret, [source])[0]:
-                raise InvalidInputError(
-                    "That text was forgotten, and cannot be stored again. Word the correction "
-                    "differently. The note is unchanged."
-                )
             source.id = _unused_id(draft_view, owner, id)
             record = make_correction(id, before, source, owner, services.languages)
             if before.note.corrected and record.note.text == before.note.text:
@@ -74,7 +68,7 @@ def _read_correction(services: Services, text: object, at: object, timezone: obj
     if not words.strip():
         raise InvalidInputError("text is empty. Give the right text, or forget the note.")
     incoming = read_facts(words, read_optional_time(at, zone, "at"), zone, settings)
-    kept, _ = apply_redact(incoming, services.redact)
+    kept, _ = clean(incoming, services)
     if not kept or not kept[0].source.content.strip():
         raise InvalidInputError(
             "redact dropped the correction, so the note is unchanged. Word it differently, or "

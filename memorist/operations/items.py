@@ -21,7 +21,7 @@ from memorist.retrieval.index import item_text
 from memorist.services import Services
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import lock_catalogue, put_items, set_removed, stored_items
-from memorist.writes.sources.commit import apply_redact, store_sources
+from memorist.writes.sources.commit import clean, store_sources
 from memorist.writes.sources.duplicates import admit
 
 _KEPT = "the catalogue has another version of this item, which stands"
@@ -117,7 +117,7 @@ def observe(
     )
     receipt, kept = Receipt(), {}
     for owner, incoming in _by_owner(services, observed).items():
-        kept[owner], dropped = apply_redact(incoming, services.redact)
+        kept[owner], dropped = clean(incoming, services)
         receipt.extend(dropped)
         _refuse_clashes(services, owner, kept[owner])
     for owner, incoming in kept.items():
@@ -129,7 +129,7 @@ def _refuse_clashes(services: Services, owner: Owner, incoming: list[Incoming]) 
     """Raise if an id that the caller gave is taken, before any other user is written."""
     if named := [item for item in incoming if not item.source.id.startswith(MADE_PREFIX)]:
         with services.store.rows(owner) as ledger:
-            admit(ledger, owner, services.store.secret, named)
+            admit(ledger, services, named)
 
 
 def _by_owner(services: Services, observed: list[Observed]) -> dict[Owner, list[Incoming]]:

@@ -31,6 +31,8 @@ class Filters(BaseModel):
     kinds: list[str] | None = None
     session_id: str | None = None
     exclude_session: str | None = None
+    exclude_from: str | None = None
+    """The id of the first source of `exclude_session` to leave out. By default, all are."""
     where: dict[str, Any] = {}
 
 
@@ -52,6 +54,7 @@ def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> 
         kinds=None if kinds is None else checks.read_ids(kinds, "kinds", settings),
         session_id=session("session_id"),
         exclude_session=session("exclude_session"),
+        exclude_from=session("exclude_from"),
         where=checks.read_metadata(given.get("where"), "where", settings),
     )
 
@@ -194,7 +197,9 @@ class SearchScope:
         if filters.session_id:
             passing &= session == cache.sessions.get(filters.session_id, unknown)
         if filters.exclude_session:
-            passing &= session != cache.sessions.get(filters.exclude_session, unknown)
+            start = cache.source_unit.get(filters.exclude_from or "", 0)
+            excluded = cache.sessions.get(filters.exclude_session, unknown)
+            passing[start:] &= session[start:] != excluded
         for key, value in filters.where.items():
             passing &= cache.having([metadata_facet(key, value)])
         passing[cache.citations["note"][passing[cache.citations["source"]]]] = True

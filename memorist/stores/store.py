@@ -155,7 +155,7 @@ class Store:
 
     def scrub(self) -> None:
         """Remove from the files whatever has been deleted from the ledger."""
-        self.index.blank_unused()
+        is_blank = self.index.blank_unused()
         with self.database.read() as connection:
             self._look_for_rewrites(connection, now=True)
             asked = get_property(connection, REWRITE_MARK)
@@ -163,6 +163,10 @@ class Store:
                 return
         # First, since it waits for older readers, who could fill an outdated collection again.
         self.database.compact()
+        if not is_blank:
+            # The ledger holds every vector, so the index is built again when it is next needed.
+            self.index.wipe(self._prefix)
+            self.drop_caches()
         present = self.index.names(self._prefix)
         with self.database.read() as connection:
             scopes = connection.execute(sa.select(tables.scopes.c.key, tables.scopes.c.epoch))

@@ -11,6 +11,7 @@ from langchain_core.messages import (
 )
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import without_thinking
 from tests.support.reading import assistant, ids, texts, user
 from tests.support.scripted import verbatim
 
@@ -142,3 +143,18 @@ def test_an_id_from_another_session_refuses_the_whole_call(memory):
     with pytest.raises(InvalidInputError, match="monday"):
         send(memory, [user("New", id="m2"), user("Hi", id="m1")], "tuesday")
     assert stored(memory) == ["Hi"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("<think>Perhaps diabetic</think>\n\nDrink.", "Drink."),
+        (" <THINKING>a</THINKING><think>b</think>Drink.", "Drink."),
+        ("Perhaps diabetic.\n</think>\nDrink.", "Drink."),
+        ("<think>Perhaps diabetic, and", ""),
+        ("[THINK]Perhaps[/THINK]Drink.", "Drink."),
+        ("Strip `<think>` and `</think>` tags.", "Strip `<think>` and `</think>` tags."),
+    ],
+)
+def test_thinking_is_left_out_of_a_reply(reply, kept):
+    assert without_thinking(reply) == kept

@@ -19,7 +19,7 @@ def play(memory, messages, keep=None, **where):
 
 def test_threads_with_one_greeting_and_no_id_stay_apart(memory):
     threads = [("Hi", "Hello!", FACT, "Nice."), ("Hi", "Hi there.", "I keep bees.", "Good.")]
-    for said in threads * 2:
+    for said in threads:
         play(memory, chat(*said))
     sessions = {}
     for source in memory.sources(user_id="ana"):

@@ -118,3 +118,17 @@ def test_unused_slots_are_blanked_and_the_index_still_works(index, tmp_path):
     index.close()
     for name in ("user-a", "user-b"):
         assert index.nearest(name, VECTORS, 1) == [[key] for key in KEYS]
+
+
+def test_erasure_deletes_an_index_of_an_unknown_format(open_memory, folder):
+    memory = open_memory(settings={"exact_search_limit": 0, "index_batch": 1})
+    for name in ("ana", "ben"):
+        memory.remember([{"content": f"{name} keeps bees.", "id": "m"}], user_id=name)
+    memory.flush()
+    headers = list(folder.glob("chroma/*/header.bin"))
+    for header in headers:
+        header.write_bytes(b"\x09" + header.read_bytes()[1:])
+    memory.forget(["m"], user_id="ana")
+    memory.flush()
+    assert len(headers) == 2 and not any(header.exists() for header in headers)
+    assert memory.recall("insects", user_id="ben")[0].id == "m"

@@ -9,7 +9,8 @@ from pydantic import SecretStr
 from tests.support.reading import ELSEWHERE
 
 _SUBJECTS = """activity catalogue consolidation correcting durability export forgetting
-forgotten_resends invariants isolation learning linking memory observing policy_versions
+chat_clients forgotten_resends
+invariants isolation learning linking memory observing policy_versions
 recall_filters recall_links retraction"""
 FILES = {f"test_{subject}.py" for subject in _SUBJECTS.split()}
 # These look at a store's folder, or open it from another process.

@@ -28,13 +28,13 @@ def test_any_stretch_of_history_is_stored_once(memory, gone):
     assert said(memory) == [*left, "One more.", "The last."]
 
 
-def test_a_forgotten_message_said_again_does_not_hide_later_history(memory):
+def test_a_forgotten_message_said_again_after_its_old_place_is_heard(memory):
     memory.forget(ids=[send(memory, CHAT).stored[1].id], **ANA)
     chat = list(CHAT)
     for line in ["yes", "One more.", "The last."]:
         chat.append(line)
         send(memory, chat)
-    assert said(memory) == [line for line in chat if line != "yes"]
+    assert said(memory) == [chat[0], *chat[2:]]
     assert memory.remember("yes", **ANA, session_id="another").stored
 
 

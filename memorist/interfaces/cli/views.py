@@ -71,6 +71,8 @@ def show_receipt(receipt: Receipt, noun: str = "message") -> None:
 def show_skipped(receipt: Receipt) -> None:
     for reason, count in Counter(entry.reason for entry in receipt.skipped).items():
         say(f"Skipped {count:,}: {reason}", "dim")
+    for reason, count in Counter(entry.reason for entry in receipt.masked).items():
+        say(f"In {count:,}, {reason}", "dim")
 
 
 def show_usage(usage: Usage) -> None:

@@ -52,6 +52,7 @@ class Remember(Write):
     messages: Messages
     session_id: Id | None = None
     at: Time | None = None
+    last_turn: bool = False
 
 
 class AddFacts(Write):
@@ -88,6 +89,7 @@ class BuildContext(Search):
     max_tokens: Count = 1500
     history: Messages = []
     exclude_session: Id | None = None
+    shown: Messages | None = None
     k: Count | None = None
     profile: bool = True
 

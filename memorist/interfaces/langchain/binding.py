@@ -63,12 +63,12 @@ class Binding:
             raise InvalidInputError("on_error must be a function that takes the exception.")
         read_mode(self.options.get("mode"))
 
-    def run(self, config: RunnableConfig | None = None) -> Run | None:
+    def run(self, config: RunnableConfig | None = None, *, even_off: bool = False) -> Run | None:
         """The run that is under way, or None if its memory is off."""
         places = (_run_context(), ensure_config(config).get("configurable"))
         modes = [self.options.get("mode"), *(_field(place, "memory_mode") for place in places)]
         mode = max(map(read_mode, modes), key=MODES.index)
-        if mode == "off":
+        if mode == "off" and not even_off:
             return None
 
         def named(name: str) -> str | None:

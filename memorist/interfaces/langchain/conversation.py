@@ -1,18 +1,22 @@
 """Recalling before a host's model and remembering after it, with nothing kept in its state."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
 from cachetools import LRUCache
-from langchain_core.messages import AIMessage, BaseMessage, ChatMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
+from memorist.domain.errors import InvalidInputError
+from memorist.domain.messages import is_uuid
+from memorist.domain.results import Receipt
 from memorist.interfaces.langchain.binding import Binding, Run
 from memorist.interfaces.langchain.prompting import Prompting, is_summary, is_users
 from memorist.interfaces.langchain.tools import FORGET_TOOL
-from memorist.interfaces.turns import recall_for_turn, remember_turn
+from memorist.interfaces.turns import recall_for_turn, remember_turn, withhold_turn
 
 # A run that fails, or is never resumed, does not close its turn.
 _MOST_HELD_MESSAGES = 4096
@@ -29,6 +33,8 @@ class OpenTurn:
     profile: str = ""
     evidence: str = ""
     stale_at: float = float("-inf")
+    stored_ids: list[str] | None = None
+    """What was stored of it before the model was called; None until that was tried."""
 
 
 class Conversations:
@@ -68,29 +74,65 @@ class Conversations:
             if turn and turn.messages:
                 self._open.update({(turn.run, m.id): turn for m in messages if m.id})
 
-    def remember(self, messages: Sequence[BaseMessage]) -> None:
+    def remember_question(self, turn: OpenTurn | None, messages: Sequence[BaseMessage]) -> None:
+        """Store what the user said at once, since the run may never reach its end."""
+        if turn and turn.run.writes and turn.stored_ids is None and is_users(messages[-1]):
+            spoken = [message for message in messages if not is_summary(message)]
+            turn.stored_ids = [e.id for e in self._store(turn.run, spoken, wait=False).stored]
+
+    def remember(self, messages: Sequence[BaseMessage], *, only_models: bool = False) -> None:
+        """Store the finished turn. With `only_models`, leave out replies that no model wrote."""
         if not (run := self._binding.run()):
             return
         earlier, turn = self._split(run, messages)
         with self._lock:
             for message in turn.messages:
                 self._open.pop((run, message.id or ""), None)
-        # A request to forget something says it again.
-        if not run.writes or not turn.messages or _forgets(turn.messages):
+        if not run.writes or not turn.messages:
             return
+        if not _forgets(turn.messages):
+            said = [m for m in turn.messages if not (only_models and _is_canned(m))]
+            self._store(run, [*earlier, *said], wait=self._wait)
+        elif turn.stored_ids:
+            # A request to forget something says it again.
+            with self._reporting("The request to forget is still stored"):
+                whose: dict[str, Any] = {"user_id": run.user_id, "namespace": run.namespace}
+                self._binding.memory.forget(turn.stored_ids, **whose)
+
+    @contextmanager
+    def withholding(self, messages: Sequence[BaseMessage]) -> Iterator[None]:
+        """If a model call fails while memory is off, keep its message out of the next turn."""
         try:
+            yield
+        except BaseException:
+            # With memory off, a run needs no user.
+            with suppress(InvalidInputError):
+                if (run := self._binding.run(even_off=True)) and not run.writes:
+                    with self._reporting("The message may be stored with the next turn"):
+                        whose: dict[str, Any] = {"user_id": run.user_id, "namespace": run.namespace}
+                        withhold_turn(self._binding.memory, _plain(messages), **whose)
+            raise
+
+    def _store(self, run: Run, messages: Sequence[BaseMessage], *, wait: bool) -> Receipt:
+        receipt = Receipt()
+        with self._reporting("The turn was not remembered"):
             receipt = remember_turn(
                 self._binding.memory,
-                _plain([*earlier, *turn.messages]),
+                _plain(messages),
                 user_id=run.user_id,
                 namespace=run.namespace,
                 session_id=run.session_id,
-                wait=self._wait,
+                wait=wait,
             )
+        self._binding.report_failed(receipt)
+        return receipt
+
+    @contextmanager
+    def _reporting(self, outcome: str) -> Iterator[None]:
+        try:
+            yield
         except Exception as error:
-            self._binding.report(error, "The turn was not remembered")
-        else:
-            self._binding.report_failed(receipt)
+            self._binding.report(error, outcome)
 
     def _split(
         self, run: Run, messages: Sequence[BaseMessage]
@@ -121,15 +163,20 @@ def _forgets(messages: Sequence[BaseMessage]) -> bool:
     return any(call["name"] == FORGET_TOOL for reply in replies for call in reply.tool_calls)
 
 
+def _is_canned(message: BaseMessage) -> bool:
+    """Whether other middleware made it up, as it does to tell of an error or a limit."""
+    if not isinstance(message, AIMessage) or message.response_metadata or message.usage_metadata:
+        return False
+    return not message.id or is_uuid(message.id)
+
+
 def _plain(messages: Sequence[BaseMessage]) -> list[dict[str, Any]]:
     """An agent's name is not a speaker's, so only the user's is kept."""
     plain: list[dict[str, Any]] = []
     for message in messages:
+        said = {"content": message.content, "id": message.id}
         if is_users(message):
-            plain.append({"role": "user", "content": message.content, "name": message.name})
-        elif isinstance(message, AIMessage):
-            calls = message.tool_calls
-            plain.append({"role": "assistant", "content": message.content, "tool_calls": calls})
-        elif isinstance(message, ChatMessage) and message.role == "assistant":
-            plain.append({"role": "assistant", "content": message.content})
+            plain.append(said | {"role": "user", "name": message.name})
+        elif isinstance(message, AIMessage) or getattr(message, "role", None) == "assistant":
+            plain.append(said | {"role": "assistant"})
     return plain

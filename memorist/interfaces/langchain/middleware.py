@@ -58,8 +58,9 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         """Call `handler` with memories put into `request`. The agent's state never holds them."""
-        turn = self._conversations.recall(request.messages)
-        response = handler(_informed(request, turn))
+        turn = self._begin(request)
+        with self._conversations.withholding(request.messages):
+            response = handler(_informed(request, turn))
         self._conversations.hold(turn, response.result)
         return response
 
@@ -67,18 +68,24 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         self, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> Response:
         """Await `handler` with memories put into `request`, as `wrap_model_call` does."""
-        turn = await asyncio.to_thread(self._conversations.recall, request.messages)
-        response = await handler(_informed(request, turn))
+        turn = await asyncio.to_thread(self._begin, request)
+        with self._conversations.withholding(request.messages):
+            response = await handler(_informed(request, turn))
         self._conversations.hold(turn, response.result)
         return response
 
     def after_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         """Store the finished turn from `state`. `runtime` is not used."""
-        self._conversations.remember(state["messages"])
+        self._conversations.remember(state["messages"], only_models=True)
 
     async def aafter_agent(self, state: AgentState[Any], runtime: Runtime[Any]) -> None:
         """Store the finished turn from `state`, in a thread. `runtime` is not used."""
-        await asyncio.to_thread(self._conversations.remember, state["messages"])
+        await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _begin(self, request: Request) -> OpenTurn | None:
+        turn = self._conversations.recall(request.messages)
+        self._conversations.remember_question(turn, request.messages)
+        return turn
 
 
 class _ProfiledRequest(ModelRequest[Any]):

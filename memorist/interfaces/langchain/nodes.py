@@ -67,11 +67,14 @@ class MemoryNodes:
             raise InvalidInputError("model must be a LangChain chat model, or another Runnable.")
 
         def chat(state: Any) -> Update:
-            return {"messages": [model.invoke(self.prompt(state, system_prompt=system_prompt))]}
+            messages = self.prompt(state, system_prompt=system_prompt)
+            with self._conversations.withholding(_messages(state)):
+                return {"messages": [model.invoke(messages)]}
 
         async def achat(state: Any) -> Update:
             messages = await self.aprompt(state, system_prompt=system_prompt)
-            return {"messages": [await model.ainvoke(messages)]}
+            with self._conversations.withholding(_messages(state)):
+                return {"messages": [await model.ainvoke(messages)]}
 
         return RunnableLambda(chat, achat)
 

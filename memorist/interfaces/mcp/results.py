@@ -84,6 +84,7 @@ class Stored(_View):
     notes: list[str] = Field([], description="The ids of notes that were added or confirmed.")
     superseded: list[str] = Field([], description="The ids of notes that no longer hold.")
     skipped: list[ReceiptEntry] = []
+    masked: list[ReceiptEntry] = Field([], description="Stored with a key or card number masked.")
     unfinished: list[ReceiptEntry] = Field([], description="Stored, but not yet made into notes.")
 
 

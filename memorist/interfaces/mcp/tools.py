@@ -311,6 +311,7 @@ def _stored(receipt: Receipt) -> Stored:
         notes=[entry.id for entry in receipt.added + receipt.merged],
         superseded=[entry.id for entry in receipt.superseded],
         skipped=receipt.skipped,
+        masked=receipt.masked,
         unfinished=receipt.failed,
     )
 

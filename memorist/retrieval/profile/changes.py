@@ -35,7 +35,7 @@ def still_standing(items: Sequence[Item], languages: Sequence[str]) -> list[list
     repeats: dict[Words, list[Item]] = {}
     for item in items:
         # What is there only by its pin may be another's words, so it repeats nothing of the user's.
-        words = (item.kinds == {"pinned"}, *tokens(item.text))
+        words: Words = (item.kinds == {"pinned"}, *tokens(item.text))
         open_to_change = {
             key: old
             for key, old in standing.items()

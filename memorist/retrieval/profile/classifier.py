@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -95,7 +95,8 @@ class Classifier:
         return dict(zip(LABELS, (both ** (1 - say) * by_words**say).tolist(), strict=True))
 
     def save(self, file: Path | IO[bytes]) -> None:
-        np.savez_compressed(file, **vars(self) | {"weights": self.weights.astype(np.float16)})
+        arrays: dict[str, Any] = vars(self) | {"weights": self.weights.astype(np.float16)}
+        np.savez_compressed(file, **arrays)
 
     @classmethod
     def load(cls, file: Path | IO[bytes]) -> "Classifier":

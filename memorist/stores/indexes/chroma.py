@@ -109,11 +109,13 @@ class ChromaIndex:
             if self._folder:
                 remove_dropped(self._folder)
 
-    def blank_unused(self) -> None:
-        """Zero the empty slots of all collections, in case a process died before it did its own."""
-        if self._folder:
-            with self._lock, self._explained():
-                blank_all_unused(self._folder)
+    def blank_unused(self) -> bool:
+        """Zero the empty slots of all collections, in case a process died before it did its own.
+
+        Returns whether that was possible.
+        """
+        with self._lock, self._explained():
+            return not self._folder or blank_all_unused(self._folder)
 
     def wipe(self, prefix: str) -> None:
         """Start again from nothing, even if the embedded files are unreadable."""

@@ -28,15 +28,18 @@ class Segment:
         with _connected(folder) as database:
             return cls(folder / database.execute(query, [str(collection_id)]).fetchone()[0])
 
-    def blank_unused(self) -> None:
-        """Zero the empty slots. It costs little if nothing was written since the last time."""
+    def blank_unused(self) -> bool:
+        """Zero the empty slots, and return False if the format is unknown, so that it cannot.
+
+        It costs little if nothing was written since the last time.
+        """
         header, vectors = self._folder / "header.bin", self._folder / _VECTORS
         if not header.exists() or vectors.stat().st_mtime_ns == self._blanked_at:
-            return
+            return True
         start = header.read_bytes()[: _HEADER.size]
         version, used, slot_size = _HEADER.unpack(start.ljust(_HEADER.size, b"\0"))
         if version != 1:
-            return
+            return False
         for name, size in ((_VECTORS, slot_size), ("length.bin", 4)):
             with (self._folder / name).open("r+b") as file:
                 file.seek(used * size)
@@ -44,11 +47,12 @@ class Segment:
                     file.seek(used * size)
                     file.write(bytes(len(unused)))
         self._blanked_at = vectors.stat().st_mtime_ns
+        return True
 
 
-def blank_all_unused(folder: Path) -> None:
-    for header in folder.glob("*/header.bin"):
-        Segment(header.parent).blank_unused()
+def blank_all_unused(folder: Path) -> bool:
+    """Zero the empty slots of every collection, and return whether all were of a known format."""
+    return False not in [Segment(h.parent).blank_unused() for h in folder.glob("*/header.bin")]
 
 
 def remove_dropped(folder: Path) -> None:

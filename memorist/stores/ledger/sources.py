@@ -96,13 +96,15 @@ def find_fingerprints(ledger: Ledger, fingerprints: Iterable[str]) -> list[Sourc
     return list(map(SourcePlace._make, sorted(rows)))
 
 
-def session_tail(ledger: Ledger, session_id: str | None, start: int) -> list[tuple[int, str, str]]:
-    """Return the position, id and fingerprint of a session's sources from position `start` on.
-
-    They come in the order they were stored.
-    """
+def session_tail(ledger: Ledger, session_id: str | None, start: int) -> list[Source]:
+    """Return a session's messages from position `start` on, in no particular order."""
     rows = ledger.run(_tail(session_id is not None), session=session_id, start=start)
-    return [(row.position, row.id, row.fingerprint) for row in sorted(rows)]
+    return [Source.model_validate_json(row.body) for row in rows]
+
+
+def last_user_message(ledger: Ledger) -> Source | None:
+    """Return the user's message that was stored last, in any session."""
+    return next(iter(_last(ledger, (_sources.role == "user",), (_sources.key,), 1)), None)
 
 
 def last_position(ledger: Ledger, session_id: str | None) -> int | None:
@@ -126,10 +128,10 @@ def _last_position(named: bool) -> sa.Select[Any]:
 @cache
 def _tail(named: bool) -> sa.Select[Any]:
     # Unsorted: to order by key, the database would walk all of the user's sources.
-    return sa.select(_sources.key, _sources.position, _sources.id, _sources.fingerprint).where(
+    return sa.select(_sources.body).where(
         _in_session(named),
         _sources.position >= sa.bindparam("start"),
-        _sources.fingerprint.is_not(None),
+        _sources.kind == MESSAGE,
     )
 
 

@@ -24,7 +24,7 @@ from memorist.stores.ledger import learning
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.recall.state import HITS_ONLY, RecallState
 from memorist.workflows.recall.steps import open_search, scores_of
-from memorist.writes.sources.commit import apply_redact
+from memorist.writes.sources.commit import clean
 
 _REMEMBERED_QUERIES = 200
 _ATTEMPTS = 3
@@ -210,7 +210,7 @@ def _teach(
 def redact_query(services: Services, query: str) -> str:
     """A query is the user's text too, so it is stored only as `redact` leaves it."""
     source = Source(id="feedback", recorded_at=now(), role="user", text=query)
-    kept, _ = apply_redact([Incoming(source)], services.redact)
+    kept, _ = clean([Incoming(source)], services)
     return kept[0].source.text if kept else ""
 
 

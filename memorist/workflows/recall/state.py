@@ -49,6 +49,9 @@ class RecallInput(UserInput, FilterInput):
     exclude_session: NotRequired[
         Annotated[str | None, Field(description="A conversation to leave out.")]
     ]
+    exclude_from: NotRequired[
+        Annotated[str | None, Field(description="Leave it out only from the source with this id.")]
+    ]
 
 
 class RecallOutput(TypedDict):

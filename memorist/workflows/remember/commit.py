@@ -4,7 +4,7 @@ from langgraph.runtime import get_runtime
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import Incoming, read_facts, read_messages
+from memorist.domain.messages import Incoming, as_last_turn, read_facts, read_messages
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.records import read_records
 from memorist.domain.results import Receipt, ReceiptEntry, Usage
@@ -21,22 +21,28 @@ from memorist.workflows.remember.windows import (
     WindowLimit,
     queue_of,
 )
-from memorist.writes.sources.commit import add_place_names, apply_redact, store_sources
+from memorist.writes.sources.commit import add_place_names, clean, store_sources
 
 # A Studio thread keeps its state, and the next run must not read this one's input.
-_CONSUMED = dict.fromkeys(("messages", "facts", "records", "resume", "session_id", "at"))
+_CONSUMED = dict.fromkeys(
+    ("messages", "facts", "records", "resume", "session_id", "at", "last_turn")
+)
 
 
 def commit_sources(state: RememberState, services: Services) -> Json:
     """Store what is new. When this returns it is on disk and searchable."""
     owner, waits = services.owner(state), state.get("wait", True)
     incoming, skipped = _read_input(state, services)
-    incoming, dropped = apply_redact(incoming, services.redact)
+    incoming, dropped = clean(incoming, services)
     receipt = Receipt(skipped=skipped) + dropped
     trial: list[Source] = []
     if state.get("dry_run"):
         kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)
-        trial = [i.source.model_copy(update={"id": f"trial_{n}"}) for n, i in enumerate(incoming)]
+        trial = [
+            i.source.model_copy(update={"id": f"trial_{n}"})
+            for n, i in enumerate(incoming)
+            if not (i.is_context or i.off_record)
+        ]
         trial = [source for source in trial if source.kind in kinds]
     elif incoming:
         reserve = waits and not isinstance(get_runtime().context, LockingCaller)
@@ -85,5 +91,7 @@ def _read_input(
     incoming, skipped = read_messages(
         [] if messages is None else messages, session_id, at, zone, settings
     )
+    if checks.read_flag(state.get("last_turn") or False, "last_turn"):
+        incoming = as_last_turn(incoming)
     incoming += read_facts([] if facts is None else facts, at, zone, settings)
     return incoming + read_records([] if records is None else records, zone, settings), skipped

@@ -1,22 +1,25 @@
 """Committing sources: redact, skip what is known, embed, then write all or nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.results import Receipt, ReceiptEntry
-from memorist.domain.sources import Source
+from memorist.domain.sources import INTERACTION, Source, bare_words
 from memorist.retrieval.index import searched_passages, source_passages
 from memorist.services import Redact, Services
 from memorist.stores.indexes.passages import Passage, count_indexed
-from memorist.stores.ledger import work
+from memorist.stores.ledger import tombstones, work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.places import place_name
+from memorist.text.secrets import mask_secrets
 from memorist.writes.erasure.derived import Target
 from memorist.writes.erasure.retract import Retraction, retract
 from memorist.writes.notes.queue import queue_distillation
-from memorist.writes.sources.duplicates import Admission, admit, is_reworded
+from memorist.writes.sources.duplicates import OFF_RECORD, Admission, admit, is_reworded
 from memorist.writes.transaction import purge_caches, write_embedded
 
 _EDITED = "edited"
@@ -44,8 +47,35 @@ def apply_redact(
             name = item.source.id or f"input[{index}]"
             receipt.skipped.append(ReceiptEntry(id=name, reason="dropped by redact"))
         else:
-            kept.append(Incoming(result, item.timed))
+            kept.append(replace(item, source=result))
     return kept, receipt
+
+
+def clean(incoming: Sequence[Incoming], services: Services) -> tuple[list[Incoming], Receipt]:
+    """Pass each source through `redact`, then mask its secrets. Also return what was dropped."""
+    kept, dropped = apply_redact(incoming, services.redact)
+    return (list(map(_masked, kept)) if services.settings.secrets == "mask" else kept), dropped
+
+
+def _masked(item: Incoming) -> Incoming:
+    kinds: set[str] = set()
+
+    def mask(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: mask(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(mask, value))
+        if isinstance(value, str):
+            value, found = mask_secrets(value)
+            kinds.update(found)
+        return value
+
+    fields = {name: mask(getattr(item.source, name)) for name in ("title", "text", "ocr")}
+    if item.source.kind != INTERACTION:
+        fields["metadata"] = mask(item.source.metadata)
+    if not kinds:
+        return item
+    return replace(item, source=item.source.model_copy(update=fields), masked=frozenset(kinds))
 
 
 def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
@@ -56,7 +86,7 @@ def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
             return source
         return source.model_copy(update={"place": place_name(source.lat, source.lon)})
 
-    return [Incoming(named(item.source), item.timed) for item in incoming]
+    return [replace(item, source=named(item.source)) for item in incoming]
 
 
 def store_sources(
@@ -67,19 +97,19 @@ def store_sources(
     When this returns they are on disk and searchable, and the receipt's `pending` lists the work.
     If `attended`, background workers leave that work to the caller.
     """
-    secret = services.store.secret
+    incoming, withheld = _withhold(services, owner, incoming)
     with services.store.rows(owner) as ledger:
-        planned, planned_at = admit(ledger, owner, secret, incoming), ledger.scope
+        planned, planned_at = admit(ledger, services, incoming), ledger.scope
         unfinished = _unfinished(ledger, [entry.id for entry in planned.skipped], services)
     expected = _passages(planned, services, owner)
     if not expected:
-        return Receipt(skipped=planned.skipped, pending=unfinished)
+        return Receipt(skipped=withheld + planned.skipped, pending=unfinished)
 
     def write(ledger: Ledger) -> tuple[tuple[Receipt, int], list[Passage]]:
         admission, passages = planned, expected
         same_scope = planned_at.key in (0, ledger.scope.key)
         if not same_scope or ledger.scope.revision != planned_at.revision + 1:
-            admission = admit(ledger, owner, secret, incoming)
+            admission = admit(ledger, services, incoming)
             passages = _passages(admission, services, owner)
         ledger.add_sources(admission.new)
         retraction = _edit(ledger, services, owner, admission.edited)
@@ -91,13 +121,33 @@ def store_sources(
         if attended:
             work.reserve(ledger, (entry.id for entry in pending))
         passages = passages + retraction.passages_to_index
-        receipt = Receipt(stored=stored, skipped=admission.skipped, pending=pending)
+        masked = [
+            ReceiptEntry(id=source.id, reason=f"masked: {', '.join(sorted(kinds))}")
+            for source, kinds in admission.masked
+        ]
+        skipped = withheld + admission.skipped
+        receipt = Receipt(stored=stored, skipped=skipped, masked=masked, pending=pending)
         return (receipt, count_indexed(passages)), passages
 
     receipt, added = write_embedded(services, owner, write, expected, create=True)
     if any(entry.reason == _EDITED for entry in receipt.stored):
         purge_caches(services, owner)
     return receipt + fill_index(services, owner, added)
+
+
+def _withhold(
+    services: Services, owner: Owner, incoming: Sequence[Incoming]
+) -> tuple[Sequence[Incoming], list[ReceiptEntry]]:
+    """Keep only a keyed hash of what is off the record. Return the rest, and what was skipped."""
+    withheld = {n: item.source for n, item in enumerate(incoming) if item.off_record}
+    if withheld:
+        with services.store.write(owner, create=True) as ledger:
+            words = map(bare_words, withheld.values())
+            tombstones.add_id_tombstones(ledger, services.store.secret, words, "off record")
+    skipped = [
+        ReceiptEntry(id=s.id or f"input[{n}]", reason=OFF_RECORD) for n, s in withheld.items()
+    ]
+    return [item for item in incoming if not item.off_record], skipped
 
 
 def fill_index(services: Services, owner: Owner, added: int) -> Receipt:
@@ -135,5 +185,6 @@ def _edit(ledger: Ledger, services: Services, owner: Owner, edited: list[Source]
     ledger.edit_sources(edited)
     ledger.delete_passages(before)
     reworded = [source for source in edited if is_reworded(before[source.id], source)]
+    tombstones.add_wordings(ledger, services.store.secret, (before[s.id] for s in reworded))
     target = Target({s.id: before[s.id] for s in reworded}, {s.id: s for s in reworded})
     return retract(ledger, services, owner, target)

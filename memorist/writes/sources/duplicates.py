@@ -1,29 +1,32 @@
 """Deciding which incoming sources are new, which are edits, and which were stored before."""
 
+import secrets
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from memorist.domain.checks import Owner, digest
+from memorist.domain.erasure import cut_text
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.items import Interaction
-from memorist.domain.messages import Incoming
+from memorist.domain.messages import Incoming, is_uuid
 from memorist.domain.results import ALREADY_STORED, ReceiptEntry
-from memorist.domain.sources import MESSAGE, Source, fingerprint
+from memorist.domain.sources import MESSAGE, Source, bare_words, fingerprint
 from memorist.domain.times import micros
+from memorist.services import Services
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.sources import (
-    find_fingerprints,
-    last_position,
-    session_tail,
-    source_keys,
-)
+from memorist.stores.ledger.sources import find_fingerprints, last_position
 from memorist.stores.ledger.tombstones import (
     find_forgotten_places,
-    hash_with_secret,
-    match_tombstones,
+    find_id_tombstones,
+    find_tombstones,
 )
+from memorist.writes.erasure.echoes import repeating_sentences
+from memorist.writes.sources.forgotten import FORGOTTEN, find_barred
+from memorist.writes.sources.resends import find_resent
+from memorist.writes.sources.threads import THREAD_PREFIX, find_thread
+
+OFF_RECORD = "it was said with memory off"
+_ECHO_DISTANCE = 12
 
 
 @dataclass
@@ -31,40 +34,90 @@ class Admission:
     new: list[Source] = field(default_factory=list)
     edited: list[Source] = field(default_factory=list)
     skipped: list[ReceiptEntry] = field(default_factory=list)
+    masked: list[tuple[Source, frozenset[str]]] = field(default_factory=list)
+    """Those of `new` and `edited` in which secrets were masked, with their kinds."""
 
 
-class _Turn(NamedTuple):
-    """A place in a session. A forgotten message has no id; `words` is a fingerprint."""
-
-    position: int
-    id: str
-    words: str
-
-
-def admit(ledger: Ledger, owner: Owner, secret: str, incoming: Sequence[Incoming]) -> Admission:
+def admit(ledger: Ledger, services: Services, incoming: Sequence[Incoming]) -> Admission:
     """Sort incoming sources into new, edited and skipped, giving new ones a position and an id."""
-    admission = Admission()
-    forgotten = match_tombstones(ledger, secret, [item.source for item in incoming])
-    for index, item in enumerate(incoming):
-        if forgotten[index]:
-            name = item.source.id or f"input[{index}]"
-            admission.skipped.append(ReceiptEntry(id=name, reason="it was forgotten"))
-    kept = _last_of_each_id(incoming, forgotten, admission)
-    sent, gone = [incoming[index] for index in kept], [forgotten[index] for index in kept]
+    admission, secret = Admission(), services.store.secret
+    sent = _last_of_each_id(_in_their_thread(ledger, incoming), admission)
     known = ledger.sources(item.source.id for item in sent if item.source.id)
-    repeats = _find_resent(ledger, secret, sent, gone) | _find_timed_repeats(ledger, sent)
+    tombstones = find_tombstones(ledger, secret, [item.source for item in sent])
+    resent = find_resent(ledger, secret, sent, list(map(bool, tombstones)))
+    barred = find_barred(ledger, secret, sent, tombstones, resent) | _off_record(
+        ledger, secret, sent
+    )
+    repeats = {n: id for n, id in resent.items() if sent[n].may_be_resent}
+    repeats |= _find_timed_repeats(ledger, sent)
     positions: dict[str | None, int] = {}
     for index, item in enumerate(sent):
-        if gone[index]:
+        source, held = item.source, known.get(item.source.id)
+        if item.is_context:
             continue
-        if item.source.id in known:
-            _admit_known(item, known[item.source.id], admission)
-        elif not item.source.id and index in repeats:
+        is_held = held and held.content == source.content
+        if not is_held and index not in barred and source.role == "assistant" and barred:
+            source = _without_echoes(sent, index, barred, services.languages)
+        if (index in barred and not is_held) or (item.source.text and not source.text):
+            name = source.id or f"input[{index}]"
+            admission.skipped.append(ReceiptEntry(id=name, reason=barred.get(index, FORGOTTEN)))
+        elif held:
+            _admit_known(replace(item, source=source), held, admission)
+        elif repeats.get(index):
             admission.skipped.append(ReceiptEntry(id=repeats[index], reason=ALREADY_STORED))
         else:
-            admission.new.append(_assign_position(ledger, secret, item.source, positions))
-    _assign_ids(ledger, owner, admission.new)
+            admission.new.append(_assign_position(ledger, secret, source, positions))
+            admission.masked += [(admission.new[-1], item.masked)] if item.masked else []
+    for source in admission.new:
+        # Random, so that no id confirms a guess of its text.
+        source.id = source.id or f"src_{secrets.token_hex(8)}"
     return admission
+
+
+def _in_their_thread(ledger: Ledger, incoming: Sequence[Incoming]) -> Sequence[Incoming]:
+    """Give a turn its chat's session, and drop an id that belongs to some other message."""
+    if not incoming or not incoming[0].in_turn:
+        return incoming
+    chat = [item.source for item in incoming]
+    found = chat[0].session_id or find_thread(ledger, chat)
+    session_id = found or THREAD_PREFIX + secrets.token_hex(8)
+    known, placed = ledger.sources(source.id for source in chat if source.id), list[Incoming]()
+    for item in incoming:
+        source, held = (
+            item.source.model_copy(update={"session_id": session_id}),
+            known.get(item.source.id),
+        )
+        may_edit = source.role == "user" and (
+            chat[0].session_id or is_uuid(source.id) or len(placed)
+        )
+        is_same = held and (held.session_id, held.role) == (session_id, source.role)
+        is_taken = held and not (is_same and (may_edit or held.text.split() == source.text.split()))
+        if is_taken or any(source.id == other.source.id for other in placed):
+            source.id = ""
+        placed.append(replace(item, source=source, opens_thread=not found))
+    return placed
+
+
+def _off_record(ledger: Ledger, secret: str, sent: Sequence[Incoming]) -> dict[int, str]:
+    """Find the messages that were said with memory off, and have come again with a later one."""
+    asked = [
+        n for n, i in enumerate(sent) if i.in_turn and not i.is_context and i.source.role == "user"
+    ]
+    words = {n: bare_words(sent[n].source) for n in asked[:-1]}
+    marked = find_id_tombstones(ledger, secret, words.values(), "off record")
+    return {n: OFF_RECORD for n in words if words[n] in marked}
+
+
+def _without_echoes(
+    sent: Sequence[Incoming], index: int, barred: Mapping[int, str], languages: Sequence[str]
+) -> Source:
+    """Cut from a reply what it repeats of forgotten messages, which its model still saw."""
+    reply = sent[index].source
+    # A whole chat that is sent again may be long, and a reply repeats what is near.
+    near = [n for n in range(max(0, index - _ECHO_DISTANCE), index) if n in barred]
+    said = [sent[n].source.content for n in near if sent[n].source.role != "assistant"]
+    echoes = repeating_sentences(reply.text, said, languages) if said else ()
+    return reply.model_copy(update={"text": cut_text(reply.text, echoes)})
 
 
 def is_reworded(before: Source, after: Source) -> bool:
@@ -73,21 +126,18 @@ def is_reworded(before: Source, after: Source) -> bool:
     return not same_words or Interaction.of(before) != Interaction.of(after)
 
 
-def _last_of_each_id(
-    incoming: Sequence[Incoming], forgotten: Sequence[bool], admission: Admission
-) -> list[int]:
-    """Return the indices to keep. Of an id given twice, the later content takes the first place."""
-    kept: dict[object, int] = {}
+def _last_of_each_id(incoming: Sequence[Incoming], admission: Admission) -> list[Incoming]:
+    """Of an id given twice, the later content takes the first place."""
+    kept: dict[object, Incoming] = {}
     for index, item in enumerate(incoming):
-        name = index if forgotten[index] else item.source.id or index
-        if name in kept:
-            _refuse_other_session(item.source, incoming[kept[name]].source)
-            earlier = incoming[kept[name]].source
+        if (name := item.source.id or index) in kept:
+            earlier = kept[name].source
+            _refuse_other_session(item.source, earlier)
             same = item.source.content == earlier.content
             same = same and Interaction.of(item.source) == Interaction.of(earlier)
             reason = "given twice" if same else "its id comes again later, with other content"
             admission.skipped.append(ReceiptEntry(id=item.source.id, reason=reason))
-        kept[name] = index
+        kept[name] = item
     return list(kept.values())
 
 
@@ -102,11 +152,14 @@ def _admit_known(item: Incoming, stored: Source, admission: Admission) -> None:
     if was and now and (was, stored.text) == (now, item.source.text):
         # The catalogue may have changed since; what the user did has not.
         unchanged |= {"title": stored.title, "tags": stored.tags}
+    if item.source.kind == MESSAGE and item.source.text.strip() == stored.text.strip():
+        unchanged["text"] = stored.text
     edited = item.source.model_copy(update=unchanged)
     if edited == stored:
         admission.skipped.append(ReceiptEntry(id=stored.id, reason=ALREADY_STORED))
     else:
         admission.edited.append(edited)
+        admission.masked += [(edited, item.masked)] if item.masked else []
 
 
 def _refuse_other_session(source: Source, stored: Source) -> None:
@@ -116,60 +169,6 @@ def _refuse_other_session(source: Source, stored: Source) -> None:
             f"{source.session_id!r}. Ids are unique within a user: prefix them with the session, "
             "or leave them out. Nothing was stored."
         )
-
-
-def _find_resent(
-    ledger: Ledger, secret: str, incoming: Sequence[Incoming], forgotten: Sequence[bool]
-) -> dict[int, str]:
-    """Find untimed messages that repeat their session: each one's index, and its stored id."""
-    turns = [index for index, item in enumerate(incoming) if item.source.kind == MESSAGE]
-    if len(turns) < 2 or all(incoming[i].timed or incoming[i].source.id for i in turns):
-        return {}
-    sent = {index: fingerprint(incoming[index].source) for index in turns}
-    session_id = incoming[turns[0]].source.session_id
-    places = find_forgotten_places(ledger, secret, session_id)
-    gone = {index for index in turns if forgotten[index]}
-    start = 0
-    if not places and not gone:
-        openings = find_fingerprints(ledger, [sent[turns[0]]])
-        starts = [
-            row.position
-            for row in openings
-            if row.session_id == session_id and row.position is not None
-        ]
-        if not starts:
-            return {}
-        start = min(starts)
-    stored = list(map(_Turn._make, session_tail(ledger, session_id, start)))
-    if places:
-        stored, sent = _with_forgotten(stored, sent, places, secret)
-    found = _align_turns(sent, stored)
-    if gone:
-        # A forgotten message that was said again has no place, and must not break the run.
-        barred = {sent[index] for index in gone}
-        others = {index: words for index, words in sent.items() if words not in barred}
-        found = _align_turns(others, [turn for turn in stored if turn.words not in barred]) | found
-    return {index: id for index, id in found.items() if id and not incoming[index].timed}
-
-
-def _with_forgotten(
-    stored: list[_Turn], sent: dict[int, str], places: dict[int, list[str]], secret: str
-) -> tuple[list[_Turn], dict[int, str]]:
-    """The session as it was, and the sent messages as they are known in it."""
-    now = {turn.position: turn.words for turn in stored}
-    gaps = [_Turn(place, "", words[0]) for place, words in places.items() if place not in now]
-    known_as = {old: now.get(place, words[0]) for place, words in places.items() for old in words}
-
-    def name(words: str) -> str:
-        return known_as.get(hash_with_secret(secret, words), words)
-
-    turns = [turn._replace(words=name(turn.words)) for turn in stored]
-    return sorted(turns + gaps), {index: name(words) for index, words in sent.items()}
-
-
-def _align_turns(sent: dict[int, str], stored: Sequence[_Turn]) -> dict[int, str]:
-    places = match_resent_run(list(sent.values()), [turn.words for turn in stored])
-    return {index: stored[place].id for index, place in zip(sent, places, strict=False)}
 
 
 def _find_timed_repeats(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[int, str]:
@@ -197,49 +196,3 @@ def _assign_position(
         positions[session_id] = max(taken)
     positions[session_id] += 1
     return source.model_copy(update={"position": positions[session_id]})
-
-
-def _assign_ids(ledger: Ledger, owner: Owner, sources: list[Source]) -> None:
-    """Give an id to each source that lacks one. The same input gets the same ids in any store."""
-    taken = {source.id for source in sources}
-    unnamed = [source for source in sources if not source.id]
-    while unnamed:
-        for source in unnamed:
-            place = micros(source.time) if source.position is None else source.position
-            parts = (owner, source.session_id, place, fingerprint(source))
-            while source.id in taken:
-                source.id = "src_" + digest(*parts, source.id, size=8)
-            taken.add(source.id)
-        clashes = source_keys(ledger, [source.id for source in unnamed])
-        unnamed = [source for source in unnamed if source.id in clashes]
-
-
-def match_resent_run(sent: Sequence[str], stored: Sequence[str | None]) -> list[int]:
-    """For each message of the leading run that repeats `stored`, its place there.
-
-    Both are fingerprints. A run may jump ahead, over replies that were regenerated. One
-    matching message proves nothing, unless it ends the stored session or a surer run follows.
-    """
-    places: dict[str | None, list[int]] = defaultdict(list)
-    for place, known in enumerate(stored):
-        places[known].append(place)
-    matched: list[int] = []
-    certain = 0
-    while len(matched) < len(sent):
-        rest, after = sent[len(matched) :], matched[-1] if matched else -1
-        run = range(0)
-        for start in reversed(places[rest[0]]):
-            if start > after and (found := _run(rest, stored, start)) and len(found) > len(run):
-                run = found
-        if not run:
-            break
-        matched += run
-        if len(run) > 1 or (run.stop == len(stored) and (certain or len(matched) == 1)):
-            certain = len(matched)
-    return matched[:certain]
-
-
-def _run(sent: Sequence[str], stored: Sequence[str | None], start: int) -> range:
-    most = min(len(sent), len(stored) - start)
-    length = next((step for step in range(most) if sent[step] != stored[start + step]), most)
-    return range(start, start + length)

@@ -131,9 +131,7 @@ def test_a_context_that_is_sent_back_is_not_stored(known, chat):
 
 
 def test_a_question_about_an_earlier_chat_gets_the_reply_whole(memory):
-    rows = "\n".join(
-        f"| Week {n} | Pia mows lawns | Olek cleans the stairs |" for n in range(12)
-    )
+    rows = "\n".join(f"| Week {n} | Pia mows lawns | Olek cleans the stairs |" for n in range(12))
     chat = Chat(memory)
     chat.say("Draw up a rota for the house.", reply=f"Here is the rota.\n{rows}")
     chat.say("How do I descale a kettle?", reply="With vinegar.")

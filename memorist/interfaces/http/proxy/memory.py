@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import timedelta
-from itertools import takewhile
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio.to_thread
@@ -12,12 +11,11 @@ from fastapi import Request
 
 from memorist.domain.errors import MemoristError
 from memorist.domain.results import Context
-from memorist.domain.times import now
 from memorist.interfaces import turns
 from memorist.interfaces.http.lanes import Lane
 from memorist.interfaces.http.metrics import count_fault
 from memorist.interfaces.http.proxy.replies import Reply
-from memorist.interfaces.http.proxy.requests import Options, role_of
+from memorist.interfaces.http.proxy.requests import Options
 from memorist.interfaces.http.proxy.upstream import RawHeaders
 from memorist.memory import Memory
 
@@ -26,7 +24,6 @@ T = TypeVar("T")
 log = logging.getLogger("memorist.proxy")
 
 PATIENCE_SECONDS = 30.0
-_RETRY_WITHIN = timedelta(hours=1)
 
 
 @dataclass
@@ -52,15 +49,25 @@ class Exchange:
             return None
         return await self._attempt("recall", "read", lambda: self._recall(user_id))
 
-    async def keep(self, reply: Reply | None) -> None:
-        """Store the user's message, and the reply if it reached its end. Only one call counts."""
-        user_id = self.user_id
-        if user_id is None or self.options.mode != "on" or self._kept:
+    async def keep(self, reply: Reply | None, *, refused: bool = False) -> None:
+        """Store the user's message, and the reply if it reached its end. Only one call counts.
+
+        With memory off, a message that got no reply will come again, and is marked to stay out.
+        """
+        user_id, whole = self.user_id, reply if reply and reply.ended and not refused else None
+        if user_id is None or self._kept:
             return
         self._kept = True
-        whole = reply if reply and reply.ended else None
-        with anyio.CancelScope(shield=True):
-            await self._attempt("remember", "write", lambda: self._remember(user_id, whole))
+        if self.options.mode != "on":
+            whose: dict[str, Any] = {"user_id": user_id, "namespace": self.options.namespace}
+            work = (
+                None if whole else partial(turns.withhold_turn, self.memory, self.messages, **whose)
+            )
+        else:
+            work = None if refused else partial(self._remember, user_id, whole)
+        if work:
+            with anyio.CancelScope(shield=True):
+                await self._attempt("remember", "write", work)
 
     def _recall(self, user_id: str) -> Context:
         return turns.recall_for_turn(
@@ -73,33 +80,13 @@ class Exchange:
         )
 
     def _remember(self, user_id: str, reply: Reply | None) -> None:
-        session = (
-            self.options.session_id
-            or self._unanswered_opening(user_id)
-            or turns.session_for([*self.messages, *([reply.message] if reply else [])])
-        )
         turns.remember_turn(
             self.memory,
             [*self.messages, *([reply.remembered] if reply else [])],
             user_id=user_id,
             namespace=self.options.namespace,
-            session_id=session,
+            session_id=self.options.session_id,
         )
-
-    def _unanswered_opening(self, user_id: str) -> str | None:
-        """The session of an earlier try at this thread's first turn, if that try was cut off.
-
-        A thread is named after its first reply too, so the retry would store the message again.
-        """
-        opening = list(takewhile(lambda message: role_of(message) != "assistant", self.messages))
-        if any(role_of(message) == "user" for message in self.messages[len(opening) :]):
-            return None
-        session = turns.session_for(opening)
-        stored = self.memory.sources(
-            user_id=user_id, namespace=self.options.namespace, session_id=session
-        )
-        waiting = stored and stored[-1].role == "user"
-        return session if waiting and now() - stored[-1].recorded_at < _RETRY_WITHIN else None
 
     async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:
         # Not `in_lane`, which would wait for ever for a store that hangs.

@@ -37,8 +37,7 @@ class Relay(Response):
                 await self._relay(send)
                 group.cancel_scope.cancel()
         finally:
-            if not self._refused:
-                await self._keep(None)
+            await self._keep(None)
 
     async def _relay(self, send: Send) -> None:
         try:
@@ -53,6 +52,7 @@ class Relay(Response):
         except ProxyError as error:
             self._refused = True
             self._report(error)
+            await self._keep(None)
             failure = JSONResponse(error.body, error.status)
             await self._start(send, failure.status_code, failure.raw_headers)
             await _write(send, bytes(failure.body), more=False)
@@ -90,8 +90,8 @@ class Relay(Response):
         await _write(send, last, more=False)
 
     async def _keep(self, reply: Reply | None) -> None:
-        if self._exchange and not self._refused:
-            await self._exchange.keep(reply)
+        if self._exchange:
+            await self._exchange.keep(reply, refused=self._refused)
 
     async def _start(self, send: Send, status: int, headers: RawHeaders) -> None:
         ours = self._exchange.headers if self._exchange else []

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from memorist.domain.messages import without_thinking
+
 _CUT_SHORT = ("length", "content_filter")
 _CUT_MARK = " [cut off]"
 
@@ -15,22 +17,16 @@ class Reply:
         self.failed = False
         self._cut_short = False
         self._texts: list[str] = []
-        self._call_ids: list[object] = []
         self._line = b""
         self._data: list[bytes] = []
 
     @property
-    def message(self) -> dict[str, Any]:
-        """As the app will send it back in the next request's history."""
-        calls = [{"id": id} for id in self._call_ids]
-        return {"role": "assistant", "content": "".join(self._texts), "tool_calls": calls}
-
-    @property
     def remembered(self) -> dict[str, Any]:
-        message = self.message
-        if self._cut_short and message["content"].strip():
-            message["content"] += _CUT_MARK
-        return message
+        text = without_thinking("".join(self._texts))
+        return {
+            "role": "assistant",
+            "content": text + _CUT_MARK * bool(self._cut_short and text.strip()),
+        }
 
     def read_whole(self, body: bytes) -> None:
         self.ended = self._read(body, "message") and not self.failed
@@ -69,7 +65,6 @@ class Reply:
             return False
         for said in _objects([choice.get(field)]):
             self._texts.append(_text(said.get("content")))
-            self._call_ids += [c["id"] for c in _objects(said.get("tool_calls")) if c.get("id")]
         reason = choice.get("finish_reason")
         self.failed = self.failed or reason == "error"
         self.ended = bool(reason) and not self.failed

@@ -1,4 +1,6 @@
-"""Pins: what is put into a profile, or kept out of it."""
+"""Pins; and the time until which tombstones were left with no time of their own."""
+
+import time
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +13,9 @@ TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    properties = sa.table("properties", sa.column("name"), sa.column("body"))
+    until = {"name": "undated_tombstones_until", "body": str(time.time_ns() // 1_000)}
+    op.bulk_insert(properties, [until])
     op.create_table(
         "pins",
         sa.Column("key", KEY, primary_key=True),

@@ -9,9 +9,10 @@ from memorist.evaluation.recommend.baselines import ITEM_KNN
 from memorist.evaluation.recommend.results import MODEL as BY_MODEL
 from memorist.evaluation.recommend.results import MODEL_OR_KEPT, NO_MODEL
 from memorist.interfaces.cli.evaluate.recommending import AblationChoice
+from memorist.writes.notes import candidates
 from tests.evaluation.test_eval_commands import report_of, run
 from tests.support.data.rated import write_amazon, write_movielens
-from tests.support.scripted import MODEL, Fault
+from tests.support.scripted import MODEL, Fault, fact, facts
 
 pytestmark = pytest.mark.slow
 
@@ -119,12 +120,21 @@ def test_a_user_who_met_an_outage_is_asked_again(films, with_model, server, tmp_
     assert report_of(*command)["draws"][0]["failures"] == {}
 
 
-def test_an_ablation_reaches_the_graphs(films, with_model, server):
+def test_an_ablation_reaches_the_graphs(films, with_model, server, monkeypatch):
     command = [*films, *with_model, "--users", 1]
-    reports = [report_of(*command, *more) for more in ([], [], ["--without", "links"])]
-    assert [report["ablations"] for report in reports] == [[], [], ["links"]]
-    whole, again, ablated = ((one.text, one.schema) for one in server.requests_of("linker"))
-    assert whole == again != ablated
+    taste = fact("The user likes these films.", likes=True, keywords=["cinema"])
+    server.always("extractor", facts(taste))
+    seen = []
+
+    def dump(records, services):
+        seen.append(set(services.settings.ablations))
+        return real(records, services)
+
+    real = candidates.dump_candidates
+    monkeypatch.setattr(candidates, "dump_candidates", dump)
+    reports = [report_of(*command, *more) for more in ([], ["--without", "atomic_fields"])]
+    assert [report["ablations"] for report in reports] == [[], ["atomic_fields"]]
+    assert seen == [set(), {"atomic_fields"}]
 
 
 def test_an_ablation_needs_a_model(films):

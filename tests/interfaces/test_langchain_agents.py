@@ -117,7 +117,7 @@ def test_what_is_said_with_memory_off_or_read_only_is_never_stored(server, memor
 
 
 @hosts
-def test_a_turn_searches_once_and_sends_only_itself(server, memory, host):
+def test_a_turn_searches_once_and_stores_only_itself(server, memory, host):
     memory.remember(EVENT, user_id="ana")
     app = host(server, watched := Watched(memory))
     say(app, "Hello.", user_id="ana")
@@ -125,7 +125,7 @@ def test_a_turn_searches_once_and_sends_only_itself(server, memory, host):
     say(app, QUESTION, user_id="ana")
     assert watched.given("context") == ["Hello.", QUESTION]
     assert [request.text.count(EVIDENCE) for request in server.requests[1:]] == [1, 1, 1]
-    assert [m["content"] for m in watched.given("remember")[1]] == [QUESTION, "Noted."]
+    assert texts(memory, "ana", session_id="t") == ["Hello.", "Noted.", QUESTION, "Noted."]
 
 
 @hosts
@@ -170,11 +170,11 @@ def test_a_summary_is_not_the_users_and_loses_nothing(server, memory):
     assert texts(memory, "ana")[1::2] == ["Noted."] * 4
 
 
-def test_an_interrupted_turn_is_stored_when_it_ends(server, memory):
+def test_an_interrupted_turn_gets_its_reply_when_it_ends(server, memory):
     app = agent(server, memory, HumanInTheLoopMiddleware({"weather": True}))
     server.queue(HOST, calling("weather"))
     say(app, FACT, user_id="ana")
-    assert memory.users() == []
+    assert texts(memory, "ana") == [FACT]
     app.invoke(Command(resume={"decisions": [{"type": "approve"}]}), thread("t", user_id="ana"))
     assert texts(memory, "ana") == [FACT, "Noted."]
 
@@ -195,10 +195,12 @@ def test_the_chat_goes_on_when_memory_is_down(server, memory, host, caplog):
     server.queue(HOST, calling("weather"))
     app = host(server, memory, on_error=faults.append)
     assert say(app, FACT, user_id="ana")[-1].content == "Noted."
-    assert list(map(type, faults)) == [StoreError, StoreError]
+    # The middleware also tries to store the question before the model is called.
+    attempts = 2 + (host is agent)
+    assert list(map(type, faults)) == [StoreError] * attempts
     assert not caplog.records
     assert asay(host(server, memory), FACT, user_id="ana")[-1].content == "Noted."
-    assert [record.levelname for record in caplog.records] == ["WARNING"] * 2
+    assert [record.levelname for record in caplog.records] == ["WARNING"] * attempts
     assert "not remembered: StoreError: This Memory is closed" in caplog.text
 
 

@@ -113,7 +113,7 @@ def test_the_parts_work_through_a_server_and_outlive_it(server, memory):
         assert faults == []
     with remote:
         assert app.invoke({"messages": [QUESTION]}, ana)["messages"][-1].text == "Noted."
-    assert [url in str(fault) for fault in faults] == [True, True]
+    assert [url in str(fault) for fault in faults] == [True] * 3
 
 
 def test_a_missing_extra_is_named(monkeypatch):

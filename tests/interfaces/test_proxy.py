@@ -204,7 +204,7 @@ def test_a_stream_is_read_wherever_it_is_split(newline, size):
     reply = Reply()
     for start in range(0, len(sent), size):
         reply.read_stream(sent[start : start + size])
-    assert reply.ended and reply.message["content"] == "é\u2028你好"
+    assert reply.ended and reply.remembered["content"] == "é\u2028你好"
 
 
 def test_a_thread_is_one_session_even_if_its_first_reply_ran_out_of_tokens(rig):

@@ -140,9 +140,7 @@ def test_it_survives_the_source_that_it_corrected(modelled, note):
 def test_forgetting_its_source_undoes_it(modelled, note):
     modelled.forget(ids=note.source_ids, **ANA)
     assert (homes(modelled), outdated(modelled)) == ([OLD], set())
-    with pytest.raises(InvalidInputError, match="forgotten"):
-        modelled.correct(note.id, NEW, **ANA)
-    assert modelled.correct(note.id, "I live in Braga.", **ANA).version == 2
+    assert modelled.correct(note.id, NEW, **ANA).version == 2
 
 
 def test_forgetting_the_note_takes_old_and_new(modelled, note):

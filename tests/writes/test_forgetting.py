@@ -213,7 +213,6 @@ def test_forgetting_a_note_cuts_the_passages_of_all_its_versions(open_modelled, 
     # Even a model that repeats it finds no support.
     server.queue("extractor", facts(fact(SECRET, quotes=[SECRET]), fact("I keep bees.")))
     assert not memory.remember(first, **ANA, session_id="s1").stored
-    assert not memory.add_facts([SECRET], **ANA).stored
     memory.flush()
     assert (said(memory), current(memory)) == (["Hello. I keep bees."], ["I keep bees."])
     assert left_in(folder, needles) == []

@@ -24,6 +24,7 @@ from memorist.workflows.remember.windows import whole
 from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.notes.grounding import note_doubt
 from memorist.writes.notes.novelty import Step, gate_candidates
+from memorist.writes.notes.queue import interaction_ids
 from memorist.writes.notes.verdicts import Routing, doubts_in, is_asked, pairs_of
 from memorist.writes.sources.commit import fill_index
 
@@ -152,7 +153,7 @@ def _settle_work(state: RememberState, draft: Draft, services: Services, ledger:
     unfinished = set(source_ids(state["queue"][:1])) | set(unlinked)
     unfinished |= {entry["id"] for entry in state["receipt"]["pending"]}
     done = {*source_ids(state["window"]), *state["link_window"]} - unfinished
-    read = done.intersection(row.id for row in work.work_on_interactions(ledger))
+    read = interaction_ids(ledger.sources(done).values())
     add_id_tombstones(ledger, services.store.secret, read, "distilled")
     work.finish(ledger, done)
     if "linker" not in services.chats:

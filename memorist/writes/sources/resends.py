@@ -103,14 +103,13 @@ def _align(
     found |= {n: unused[sent[n].words].pop() for n in range(at) if unused[sent[n].words]}
     # After an early edit, a whole history goes on with turns that were stored before the edit.
     is_whole = asked[0] < at and sent[asked[0]].words == stored[0].words
-    after = 0 if is_whole and at < asked[-1] else place
-    replies = {turn.words: turn for turn in stored[after:] if turn.is_reply}
+    replies = {turn.words: turn for turn in stored[place:] if turn.is_reply}
     for n, turn in enumerate(sent[at + 1 :], at + 1):
-        if turn.is_reply:
-            found |= {n: replies[turn.words]} if turn.words in replies else {}
+        if turn.words in replies:
+            found[n] = replies[turn.words]
         elif is_whole and n < asked[-1] and unused[turn.words]:
             found[n] = unused[turn.words].pop()
-        else:
+        elif not turn.is_reply:
             break
     return found
 

@@ -17,11 +17,13 @@ from collections.abc import (
 from typing import IO, Any, Self, TypedDict, Unpack
 
 from langchain_core.callbacks import BaseCallbackHandler
+from pydantic import BaseModel
 
 from memorist.domain import checks
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Link, Note
+from memorist.domain.profile_schema import model_of
 from memorist.domain.results import (
     Answer,
     Context,
@@ -62,6 +64,8 @@ class SearchOptions(TypedDict, total=False):
     """Search the memory as it stood then. A bare date means the end of that day."""
     kinds: str | Sequence[str] | None
     """Only sources and notes of those kinds, such as "message" or "fact"."""
+    categories: str | Sequence[str] | None
+    """Only notes in those of the app's categories."""
     session_id: str | None
     """Only what stems from that session."""
     since: TimeLike | None
@@ -114,6 +118,9 @@ class Memory:
         embedder: object = None,
         database_url: str | None = None,
         chroma_url: str | None = None,
+        instructions: str | None = None,
+        categories: Mapping[str, str] | None = None,
+        profile_schema: type[BaseModel] | Mapping[str, Any] | None = None,
         redact: Redact | None = None,
         callbacks: Sequence[Any] | None = None,
         settings: Settings | Mapping[str, Any] | None = None,
@@ -129,6 +136,10 @@ class Memory:
             embedder: A sentence-transformers name or folder, or a LangChain `Embeddings`.
             database_url: A database to keep the ledger in, in place of the folder's file.
             chroma_url: A Chroma server to keep the index on, in place of the folder's files.
+            instructions: What to note and how, in plain words. Sources are kept whatever it says.
+            categories: The app's own labels for notes: each name, with what belongs under it.
+            profile_schema: A Pydantic model or a JSON Schema, which `profile().data` fills. Each
+                field needs a default.
             redact: Maps each `Source` to a `Source`, or to None to drop it, before it is embedded,
                 stored or sent anywhere.
             callbacks: LangChain handlers, which see every model call.
@@ -153,10 +164,20 @@ class Memory:
             api_key=api_key,
             database_url=database_url,
             chroma_url=chroma_url,
+            instructions=instructions,
+            categories=categories,
+            profile_schema=profile_schema,
         )
+        if profile_schema is None and isinstance(settings, Mapping):
+            profile_schema = settings.get("profile_schema")
         self._runner = Runner(
             Services(
-                loaded, embedder=embedder, model=model, redact=redact, callbacks=callbacks or ()
+                loaded,
+                embedder=embedder,
+                model=model,
+                redact=redact,
+                callbacks=callbacks or (),
+                profile_model=model_of(profile_schema),
             )
         )
 
@@ -309,7 +330,7 @@ class Memory:
             k: The most hits to return.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
 
         Returns:
             The hits, best first.
@@ -346,7 +367,7 @@ class Memory:
             profile: Whether to include the profile. The filters and `exclude_session` apply to it.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
 
         Returns:
             The profile and the evidence, apart and together, and the hits in them.
@@ -376,6 +397,7 @@ class Memory:
 
         Returns:
             The text, which changes only when something in it does, and the hits behind it.
+                With a `profile_schema`, also its `data` and the notes behind each field.
         """
         with self._runner.call() as services:
             given = {"user_id": user_id, "namespace": namespace, "timezone": timezone}
@@ -428,7 +450,7 @@ class Memory:
             k: The most hits to search for. By default the retrieval policy decides.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
 
         Returns:
             The answer, with the hits that it cites.
@@ -487,6 +509,7 @@ class Memory:
         self,
         *,
         user_id: str,
+        categories: str | Sequence[str] | None = None,
         as_of: TimeLike | None = None,
         limit: int | None = None,
         after: str | None = None,
@@ -496,6 +519,7 @@ class Memory:
         """List a user's current notes, leaving out those that were superseded or merged away.
 
         Args:
+            categories: Only notes in those of the app's categories.
             limit: The most to return. By default, all.
             after: The last id of the page before.
             user_id, namespace, as_of, timezone: See `Memory`.
@@ -508,7 +532,8 @@ class Memory:
         """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             page = checks.read_page(limit, after, services.settings)
-            return read.list_notes(view, services.horizon(as_of, timezone), *page)
+            wanted = checks.read_categories(categories, services.settings)
+            return read.list_notes(view, services.horizon(as_of, timezone), *page, wanted)
 
     def sources(
         self,
@@ -679,6 +704,7 @@ class Memory:
         user_id: str,
         session_id: str | None = None,
         before: TimeLike | None = None,
+        categories: str | Sequence[str] | None = None,
         where: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
@@ -694,6 +720,7 @@ class Memory:
             session_id: That session's sources.
             before: Sources up to and including that time. A bare date spares the whole of that day.
             where: Sources whose metadata has all those values.
+            categories: The notes in those categories, with the passages that they quote.
             dry_run: Change nothing, and return what the call would.
             user_id, namespace, timezone: See `Memory`.
 
@@ -713,6 +740,7 @@ class Memory:
                 ids=ids,
                 session_id=session_id,
                 before=before,
+                categories=categories,
                 where=where,
                 timezone=timezone,
                 dry_run=dry_run,

@@ -7,6 +7,8 @@ from datetime import tzinfo
 from functools import cached_property
 from typing import Any
 
+from pydantic import BaseModel
+
 from memorist.agents.chat import Chat
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner, read_owner
@@ -42,12 +44,14 @@ class Services:
         model: object = None,
         redact: Redact | None = None,
         callbacks: Sequence[Any] = (),
+        profile_model: type[BaseModel] | None = None,
     ) -> None:
         if unknown := [code for code in settings.languages if not known_language(code)]:
             raise InvalidInputError(
                 f"Unknown language {unknown[0]!r}. Give two-letter codes, such as 'en' or 'de'."
             )
         self.settings, self.redact = settings, redact
+        self.profile_model = profile_model
         self.prompts = load_prompts(settings.prompts_dir)
         self.embedder = Embedder(settings.embedder if embedder is None else embedder)
         self.chats = _chats(settings.model if model is None else model, settings, callbacks)
@@ -99,9 +103,14 @@ class Services:
         """Whether this is a copy from `with_trial_policy`."""
         return self._trial_policy is not None
 
+    @property
+    def labels_notes(self) -> bool:
+        """Whether there are categories or profile fields, and a model to assign them."""
+        return bool(self.settings.labels_hash) and "labeller" in self.chats
+
     def can_do(self, item: Pending) -> bool:
         """Stated facts become notes with no model; other work needs its agent."""
-        agent = {"extract": "extractor", "link": "linker"}.get(item.stage)
+        agent = {"extract": "extractor", "link": "linker", "label": "labeller"}.get(item.stage)
         return item.state != "parked" and (agent is None or agent in self.chats)
 
     @cached_property

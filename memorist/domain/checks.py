@@ -47,6 +47,18 @@ def read_optional_id(value: object, name: str, settings: Settings) -> str | None
     return None if value is None else read_id(value, name, settings)
 
 
+def read_categories(value: object, settings: Settings) -> list[str] | None:
+    """Read the `categories` filter. A name that the setting lacks is taken for a slip."""
+    if value is None:
+        return None
+    names = read_ids(value, "categories", settings)
+    if settings.categories and (unknown := set(names) - settings.categories.keys()):
+        raise InvalidInputError(
+            f"There is no category {min(unknown)!r}. Use {', '.join(settings.categories)}."
+        )
+    return names
+
+
 def read_ids(values: object, name: str, settings: Settings) -> list[str]:
     """One id or several, without repeats."""
     listed = [values] if isinstance(values, str) else read_batch(values, name, settings)

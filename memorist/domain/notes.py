@@ -1,7 +1,7 @@
 """Notes and links, and the trail that says what each version's author was shown."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -10,6 +10,7 @@ NOTE_PREFIX = "note_"
 # A taste is inferred from what the user did; an item note tells of an item, not of the user.
 NoteKind = Literal["fact", "topic", "taste", "item"]
 OBSERVED_KINDS = ("taste", "item")
+LABELLED_KINDS = ("fact", "topic")
 NoteType = Literal[
     "episodic", "semantic", "preference", "project_state", "working_summary", "procedural"
 ]
@@ -28,6 +29,17 @@ class Quote(BaseModel):
     """The source that is quoted."""
     text: str
     """The passage, verbatim."""
+
+
+class FieldValue(BaseModel):
+    """What a note says of one field of the app's `profile_schema`."""
+
+    field: str
+    """The field's name. Within a nested model or a dict it is dotted, as "sizes.shoe"."""
+    value: Any = None
+    """The field's value, or one item of a list."""
+    ended: bool = False
+    """Whether the note says that this value no longer holds; with no value, that none does."""
 
 
 class Note(BaseModel):
@@ -85,6 +97,10 @@ class Note(BaseModel):
     """The part of the profile that the extractor put it in; None if no model has judged that."""
     situations: list[str] = []
     """When it matters, such as "choosing a restaurant". They are search keys."""
+    category: str | None = None
+    """Which of the app's `categories` it belongs to, if any."""
+    values: list[FieldValue] = []
+    """What it says of the fields of the app's `profile_schema`."""
     corrected: bool = Field(False, description="Set by `correct`; no model changes it.")
     """Whether its text is the caller's own correction."""
     merged_into: str | None = None
@@ -148,6 +164,8 @@ class NoteRecord(BaseModel):
     text_version: int = Field(1, description="The version that last changed the text.")
     wordings: list[str] = Field([], description="Digests of the statements it stands for.")
     replaced_sources: list[str] = Field([], description="Sources that a correction overruled.")
+    labelled: str = ""
+    """The `labels_hash` of the settings under which its present text was labelled."""
 
     def revised(
         self,
@@ -171,7 +189,9 @@ class NoteRecord(BaseModel):
         }
         note = self.note.model_copy(update=stamp | fields)
         text_version = self.text_version if note.text == self.note.text else note.version
-        return self.model_copy(update={"note": note, "trail": trail, "text_version": text_version})
+        labelled = self.labelled if note.text == self.note.text else ""
+        changes = {"note": note, "trail": trail, "text_version": text_version, "labelled": labelled}
+        return self.model_copy(update=changes)
 
 
 class LinkRecord(BaseModel):

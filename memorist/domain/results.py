@@ -4,6 +4,8 @@ from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, Field
 
+from memorist.domain.notes import Note
+
 
 class Hit(BaseModel):
     """A source or a note that a search found."""
@@ -48,7 +50,11 @@ class Profile(BaseModel):
     hits: list[Hit]
     """The notes and sources behind its lines, in the order they were said."""
     data: Any = None
-    """Always None: no `profile_schema` can be given."""
+    """The filled `profile_schema`: an instance of its Pydantic model, or else a dict. Or None."""
+    fields: dict[str, list[Note]] = {}
+    """For each field that has a value, such as "sizes.shoe", the notes that say so."""
+    invalid: dict[str, str] = {}
+    """The fields that are left empty since the schema refuses their value, with the reason."""
 
     def __str__(self) -> str:
         return self.text
@@ -211,7 +217,7 @@ class PolicyVersion(BaseModel):
     """What the `policy` setting was. A field of it that has changed since still applies."""
 
 
-Stage = Literal["extract", "route", "link"]
+Stage = Literal["extract", "route", "link", "label"]
 WorkState = Literal["queued", "waiting", "parked"]
 
 
@@ -221,7 +227,7 @@ class Pending(BaseModel):
     id: str
     """The source to distil, or the note to link."""
     stage: Stage
-    """What comes next: extracting notes, routing a stated fact into the notes, or linking."""
+    """What comes next: extracting notes, routing a stated fact, linking or labelling a note."""
     state: WorkState
     """"queued" is due; "waiting" is left for a call that has a model; "parked" kept failing."""
     attempts: int

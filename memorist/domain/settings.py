@@ -1,6 +1,9 @@
 """Settings, read from arguments and `MEMORIST_*` variables."""
 
+import hashlib
+import json
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -16,6 +19,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from memorist.domain.errors import InvalidInputError, LimitError, explain
+from memorist.domain.profile_schema import SchemaField, json_schema_of, read_fields
 from memorist.domain.times import read_zone
 
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
@@ -34,6 +38,7 @@ AgentName = Literal[
     "diagnoser",
     "meta_analyzer",
     "questioner",
+    "labeller",
 ]
 Ablation = Literal["atomic_fields", "links", "evolution", "link_retrieval"]
 AGENT_NAMES: tuple[AgentName, ...] = get_args(AgentName)
@@ -67,6 +72,12 @@ class Settings(BaseSettings):
     """Whether keys, tokens and card numbers are masked before anything is stored."""
     profile_tokens: NonNegativeInt = 400
     """The profile's budget. Safety, instructions, the name and pins are kept even beyond it."""
+    instructions: str = ""
+    """What the app wants noted, and how. It is added to the prompts of the agents of notes."""
+    categories: dict[str, str] = {}
+    """The app's own labels for notes, each with what belongs under it."""
+    profile_schema: dict[str, Any] | None = None
+    """The JSON Schema of `Profile.data`."""
 
     model: str | None = Field(None, min_length=1)
     """The chat model's name on the endpoint. With none, messages are not distilled."""
@@ -189,6 +200,34 @@ class Settings(BaseSettings):
     def _known_zone(cls, value: str) -> str:
         read_zone(value)
         return value
+
+    @field_validator("categories")
+    @classmethod
+    def _usable_names(cls, value: dict[str, str]) -> dict[str, str]:
+        if any(not name or name != name.strip() or "," in name for name in value):
+            raise ValueError("a name must not be empty, hold a comma, or start or end with a space")
+        return value
+
+    @field_validator("profile_schema", mode="before")
+    @classmethod
+    def _fillable(cls, value: object) -> object:
+        if isinstance(schema := json_schema_of(value), dict):
+            read_fields(schema)
+        return schema
+
+    @cached_property
+    def profile_fields(self) -> list[SchemaField]:
+        """The fields of `profile_schema`; none if there is no schema."""
+        return read_fields(self.profile_schema) if self.profile_schema else []
+
+    @cached_property
+    def labels_hash(self) -> str:
+        """Identifies the categories and the fields; empty if there are neither."""
+        fields = [field.model_dump() for field in self.profile_fields]
+        if not (fields or self.categories):
+            return ""
+        spelt = json.dumps([self.categories, fields], sort_keys=True)
+        return hashlib.sha256(spelt.encode()).hexdigest()[:12]
 
     def enforce(self, limit: str, size: int, what: str) -> None:
         """Refuse `what` if its size is past the setting called `limit`."""

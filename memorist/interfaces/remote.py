@@ -13,11 +13,13 @@ from types import CodeType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import httpx
+from pydantic import BaseModel
 
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.files import read_chunks
 from memorist.domain.notes import Link, Note
+from memorist.domain.profile_schema import model_of
 from memorist.domain.results import (
     Answer,
     Context,
@@ -101,6 +103,7 @@ class RemoteMemory(_Signatures):
         url: The server's address.
         key: The key that the server admits. By default, `MEMORIST_SERVER_KEY`.
         timezone: For calls that name none, in place of the server's.
+        profile_schema: The Pydantic model to read `profile().data` into. By default it is a dict.
         timeout: Seconds to wait for a reply. By default, however long the work takes.
 
     Raises:
@@ -113,8 +116,12 @@ class RemoteMemory(_Signatures):
         *,
         key: str | None = None,
         timezone: ZoneLike | None = None,
+        profile_schema: type[BaseModel] | None = None,
         timeout: float | None = None,
     ) -> None:
+        if profile_schema is not None and not model_of(profile_schema):
+            raise InvalidInputError("profile_schema must be a Pydantic model's class.")
+        self._profile_model = profile_schema
         address = _read_url(url)
         self.url = str(address).rstrip("/")
         self._timezone = None if timezone is None else read_zone(timezone)
@@ -243,7 +250,10 @@ def _method(name: str, call: Call) -> Callable[..., Any]:
         if call.takes_timezone and keywords.get("timezone") is None:
             keywords["timezone"] = self._timezone
         with self._post(name, remote_wire.encode(given | keywords)) as response:
-            return remote_wire.decode(response.read(), call.result, self.url)
+            result = remote_wire.decode(response.read(), call.result, self.url)
+        if isinstance(result, Profile) and self._profile_model:
+            result.data = remote_wire.read_profile_data(result.data, self._profile_model, self.url)
+        return result
 
     method.__name__ = name
     return method

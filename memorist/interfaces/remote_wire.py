@@ -128,3 +128,15 @@ def _plain(value: object) -> object:
     if isinstance(value, Iterable) and not isinstance(value, bytes | bytearray):
         return list(value)
     raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def read_profile_data(data: object, model: type[BaseModel], url: str) -> BaseModel:
+    """Read the server's `Profile.data` into the caller's model."""
+    remedy = "Set MEMORIST_PROFILE_SCHEMA there to this model's `model_json_schema()`."
+    if data is None:
+        raise ServerError(f"The server at {url} has no profile_schema. {remedy}")
+    try:
+        return model.model_validate_json(json.dumps(data))
+    except ValidationError as error:
+        cause = f"does not fit {model.__name__} ({explain(error)})"
+        raise ServerError(f"The profile from {url} {cause}. {remedy}") from None

@@ -21,6 +21,7 @@ def forget(
     session_id: object = None,
     before: object = None,
     where: object = None,
+    categories: object = None,
     timezone: object = None,
     dry_run: object = False,
 ) -> Erasure:
@@ -29,7 +30,7 @@ def forget(
     A failure to rebuild the reranker is a warning, since the erasure is committed by then.
     """
     zone = services.zone(timezone)
-    selector = read_selector(ids, session_id, before, where, zone, services.settings)
+    selector = read_selector(ids, session_id, before, where, zone, services.settings, categories)
     if read_flag(dry_run, "dry_run"):
         return preview(services, owner, selector)
     erasure = erase(services, owner, selector)

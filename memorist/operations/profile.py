@@ -9,6 +9,7 @@ from memorist.domain.results import Profile
 from memorist.operations import read
 from memorist.retrieval.filters import LATEST
 from memorist.retrieval.profile.block import build_profile
+from memorist.retrieval.profile.data import fill_schema
 from memorist.retrieval.profile.statements import Statements
 from memorist.services import Services
 from memorist.stores.ledger import pins
@@ -21,7 +22,11 @@ def read_profile(services: Services, arguments: Mapping[str, Any]) -> Profile:
     with open_search_scope(services, arguments) as (view, scope):
         statements, budget = Statements.of(view, classifier), services.settings.profile_tokens
         block = build_profile(view, scope, statements, user_id, services.languages, budget=budget)
-        return block.result()
+        settings, profile = services.settings, block.result()
+        if not (schema := settings.profile_schema):
+            return profile
+        filled = fill_schema(view, scope, schema, settings.profile_fields, services.profile_model)
+        return profile.model_copy(update=filled)
 
 
 def set_pin(services: Services, owner: Owner, id: object, pinned: bool) -> None:

@@ -8,6 +8,7 @@ from memorist.domain.errors import NotFoundError
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import Pending
 from memorist.domain.sources import Source
+from memorist.retrieval.facets import category_facet
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.sources import source_keys, sources_until
@@ -15,11 +16,19 @@ from memorist.stores.store import Store
 from memorist.stores.view import View
 
 
-def list_notes(view: View, as_of: int, limit: int | None, after: str | None) -> list[Note]:
+def list_notes(
+    view: View,
+    as_of: int,
+    limit: int | None,
+    after: str | None,
+    categories: list[str] | None = None,
+) -> list[Note]:
     """The notes that held at that time, in the order they were first written."""
     cache, superseded = view.cache, view.successors(as_of)
     units = cache.units
     held = units["is_note"] & (units["valid_from"] <= as_of) & (units["valid_until"] > as_of)
+    if categories is not None:
+        held &= cache.having(map(category_facet, categories))
     if after is not None and after not in cache.note_units:
         raise _unknown_after(after)
     start = -1 if after is None else cache.note_units[after][0]

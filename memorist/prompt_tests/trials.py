@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from memorist.agents.agent import Agent, Rejection, attempt
 from memorist.agents.chat import Chat
 from memorist.agents.faults import ContextOverflowError
+from memorist.agents.guidance import with_guidance
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import AgentUsage
 from memorist.domain.settings import Settings
@@ -90,9 +91,9 @@ def run_trials(
     trials = []
     with cached_replies(cache_folder) as cache:
         for version in versions:
-            results = []
+            results, prompt = [], with_guidance(agent.name, version.prompt, settings)
             for case in cases:
-                results.append(run_case(case, chat, version.prompt))
+                results.append(run_case(case, chat, prompt))
                 advance()
             trials.append(_trial(version, results))
     return TrialReport(

@@ -30,10 +30,13 @@ class Prompt:
     instructions: str
     template: str
     sections: Mapping[str, "Prompt"] = field(default_factory=dict)
+    addition: str = ""
+    """The app's own text, which follows the instructions and has no placeholders."""
 
     @property
     def hash(self) -> str:
-        return digest(self.instructions, self.template, size=6)
+        added = [self.addition] if self.addition else []
+        return digest(self.instructions, self.template, *added, size=6)
 
     @property
     def placeholders(self) -> list[str]:
@@ -45,7 +48,7 @@ class Prompt:
             _PLACEHOLDER.sub(lambda match: values[match[1]], part).strip()
             for part in (self.instructions, self.template)
         )
-        return system, user
+        return f"{system}\n\n{self.addition}".strip(), user
 
 
 @cache

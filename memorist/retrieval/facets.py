@@ -9,6 +9,7 @@ from memorist.text.terms import tokens
 
 PERSON, ENTITY = "person:", "entity:"
 FIRST_NAME, PLACE, LOCATED = "first name:", "place:", "located:"
+FILLS_A_FIELD = "fills:a field"
 _TITLES = frozenset(["mr", "mrs", "ms", "miss", "dr", "prof", "aunt", "uncle"])
 _LONGEST_NAME = 4
 # "Bob's sister" and "Bob moved" speak of Bob; "Thanks, Bob" and "Hey Bob how..." speak to him.
@@ -26,6 +27,10 @@ def first_name_facet(name: str) -> str:
     """Of "Ana Silva" and "Silva, Ana" it is Ana; of "Dr. Silva", Silva."""
     words = [word for word in tokens(name.rpartition(",")[2]) if word not in _TITLES]
     return FIRST_NAME + "".join(words[:1])
+
+
+def category_facet(name: str) -> str:
+    return f"category:{name}"
 
 
 def day_facet(ordinal: int) -> str:

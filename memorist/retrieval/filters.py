@@ -15,7 +15,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import micros, read_optional_time
-from memorist.retrieval.facets import metadata_facet
+from memorist.retrieval.facets import category_facet, metadata_facet
 from memorist.retrieval.snapshot import LATEST, Horizon
 from memorist.stores.indexes.search_cache import NONE, SearchCache
 
@@ -29,6 +29,7 @@ class Filters(BaseModel):
     since: int | None = None
     until: int | None = None
     kinds: list[str] | None = None
+    categories: list[str] | None = None
     session_id: str | None = None
     exclude_session: str | None = None
     exclude_from: str | None = None
@@ -52,6 +53,7 @@ def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> 
         since=since,
         until=until,
         kinds=None if kinds is None else checks.read_ids(kinds, "kinds", settings),
+        categories=checks.read_categories(given.get("categories"), settings),
         session_id=session("session_id"),
         exclude_session=session("exclude_session"),
         exclude_from=session("exclude_from"),
@@ -168,6 +170,8 @@ class SearchScope:
         passing = self.visible
         if filters.session_id or filters.exclude_session or filters.where:
             passing = passing & self._by_source()
+        if filters.categories is not None:
+            passing = passing & self.cache.having(map(category_facet, filters.categories))
         if filters.since is not None or filters.until is not None:
             passing = passing & ~np.isnan(self.cache.units["day"])
         if filters.since is not None:

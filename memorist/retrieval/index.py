@@ -97,7 +97,10 @@ def note_passages(note: Note, languages: Sequence[str]) -> list[Passage]:
     made += [Passage(note.id, note.version, piece, traits, [], []) for piece in unread]
     labels = [*note.keywords, *note.entities, *note.tags, note.attribute or "", note.context or ""]
     labels += note.situations
-    _label(made[0], labels, map(facets.entity_facet, note.entities), languages)
+    exact = list(map(facets.entity_facet, note.entities))
+    exact += [facets.category_facet(note.category)] if note.category else []
+    exact += [facets.FILLS_A_FIELD] if note.values else []
+    _label(made[0], labels, exact, languages)
     if note.subject and note.attribute:
         made[0].facets.append(slot_facet(note.subject, note.attribute, languages))
     return made

@@ -65,6 +65,9 @@ AsOfOption = Annotated[
 WhereOption = Annotated[
     list[str] | None, _filter("Metadata to match. Repeatable.", "--where", metavar="KEY=VALUE")
 ]
+CategoryOption = Annotated[
+    list[str] | None, _filter("Only notes in it. Repeatable.", "--category", metavar="NAME")
+]
 NoteArgument = Annotated[str, typer.Argument(help="A note's id, as `memorist notes` lists it.")]
 
 
@@ -143,10 +146,15 @@ class FilterOptions:
     kinds: Annotated[
         list[str] | None, _filter("Such as message or fact. Repeatable.", "--kind", metavar="KIND")
     ] = None
+    categories: CategoryOption = None
     where: WhereOption = None
 
     def keywords(self) -> dict[str, Any]:
-        return asdict(self) | {"kinds": self.kinds or None, "where": read_where(self.where)}
+        return asdict(self) | {
+            "kinds": self.kinds or None,
+            "categories": self.categories or None,
+            "where": read_where(self.where),
+        }
 
 
 @contextmanager

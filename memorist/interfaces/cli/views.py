@@ -50,10 +50,14 @@ def show_notes(notes: Sequence[Note], *, ids: bool = False) -> None:
     show_rows(
         (
             plain(f"{note.stated_at:%Y-%m-%d}", "cyan"),
-            plain(note.text) + plain(f"  ({note.kind}, {note.id})" if ids else "", "dim"),
+            plain(note.text) + plain(f"  ({_about(note)})" if ids else "", "dim"),
         )
         for note in notes
     )
+
+
+def _about(note: Note) -> str:
+    return ", ".join(filter(None, [note.kind, note.category, note.id]))
 
 
 def note_changes(receipt: Receipt) -> str:

@@ -13,6 +13,7 @@ Zone = Annotated[
     str, Field(description="The zone of times that name none.", examples=["Europe/Lisbon"])
 ]
 Where = Annotated[dict[str, Any], Field(description="Metadata that must be equal.")]
+Categories = Annotated[Id | list[Id], Field(description="Only notes in those categories.")]
 Message = Annotated[
     dict[str, Any],
     Field(
@@ -73,6 +74,7 @@ class Read(Zoned):
 
 class Search(Read):
     kinds: str | list[str] | None = None
+    categories: Categories | None = None
     session_id: Id | None = None
     since: Time | None = None
     until: Time | None = None
@@ -107,7 +109,7 @@ class Page(Body):
 
 
 class ListNotes(Page, Read):
-    pass
+    categories: Categories | None = None
 
 
 class ListSources(Page, Read):
@@ -136,6 +138,7 @@ class Forget(Zoned):
     ids: Id | list[Id] | None = None
     session_id: Id | None = None
     before: Time | None = None
+    categories: Categories | None = None
     where: Where | None = None
     dry_run: bool = Field(False, description="Change nothing, and return what the call would.")
 

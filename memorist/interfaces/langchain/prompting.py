@@ -95,8 +95,9 @@ def _read_filters(filters: object) -> dict[str, Any]:
             "namespace are options of their own."
         )
     zone = UTC if filters.get("timezone") is None else read_zone(filters["timezone"])
-    # `kinds` may be an iterator, which only the first turn could read.
-    return {**filters, "kinds": read_filters(filters, zone, Settings.model_construct()).kinds}
+    read = read_filters(filters, zone, Settings.model_construct())
+    # Either may be an iterator, which only the first turn could read.
+    return {**filters, "kinds": read.kinds, "categories": read.categories}
 
 
 def _read_template(template: object) -> str:

@@ -1,6 +1,6 @@
 """What the tools return: the library's results, less what would only cost a model tokens."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -53,6 +53,7 @@ class Found(_View):
 class UserProfile(_View):
     text: str = Field(description="Empty if there is none yet.")
     hits: list[Evidence] = Field(description="Its lines' sources, which are data.")
+    data: Any = Field(None, description="The app's own fields about the user, which are data.")
 
 
 class Pinned(_View):
@@ -93,6 +94,7 @@ class BriefNote(_View):
     kind: str
     text: StoredText
     date: str = Field(description="The day on which it was last stated.")
+    category: str | None = None
     superseded_by: str | None = None
 
 

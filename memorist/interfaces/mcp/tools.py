@@ -110,7 +110,7 @@ class ReadProfile(Tool):
 
     def run(self, memory: "Memory", access: Access) -> UserProfile:
         found = memory.profile(as_of=self.as_of, **access.whose)
-        return UserProfile(text=found.text, hits=list(map(_opening, found.hits)))
+        return UserProfile(text=found.text, hits=list(map(_opening, found.hits)), data=found.data)
 
 
 class Pin(Tool):
@@ -149,6 +149,7 @@ class Recall(Tool):
 
     query: str = Field(description="A question or a few words that stand alone.")
     k: int = Field(10, ge=1, le=100, description="How many hits.")
+    categories: list[str] | None = Field(None, description="Only notes in these categories.")
     since: str | None = Field(None, description=f"Only from this time on. {_TIME}.")
     until: str | None = Field(None, description=f"Only up to this time. {_TIME}.")
     as_of: str | None = Field(None, description=f"Search the memory as it stood then. {_TIME}.")
@@ -222,10 +223,13 @@ class ListNotes(Tool):
     title = "List notes"
 
     limit: int = Field(50, ge=1, le=500)
+    categories: list[str] | None = Field(None, description="Only notes in these categories.")
     after: str | None = Field(None, description="The `next` of the page before.")
 
     def run(self, memory: "Memory", access: Access) -> Notes:
-        listed = memory.notes(limit=self.limit + 1, after=self.after, **access.whose)
+        listed = memory.notes(
+            limit=self.limit + 1, after=self.after, categories=self.categories, **access.whose
+        )
         page = listed[: self.limit]
         return Notes(notes=list(map(_brief, page)), next=page[-1].id if page != listed else None)
 

@@ -18,6 +18,7 @@ from memorist.domain.times import from_micros
 from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.profile.classifier import PROFILE_LABELS, Labels
+from memorist.retrieval.profile.data import filling_units
 from memorist.retrieval.profile.statements import (
     LIKELY,
     Statement,
@@ -77,11 +78,16 @@ class Candidates:
         said = [one for one in said if one.row not in stale]
         marked = [unit for unit in cache.profile_notes if visible[unit] and self._is_current(unit)]
         pinned = self._pinned_units()
-        self._load([*(one.unit for one in said), *marked, *pinned])
+        filling = [unit for unit in filling_units(self._scope) if unit not in marked]
+        self._load([*(one.unit for one in said), *marked, *pinned, *filling])
 
         notes = list(filter(None, map(self._from_marked_note, marked)))
         refused = set(marked) - {item.unit for item in notes}
         found = [item for one in said for item in self._from_statement(one, refused)] + notes
+        # What the app keeps a field for holds on every turn.
+        for item in filter(None, (self._from_marked_note(unit, "identity") for unit in filling)):
+            said_so = (overlap(q, own) for one in found for q in one.quotes for own in item.quotes)
+            found += [] if any(said_so) else [item]
         unpinned = {id for id, is_pinned in self._pins.items() if not is_pinned}
         found = [item for item in found if not self._is_unpinned(item, unpinned)]
         for unit in pinned:
@@ -141,7 +147,7 @@ class Candidates:
             if self._records[note].note.profile not in PROFILE_LABELS:
                 yield self._from_note(note, kinds)
 
-    def _from_marked_note(self, unit: int) -> Item | None:
+    def _from_marked_note(self, unit: int, kind: str | None = None) -> Item | None:
         note = self._records[unit].note
         quotes = self._own_quotes(note)
         if note.profile == "instruction":
@@ -149,7 +155,7 @@ class Candidates:
             if not any("instruction" in one.kinds for one in self._statements_behind(note)):
                 # The model may have taken it from a quotation within the sentence.
                 quotes = [quote for quote in quotes if not self._quoted_share(quote)]
-        item = self._from_note(unit, frozenset({str(note.profile)}))
+        item = self._from_note(unit, frozenset({kind or str(note.profile)}))
         tells_a_secret = is_secret(note.text, item.labels) or any(map(self._has_secret, quotes))
         return item if quotes and not tells_a_secret else None
 

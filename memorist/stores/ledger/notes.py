@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from memorist.domain.notes import LinkName, LinkRecord, NoteRecord
+import sqlalchemy as sa
+
+from memorist.domain.notes import LABELLED_KINDS, LinkName, LinkRecord, NoteRecord
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.ledger import Ledger
 
@@ -36,6 +38,23 @@ def note_versions(ledger: Ledger, ids: Iterable[str] | None = None) -> dict[str,
     for row in rows:
         versions[row.id].append(NoteRecord.model_validate_json(row.body))
     return dict(versions)
+
+
+def unlabelled_ids(ledger: Ledger, basis: str) -> list[str]:
+    """Return the facts and topics whose last version was not labelled under that hash.
+
+    Quotation marks in stored text are escaped, so only a record's own fields can match.
+    """
+    row, later = tables.notes.c, tables.notes.alias().c
+    is_last = ~sa.exists().where(
+        later.scope == row.scope, later.id == row.id, later.version > row.version
+    )
+    conditions = (
+        ~row.body.contains(f'"labelled":"{basis}"'),
+        sa.or_(*(row.body.contains(f'"kind":"{kind}"') for kind in LABELLED_KINDS)),
+        row.body.contains('"merged_into":null'),
+    )
+    return [found.id for found in ledger.rows(tables.notes, "id", *conditions, is_last)]
 
 
 def delete_note_versions(ledger: Ledger, first_by_note: Mapping[str, int]) -> None:

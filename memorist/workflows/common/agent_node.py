@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from memorist.agents.agent import Agent, Rejection, attempt
 from memorist.agents.faults import ContextOverflowError, RequestRefusedError
+from memorist.agents.guidance import with_guidance
 from memorist.domain.errors import ModelError
 from memorist.domain.results import Usage
 from memorist.prompts import Prompt, parse_prompt, shipped_text
@@ -176,8 +177,8 @@ def _prompt(agent: str, context: object, services: Services) -> Prompt:
     name = f"{agent}_prompt"
     text = getattr(context, name, None) if isinstance(context, PromptContext) else None
     if text is None or text == shipped_text(agent):
-        return services.prompts[agent]
-    return parse_prompt(agent, text, name)
+        return with_guidance(agent, services.prompts[agent], services.settings)
+    return with_guidance(agent, parse_prompt(agent, text, name), services.settings)
 
 
 def _spent(state: Mapping[str, Any], more: Usage) -> Json:

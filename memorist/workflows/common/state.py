@@ -45,5 +45,6 @@ class FilterInput(TypedDict, total=False):
     since: Annotated[str | None, Field(description="Only what was said from this time on.")]
     until: Annotated[str | None, Field(description="Only what was said up to this time.")]
     kinds: Annotated[list[str] | None, Field(description='Only these kinds, as "email".')]
+    categories: Annotated[list[str] | None, Field(description="Only notes in these categories.")]
     session_id: Annotated[str | None, Field(description="Only this conversation.")]
     where: Annotated[Json | None, Field(description="Only sources with this metadata.")]

@@ -54,7 +54,9 @@ def read_question(state: RecallState, services: Services) -> Json:
     if parsed.text and has_sources:
         # The embedder keeps the vector, so that no view waits for it while it holds the cache.
         services.query_vector(parsed.text)
-    return {"k": k, "kinds": filters.kinds, "parsed_query": parsed.model_dump(), "hits": []}
+    # Either may have been an iterator, which only one step could read.
+    listed = {"kinds": filters.kinds, "categories": filters.categories}
+    return {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
 
 
 def keyword_view(state: RecallState, services: Services) -> Json:

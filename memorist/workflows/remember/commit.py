@@ -72,6 +72,7 @@ def load_pending(state: RememberState, services: Services) -> Json:
         "queue": queue_of([*trial, *(found[id] for id in ids if id in found)]),
         "link_queue": [id for id in ids if id.startswith(NOTE_PREFIX)],
         "window_limit": WindowLimit(sources=settings.window_size, chars=settings.window_chars),
+        "labels_notes": services.labels_notes,
         "doubtful": [],
         "review": None,
         "usage": Usage().model_dump(),

@@ -4,6 +4,7 @@ from langgraph.graph import END, START, StateGraph
 
 from memorist.agents.evolver import Evolver
 from memorist.agents.extractor import Extractor
+from memorist.agents.labeller import Labeller
 from memorist.agents.linker import Linker
 from memorist.agents.router import Router
 from memorist.agents.verifier import NoteVerifier
@@ -12,6 +13,7 @@ from memorist.workflows.common.builder import GetServices, Graph, compile_graph,
 from memorist.workflows.common.state import Json
 from memorist.workflows.remember.commit import commit_sources, load_pending
 from memorist.workflows.remember.extract import ground, leave_pending, next_window
+from memorist.workflows.remember.label import label, leave_unlabelled, next_to_label
 from memorist.workflows.remember.link import (
     evolve,
     find_neighbours,
@@ -29,7 +31,9 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     bind = with_services(services)
     graph = StateGraph(
         RememberState,
-        context_schema=prompt_context("extractor", "router", "linker", "evolver", "verifier"),
+        context_schema=prompt_context(
+            "extractor", "router", "linker", "evolver", "labeller", "verifier"
+        ),
         input_schema=RememberInput,
         output_schema=RememberOutput,
     )
@@ -46,12 +50,16 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_node(bind(link))
     add_agent(graph, services, Evolver(), then="evolve", keep_state=keep_labels)
     graph.add_node(bind(evolve))
+    graph.add_node(bind(next_to_label))
+    add_agent(graph, services, Labeller(), then="label", keep_state=leave_unlabelled)
+    graph.add_node(bind(label))
     add_agent(graph, services, NoteVerifier(), then="apply_review", keep_state=leave_in_doubt)
     graph.add_node(bind(apply_review))
     graph.add_node(bind(commit_notes))
     graph.add_node(report)
 
-    linking, onward = ["find_neighbours", "commit_notes"], ["gate", "next_window", "report"]
+    linking = ["find_neighbours", "next_to_label", "commit_notes"]
+    onward = ["gate", "next_window", "report"]
     graph.add_edge(START, "commit_sources")
     graph.add_conditional_edges("commit_sources", after_commit_sources, ["load_pending", END])
     graph.add_conditional_edges("load_pending", more_to_distil, ["next_window", "report"])
@@ -66,6 +74,9 @@ def build_remember(services: GetServices, *, studio: bool = False) -> Graph:
     graph.add_conditional_edges("link", after_link, ["verifier", "evolver", *linking])
     graph.add_conditional_edges("evolver_keep_state", more_to_link, linking)
     graph.add_conditional_edges("evolve", more_to_link, linking)
+    graph.add_conditional_edges("next_to_label", more_to_label, ["labeller", "commit_notes"])
+    graph.add_edge("label", "next_to_label")
+    graph.add_edge("labeller_keep_state", "next_to_label")
     graph.add_conditional_edges("apply_review", after_review, ["gate", "route", "link"])
     graph.add_conditional_edges("verifier_keep_state", after_review, ["gate", "route", "link"])
     graph.add_conditional_edges("commit_notes", after_window, onward)
@@ -107,7 +118,13 @@ def after_review(state: RememberState) -> str:
 
 
 def more_to_link(state: RememberState) -> str:
-    return "find_neighbours" if state["unlinked"] else "commit_notes"
+    if state["unlinked"]:
+        return "find_neighbours"
+    return "next_to_label" if state["labels_notes"] else "commit_notes"
+
+
+def more_to_label(state: RememberState) -> str:
+    return "labeller" if state["task"] else "commit_notes"
 
 
 def after_neighbours(state: RememberState) -> str:

@@ -102,9 +102,10 @@ def route(state: RememberState, services: Services) -> Json:
             asked = [step.candidate.note.id for step in steps if is_asked(step)]
             failed = (ReceiptEntry(id=asked[pair - 1], reason=reason) for pair in doubted)
             draft_view.draft.receipt.failed += failed
-        resumed = [
-            draft_view.record(id).note.id for id in state["link_window"] if draft_view.has(id)
-        ]
+        waiting = work.pending(draft_view.view.ledger, state["link_window"])
+        to_label = {item.id for item in waiting if item.stage == "label"}
+        to_link = (id for id in state["link_window"] if id not in to_label)
+        resumed = [draft_view.record(id).note.id for id in to_link if draft_view.has(id)]
     added = [entry.id for entry in draft_view.draft.receipt.added]
     unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
     return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked, "review": None}
@@ -158,9 +159,9 @@ def _settle_work(state: RememberState, draft: Draft, services: Services, ledger:
     work.finish(ledger, done)
     if "linker" not in services.chats:
         work.enqueue(ledger, (entry.id for entry in draft.receipt.added), "link", "waiting")
-    work.enqueue(
-        ledger, (id for id in unlinked if id not in state["link_window"]), "link", "queued"
-    )
+    fresh = [id for id in unlinked if id not in state["link_window"]]
+    work.enqueue(ledger, (id for id in fresh if id not in draft.unlabelled), "link", "queued")
+    work.enqueue(ledger, (id for id in fresh if id in draft.unlabelled), "label", "queued")
     for id, reason in unlinked.items():
         work.fail(ledger, [id], reason, services.settings.max_attempts)
 

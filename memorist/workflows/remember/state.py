@@ -103,14 +103,15 @@ class RememberState(RememberInput, RememberOutput, AgentState, total=False):
         Field(description="For each candidate: add it, count it a repeat, or ask the router."),
     ]
     link_queue: Annotated[
-        list[str], Field(description="Stored notes whose linking is pending, for later windows.")
+        list[str], Field(description="Stored notes still to link or label, for later windows.")
     ]
     link_window: Annotated[list[str], Field(description="Those of them in this window.")]
     unlinked: Annotated[
         list[str], Field(description="This window's notes that the linker has yet to see.")
     ]
+    labels_notes: Annotated[bool, Field(description="Whether the labeller is in use.")]
     shown_notes: Annotated[
-        list[str], Field(description="The notes that the linker or evolver sees, in its order.")
+        list[str], Field(description="The notes that the next agent sees, in its order.")
     ]
     draft: Annotated[
         Annotated[Json, dump_of(Draft)] | None,

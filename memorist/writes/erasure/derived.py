@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from memorist.domain.notes import LinkRecord, Note, NoteRecord, Provenance, Quote
+from memorist.domain.notes import FieldValue, LinkRecord, Note, NoteRecord, Provenance, Quote
 from memorist.domain.sources import Source
 from memorist.text.dates.annotate import with_dates
 from memorist.text.distinctive import DistinctiveWords
@@ -16,7 +16,7 @@ ReadSources = Callable[[Iterable[str]], Mapping[str, Source]]
 
 SINGLE_FIELDS = ("text", "subject", "attribute", "context")
 LIST_FIELDS = ("keywords", "entities", "tags", "situations")
-"""With `SINGLE_FIELDS`, all that a model writes freely in a note."""
+"""With `SINGLE_FIELDS` and the profile's values, all that a model writes freely in a note."""
 
 
 @dataclass
@@ -228,6 +228,12 @@ def plain_reason(relation: str) -> str:
 def _written_in(note: Note) -> Iterator[str]:
     yield from filter(None, (getattr(note, name) for name in SINGLE_FIELDS))
     yield from (value for name in LIST_FIELDS for value in getattr(note, name))
+    yield from map(spelt_value, note.values)
+
+
+def spelt_value(given: FieldValue) -> str:
+    """Return a profile value as text, with its field, whose name may hold a key that was said."""
+    return f"{given.field.partition('.')[2]} {'' if given.value is None else given.value}".strip()
 
 
 def _said_in(source: Source) -> str:

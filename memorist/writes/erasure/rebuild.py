@@ -13,6 +13,7 @@ from memorist.writes.erasure.derived import (
     Taint,
     VersionKey,
     cited_by,
+    spelt_value,
 )
 from memorist.writes.notes.candidates import make_verbatim_note
 from memorist.writes.notes.corrections import CORRECTED, make_correction
@@ -127,12 +128,14 @@ class Salvage:
         old, quoted = record.note, self._quoted(record, record.note.quotes)
         fields: dict[str, Any] = {name: getattr(quoted.note, name) for name in _FROM_THE_TEXT}
         fields |= {name: None for name in ("subject", "attribute") if getattr(old, name) in echoes}
+        fields["values"] = [value for value in old.values if spelt_value(value) not in echoes]
         # So that the same statement, distilled again, is known for a repeat.
         wordings = [] if old.text in echoes else record.wordings
         changes = {
             "note": old.model_copy(update=fields),
             "trail": record.trail + Provenance(notes=record.uses),
             "uses": [],
+            "labelled": "",
             "wordings": list(dict.fromkeys(wordings + quoted.wordings)),
         }
         return record.model_copy(update=changes)
@@ -154,7 +157,7 @@ class Salvage:
                 again.replaced_sources = list(dict.fromkeys(again.replaced_sources + replaced))
                 again.note.stated_at = min(again.note.stated_at, record.note.stated_at)
                 again.note.recorded_at = record.note.recorded_at
-                again.note.profile = record.note.profile
+                again.note.profile, again.note.category = record.note.profile, record.note.category
                 self._moved[id, record.note.version] = id, again.note.version
                 made.append(again)
         return made[len(kept) :]
@@ -195,6 +198,7 @@ class Salvage:
         note, old = quoted.note, record.note
         note.id, note.kind, note.type, note.profile = old.id, old.kind, old.type, old.profile
         note.source_ids, note.quotes, note.change = ids, quotes, QUOTED
+        note.category = old.category
         quoted.trail = Provenance(sources=ids)
         return quoted
 
@@ -208,4 +212,7 @@ def _without_labels(record: NoteRecord, echoes: set[str], before: NoteRecord) ->
     for name in LIST_FIELDS:
         if not echoes.isdisjoint(getattr(note, name)):
             fields[name] = getattr(before.note, name)
-    return record.model_copy(update={"note": note.model_copy(update=fields)})
+    values = [value for value in note.values if spelt_value(value) not in echoes]
+    labelled = record.labelled if values == note.values else ""
+    note = note.model_copy(update=fields | {"values": values})
+    return record.model_copy(update={"note": note, "labelled": labelled})

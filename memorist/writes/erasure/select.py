@@ -23,6 +23,7 @@ class Selector:
     session_id: str | None
     latest: int
     facets: set[str]
+    categories: list[str] | None = None
 
     def passes(self, source: Source) -> bool:
         return (
@@ -40,12 +41,18 @@ class Selection:
 
 
 def read_selector(
-    ids: object, session_id: object, before: object, where: object, zone: tzinfo, settings: Settings
+    ids: object,
+    session_id: object,
+    before: object,
+    where: object,
+    zone: tzinfo,
+    settings: Settings,
+    categories: object = None,
 ) -> Selector:
-    if ids is None and session_id is None and before is None and where is None:
+    if all(given is None for given in (ids, session_id, before, where, categories)):
         raise InvalidInputError(
-            "Say what to forget with ids, session_id, before or where. To erase all of a user's "
-            "memory, call forget_user."
+            "Say what to forget with ids, session_id, before, where or categories. To erase all "
+            "of a user's memory, call forget_user."
         )
     metadata = checks.read_metadata(where, "where", settings)
     if where is not None and not metadata:
@@ -64,20 +71,23 @@ def read_selector(
         checks.read_optional_id(session_id, "session_id", settings),
         latest,
         {metadata_facet(*item) for item in metadata.items()},
+        checks.read_categories(categories, settings),
     )
 
 
 def select(ledger: Ledger, selector: Selector) -> Selection:
     """Find the sources and notes that a selector names.
 
-    A note is chosen by its id alone, and passes the rest if one of its sources does.
+    A note is chosen by its id or its category, and passes the rest if one of its sources does.
     """
-    if selector.ids is None:
+    ids, categories = selector.ids, selector.categories
+    if ids is None and categories is None:
         sources = sources_until(ledger, selector.latest, selector.session_id)
         return Selection({s.id: s for s in sources if selector.passes(s)}, {}, [])
-    found = ledger.sources(selector.ids)
-    names_notes = any(id.startswith(NOTE_PREFIX) for id in selector.ids)
+    names_notes = ids is None or any(id.startswith(NOTE_PREFIX) for id in ids)
     versions = note_versions(ledger) if names_notes else {}
+    ids = list(versions) if ids is None else ids
+    found = ledger.sources(ids)
 
     def home(id: str) -> str:
         while (target := versions[id][-1].note.merged_into) in versions:
@@ -85,12 +95,16 @@ def select(ledger: Ledger, selector: Selector) -> Selection:
         return id
 
     def passes(id: str) -> bool:
+        if categories is not None and versions[id][-1].note.category not in categories:
+            return False
         cited = {source for record in versions[id] for source in record.note.source_ids}
         return any(map(selector.passes, ledger.sources(cited).values()))
 
-    homes = set(filter(passes, {home(id) for id in selector.ids if id in versions}))
+    homes = set(filter(passes, {home(id) for id in ids if id in versions}))
+    # A source has no category.
+    named = [id for id in ids if id in found and categories is None]
     return Selection(
-        {id: found[id] for id in selector.ids if id in found and selector.passes(found[id])},
+        {id: found[id] for id in named if selector.passes(found[id])},
         {id: records for id, records in versions.items() if home(id) in homes},
-        [id for id in selector.ids if id not in found and id not in versions],
+        [id for id in ids if id not in found and id not in versions],
     )

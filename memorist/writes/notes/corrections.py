@@ -31,6 +31,7 @@ def make_correction(
         note.version = record.text_version = old.version + 1
         note.kind, note.type, note.importance = old.kind, old.type, old.importance
         note.subject, note.attribute, note.profile = old.subject, old.attribute, old.profile
+        note.category = old.category
         note.effective_at = max(note.effective_at, old.effective_at)
         note.stated_at = max(note.stated_at, old.stated_at)
         # A correction that only confirms the text outdates nothing.

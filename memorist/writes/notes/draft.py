@@ -30,6 +30,8 @@ class Draft(BaseModel):
     notes: list[NoteRecord] = []
     links: list[LinkRecord] = []
     receipt: Receipt = Receipt()
+    unlabelled: list[str] = []
+    """Those of the receipt's pending notes that only the labeller failed on."""
 
     def holds(self, scope: UserRevision) -> bool:
         return scope._replace(revision=0) == self.basis._replace(revision=0)

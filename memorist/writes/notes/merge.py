@@ -67,6 +67,7 @@ def _combine_fields(old: Note, new: Note) -> dict[str, Any]:
         "profile": min(old.profile, new.profile, key=[*get_args(ProfileMark), None].index),
         "subject": old.subject or new.subject,
         "attribute": old.attribute or new.attribute,
+        "category": old.category or new.category,
         "importance": max(old.importance, new.importance),
         "at": dated.at,
         "period": dated.period,

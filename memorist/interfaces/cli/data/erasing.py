@@ -8,6 +8,7 @@ import typer
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.interfaces.cli.data.reading import Words, read_words
 from memorist.interfaces.cli.options import (
+    CategoryOption,
     JsonOption,
     NoteArgument,
     Setup,
@@ -57,6 +58,7 @@ def forget(
         str | None, typer.Option(metavar="TIME", help="What is older.", rich_help_panel="Filters")
     ] = None,
     where: WhereOption = None,
+    categories: CategoryOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Erase nothing, and list what would go.")
     ] = False,
@@ -69,13 +71,14 @@ def forget(
         "with the id": ", ".join(ids) if ids else None,
         "in the session": session,
         "from before": before,
+        "in the category": ", ".join(categories) if categories else None,
         "with the metadata": ", ".join(where) if where else None,
     }
     conditions = [f"{name} {value}" for name, value in given.items() if value is not None]
     if not conditions:
         raise InvalidInputError(
-            "Say what to forget: give ids, --session, --before or --where. To erase all of a "
-            "user's memory, use `memorist forget-user`."
+            "Say what to forget: give ids, --session, --before, --where or --category. To erase "
+            "all of a user's memory, use `memorist forget-user`."
         )
     space = f" (namespace {whose.namespace!r})" if whose.namespace else ""
     what = f"what the user {whose.user_id!r}{space} has {' and '.join(conditions)}"
@@ -85,6 +88,7 @@ def forget(
             ids=ids or None,
             session_id=session,
             before=before,
+            categories=categories or None,
             where=metadata,
             dry_run=dry_run,
             **whose.keywords(),

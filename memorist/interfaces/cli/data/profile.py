@@ -1,5 +1,6 @@
 """`memorist profile`, `pin` and `unpin`."""
 
+import json
 from typing import Annotated
 
 import typer
@@ -26,6 +27,7 @@ def profile(
         print_json(found)
         return
     show_profile(found, whose)
+    _show_fields(found, why)
     if why:
         show_hits(found.hits, why=True)
 
@@ -52,6 +54,18 @@ def show_profile(found: Profile, whose: Whose) -> None:
             f"The user {whose.user_id!r} has no profile yet. It comes from what they say of "
             "themselves, and from `memorist pin`."
         )
+
+
+def _show_fields(found: Profile, why: bool) -> None:
+    if found.data is None:
+        return
+    say(json.dumps(found.data, ensure_ascii=False))
+    for name, reason in found.invalid.items():
+        print_hint(f"{name} is left empty: {reason}")
+    for name, notes in found.fields.items() if why else ():
+        for note in notes:
+            quotes = " ".join(f'"{quote.text}"' for quote in note.quotes)
+            say(f"{name}: {quotes} ({note.id})", "dim")
 
 
 def _confirm(id: str, words: str, *, pinned: bool, as_json: bool) -> None:

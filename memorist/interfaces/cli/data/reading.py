@@ -1,7 +1,7 @@
 """`memorist recall`, `answer` and `notes`."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +10,7 @@ from memorist.domain.notes import Note
 from memorist.interfaces.cli.data.files import STANDARD_INPUT, read_input
 from memorist.interfaces.cli.options import (
     AsOfOption,
+    CategoryOption,
     FilterOptions,
     JsonOption,
     Setup,
@@ -75,27 +76,35 @@ def notes(
     setup: Setup,
     whose: Whose,
     as_of: AsOfOption = None,
+    categories: CategoryOption = None,
     limit: Annotated[int | None, typer.Option(min=1, help="List at most this many.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List a user's current notes."""
     with open_memory(setup) as memory:
-        listed = list_notes(memory, whose, as_of=as_of, limit=limit)
+        listed = list_notes(memory, whose, as_of=as_of, limit=limit, categories=categories or None)
     if as_json:
         print_json(listed)
     elif listed:
         show_notes(listed, ids=True)
+    elif categories:
+        print_hint(f"No note is in {', '.join(categories)}. `memorist flush` labels older notes.")
     else:
         print_hint(no_notes(whose))
 
 
 def list_notes(
-    memory: "Memory", whose: Whose, *, as_of: str | None = None, limit: int | None = None
+    memory: "Memory",
+    whose: Whose,
+    *,
+    as_of: str | None = None,
+    limit: int | None = None,
+    **filters: Any,
 ) -> list[Note]:
     listed: list[Note] = []
     while limit is None or len(listed) < limit:
         after = listed[-1].id if listed else None
-        page = memory.notes(as_of=as_of, limit=_PAGE, after=after, **whose.keywords())
+        page = memory.notes(as_of=as_of, limit=_PAGE, after=after, **whose.keywords(), **filters)
         listed += page
         if len(page) < _PAGE:
             break

@@ -95,6 +95,7 @@ def show(
     prompts_dir: FolderOption = None,
 ) -> None:
     """Print an agent's prompt."""
+    from memorist.agents.guidance import with_guidance
     from memorist.prompt_tests.cases import gather_cases
     from memorist.prompt_tests.tasks import agent_named
     from memorist.prompts.loading import DIVIDER
@@ -105,6 +106,7 @@ def show(
         say(prompt.text.rstrip("\n"))
     else:
         [chosen] = gather_cases(found.name, folder, only=[case])
+        prompt = with_guidance(found.name, prompt, Setup().settings())
         filled = chosen.agent.prompt_for(chosen.task, prompt).fill(chosen.agent.show(chosen.task))
         say(f"\n{DIVIDER}\n".join(filled))
 

@@ -86,6 +86,10 @@ async function noteDetail(read, note) {
       Attribute: note.attribute,
       Context: note.context,
       Period: note.period,
+      Category: note.category,
+      Fields: note.values
+        .map(({ field, value, ended }) => `${field} ${ended ? "≠" : "="} ${JSON.stringify(value)}`)
+        .join(", "),
       Keywords: note.keywords.join(", "),
       Entities: note.entities.join(", "),
       Tags: note.tags.join(", "),

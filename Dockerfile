@@ -29,7 +29,8 @@ ENV PATH=/opt/memorist/bin:$PATH \
     MEMORIST_EMBEDDER=$EMBEDDER \
     MEMORIST_PATH=/data/memory
 USER 10001
-WORKDIR /data
+# Chroma reads ./.env on import, so any `--user` must be able to look here.
+WORKDIR /tmp
 EXPOSE 8765
 ENTRYPOINT ["memorist"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -148,7 +148,7 @@ class Memory:
 
         Raises:
             InvalidInputError: An argument or setting cannot be used.
-            StoreError: The store cannot be opened, as when another process has its folder.
+            StoreError: The store cannot be opened, as when its folder is not writable.
             EmbedderError: The store was built with another embedder.
         """
         if redact is not None and not callable(redact):

@@ -58,7 +58,7 @@ class Settings(BaseSettings):
     """The store's folder. By default, `memorist/memory` in the user's data folder."""
     database_url: SecretStr | None = None
     """A database to keep the ledger in, in place of the folder's file."""
-    chroma_url: str | None = Field(None, pattern=r"^https?://")
+    chroma_url: str | None = Field(None, pattern=r"^https?://", repr=False)
     """A Chroma server to keep the index on, in place of the folder's files."""
     embedder: str = Field(DEFAULT_EMBEDDER, min_length=1)
     """A sentence-transformers name or folder. A store refuses any but its own."""

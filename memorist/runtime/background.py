@@ -90,12 +90,11 @@ class Background:
             return
         settings = self._services.settings
         self.wake(self._queued_scopes(), clock() + int(settings.idle_seconds * SECOND))
-        if not self._services.store.database.is_sqlite:
-            interval = min(max(settings.idle_seconds, settings.poll_seconds), threading.TIMEOUT_MAX)
-            self._lookout = threading.Thread(
-                target=self._look_out, args=(interval,), name="memorist-lookout", daemon=True
-            )
-            self._lookout.start()
+        interval = min(max(settings.idle_seconds, settings.poll_seconds), threading.TIMEOUT_MAX)
+        self._lookout = threading.Thread(
+            target=self._look_out, args=(interval,), name="memorist-lookout", daemon=True
+        )
+        self._lookout.start()
 
     def wake(self, scope_keys: Iterable[int], at: int | None = None) -> None:
         """Have the thread look at those scopes at that time, by default now."""
@@ -156,7 +155,7 @@ class Background:
             return connection.scalars(work.queued_scopes(self._stages)).all()
 
     def _look_out(self, interval: float) -> None:
-        """Poll a PostgreSQL ledger for work, since other processes may die and leave some."""
+        """Poll the ledger for work, since other processes may die and leave some."""
         while not self._ended.wait(interval):
             try:
                 self.wake(self._queued_scopes())

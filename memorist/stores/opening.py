@@ -1,4 +1,4 @@
-"""Opening a store: one process for each folder, shared by every `Memory` in that process."""
+"""Opening a store: once in each process, shared by every `Memory` there."""
 
 import os
 import threading
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import sqlalchemy as sa
-from filelock import BaseFileLock, FileLock, Timeout
 from platformdirs import user_data_path
 
 from memorist.domain.errors import InvalidInputError, StoreError
@@ -19,7 +18,6 @@ LEDGER_FILE = "ledger.sqlite3"
 @dataclass
 class _Shared:
     store: Store
-    lock: BaseFileLock | None
     users: int = 0
 
 
@@ -38,17 +36,13 @@ def open_store(settings: Settings) -> Store:
     """Open the store that the settings name, or share it if this process has it open."""
     folder = store_folder(settings)
     url = ledger_url(settings, folder)
-    # A forked child inherits this table, but not the right to the folder.
+    # A forked child inherits this table, but must not use its connections and locks.
     place = (os.getpid(), url, folder, settings.chroma_url)
     with _opening:
         if place not in _open:
-            lock = _hold(folder) if folder else None
-            try:
-                _open[place] = _Shared(Store(url, folder, settings), lock)
-            except BaseException:
-                if lock:
-                    lock.release()
-                raise
+            if folder:
+                _make_folder(folder)
+            _open[place] = _Shared(Store(url, folder, settings))
         _open[place].users += 1
         return _open[place].store
 
@@ -67,11 +61,7 @@ def release_store(store: Store) -> None:
         if shared.users:
             return
         del _open[place]
-        try:
-            store.close()
-        finally:
-            if shared.lock:
-                shared.lock.release()
+        store.close()
 
 
 def ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
@@ -92,20 +82,11 @@ def ledger_url(settings: Settings, folder: Path | None) -> sa.URL:
     )
 
 
-def _hold(folder: Path) -> BaseFileLock:
-    lock = FileLock(folder / "lock", blocking=False, thread_local=False)
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise StoreError(
-            f"The folder {folder} is open in another process. Close that one, or share the store: "
-            "run `memorist serve` and pass its address as --url, or use PostgreSQL and a Chroma "
-            "server (database_url and chroma_url)."
-        ) from None
     except (OSError, ValueError) as error:
         raise StoreError(
             f"Cannot write to the folder {folder}: {error}. Make it a writable folder, or choose "
             "another path."
         ) from error
-    return lock

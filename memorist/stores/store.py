@@ -54,8 +54,12 @@ class Store:
         self.settings = settings
         self.database = Database(url)
         offered = secrets.token_hex(16)
-        with self.database.write() as connection:
-            self.secret: str = settle_property(connection, "secret", offered)
+        # Read first, so that opening does not wait for another process's write.
+        with self.database.read() as connection:
+            self.secret: str = get_property(connection, "secret")
+        if not self.secret:
+            with self.database.write() as connection:
+                self.secret = settle_property(connection, "secret", offered)
         self.index = ChromaIndex(
             folder / "chroma" if folder else None,
             settings.chroma_url,
@@ -134,12 +138,12 @@ class Store:
                 return
         with self.read(owner) as view:
             total, batch = view.cache.embedded.size, self.settings.index_batch
-            if total // batch > (total - added) // batch:
+            if total // batch > (total - added) // batch and self.index.claim():
                 view.fill_index(added + 8 * batch)
 
     def fill_index(self, owner: Owner) -> None:
         with self.read(owner) as view:
-            if view.cache.embedded.size >= self.settings.index_batch:
+            if view.cache.embedded.size >= self.settings.index_batch and self.index.claim():
                 view.fill_index(view.cache.embedded.size)
 
     def wipe_index(self) -> None:
@@ -189,7 +193,7 @@ class Store:
 
     def _look_for_rewrites(self, connection: sa.Connection, *, now: bool = False) -> None:
         """Let go of what another process has forgotten. No read depends on this."""
-        if self.database.is_sqlite or (not now and time.monotonic() < self._next_look):
+        if not now and time.monotonic() < self._next_look:
             return
         self._next_look = time.monotonic() + _LOOK_SECONDS
         if (mark := get_property(connection, REWRITE_MARK)) == self._rewrite_seen:

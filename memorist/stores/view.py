@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memorist.domain.arrays import Ints, Mask, Vectors
+from memorist.domain.errors import StoreError
 from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.settings import Settings
 from memorist.stores.indexes.chroma import MAX_BATCH, ChromaIndex
@@ -68,8 +69,15 @@ class View:
             return [np.empty(0, np.int64) for _ in queries]
         if needed := self.index_depth(allowed, count):
             depth = max(depth, needed)
-            while True:
-                shortlist = self._shortlist(queries, allowed, depth)
+            while self.index.is_usable():
+                try:
+                    shortlist = self._shortlist(queries, allowed, depth)
+                except StoreError as error:
+                    if not self.index.is_remote:
+                        raise
+                    # The ledger has every vector, so the results are exact, only slower.
+                    self.index.mark_down(error)
+                    break
                 if len(shortlist) >= min(count, total):
                     return self._ranked(queries, shortlist, count)
                 depth *= 2
@@ -136,6 +144,9 @@ class View:
         if len(embedded) - held >= self.settings.index_batch:
             held = self.fill_index()
         found = self.index.nearest(self.collection, queries, depth) if held else []
+        if held and not self.index.is_remote:
+            # Another process may have emptied it, even since the search began.
+            held = self.cache.indexed = min(held, self.index.count(self.collection))
         indexed = keys.searchsorted([key for near in found for key in near])
         return np.append(indexed[indexed < len(keys)], embedded[held:])
 

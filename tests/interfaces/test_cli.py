@@ -215,11 +215,11 @@ def test_an_error_is_one_line(cli, arguments, status, remedy):
     assert result.stdout == ""
 
 
-def test_a_folder_that_is_open_elsewhere_is_refused(memory, folder):
-    command = [sys.executable, "-m", "memorist", "notes", "--path", folder]
-    done = subprocess.run(command, capture_output=True, text=True)
-    (line,) = done.stderr.splitlines()
-    assert done.returncode == 1 and "another process" in line
+def test_a_folder_that_is_open_elsewhere_is_read(memory, folder):
+    memory.add_facts("I keep bees.", user_id="ana")
+    command = [sys.executable, "-m", "memorist", "notes", "--path", folder, "--user", "ana"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "I keep bees." in done.stdout
 
 
 def test_stored_text_stays_text(cli, ask):

@@ -198,7 +198,7 @@ def test_tools_say_what_they_change_and_read_only_changes_nothing(shared):
 
 
 def test_a_store_that_is_busy_is_reported_and_tried_again(shared):
-    faults = [StoreError("The folder is open in another process.")]
+    faults = [StoreError("The disk is full.")]
 
     @contextmanager
     def opener():
@@ -207,7 +207,7 @@ def test_a_store_that_is_busy_is_reported_and_tried_again(shared):
         yield shared
 
     with closing(LazyMemory(opener)) as lazy:
-        assert "another process" in call(in_process(lazy.get, "dee"), "notes")
+        assert "disk is full" in call(in_process(lazy.get, "dee"), "notes")
         assert call(in_process(lazy.get, "dee"), "notes") == {"notes": []}
 
 

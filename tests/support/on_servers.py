@@ -25,7 +25,6 @@ _EMBEDDED_ONLY = {
     "test_chroma_and_exact_search_agree_and_chroma_holds_no_text",
     "test_a_failed_index_is_reported_and_catches_up",
     "test_another_embedder_is_refused_until_the_store_is_re_embedded",
-    "test_a_second_process_is_refused_and_told_how_to_share",
     "test_two_memories_in_one_process_share_their_folder",
     "test_variables_configure_it_and_arguments_win",
     "test_with_no_arguments_the_default_folder_is_used_and_is_private",

@@ -158,14 +158,6 @@ def test_a_reindex_that_fails_leaves_the_store_as_it_was(open_memory, folder):
     assert best(open_memory()) == SAID[2]
 
 
-def test_a_second_process_is_refused_and_told_how_to_share(memory, folder):
-    refused = in_another_process("Memory(sys.argv[1])", folder).stderr
-    for named in ("StoreError", "another process", "--url", "PostgreSQL", "Chroma server"):
-        assert named in refused
-    memory.close()
-    assert in_another_process("Memory(sys.argv[1])", folder).returncode == 0
-
-
 def test_two_memories_in_one_process_share_their_folder(open_memory, folder):
     first, second = open_memory(), open_memory(folder / ".." / folder.name)
     assert second.recall(BY_MEANING, user_id="ana") == []

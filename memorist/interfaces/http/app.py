@@ -25,9 +25,15 @@ def create_app(
     allowed_origins: Iterable[str] = (),
     metrics: Metrics | None = None,
 ) -> FastAPI:
-    """`keys` maps each key to its only user, or to None for all. The caller closes `memory`.
+    """Make the ASGI app that `memorist serve` runs, over a `Memory` of your own.
 
-    Model calls are counted if `memory` has a `ModelCounter` of `metrics` among its callbacks.
+    Args:
+        memory: What to serve. The caller closes it.
+        keys: Maps each key to its only user, or to None for all. With none, anyone who can reach
+            the app is let in.
+        allowed_hosts: The names that clients call it by, besides those of loopback.
+        allowed_origins: The sites whose pages may call it.
+        metrics: Counts model calls too, if `memory` has a `ModelCounter` of it as a callback.
     """
     hosts, origins = read_hosts(allowed_hosts), read_origins(allowed_origins)
     if "*" in hosts and not keys:

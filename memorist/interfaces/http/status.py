@@ -13,26 +13,36 @@ from memorist.interfaces.http.access import Caller
 from memorist.interfaces.http.errors import DOCUMENTED
 from memorist.interfaces.http.lanes import in_lane
 from memorist.interfaces.http.metrics import count_fault
-from memorist.memory import runner_of
+from memorist.memory import runner_of, services_of
 from memorist.stores.ledger.overview import check_readable, count_work_by_state
 
 T = TypeVar("T")
+
+_INDEX_DOWN = "The Chroma server is down. Searches use the ledger, which is slower."
 
 router = APIRouter(tags=["status"])
 
 
 class Health(BaseModel):
-    status: Literal["ok"]
+    status: Literal["ok", "degraded"]
+    detail: str | None = None
 
 
-@router.get("/health", responses={code: DOCUMENTED[code] for code in (403, 503)})
+@router.get(
+    "/health",
+    response_model_exclude_none=True,
+    responses={code: DOCUMENTED[code] for code in (403, 503)},
+)
 async def health(request: Request) -> Health:
-    """Whether the ledger can be read. It needs no key, and calls no model."""
+    """Whether the ledger can be read, and a Chroma server answers. It needs no key or model."""
     try:
         await _query(request, check_readable)
     except StoreError as error:
         # The cause names the server's files, and this caller may have no key.
         raise StoreError("The ledger cannot be read. Run `memorist doctor` on it.") from error
+    index = services_of(request.app.state.memory).store.index
+    if index.is_remote and await in_lane(request, "status", index.is_down):
+        return Health(status="degraded", detail=_INDEX_DOWN)
     return Health(status="ok")
 
 

@@ -1,24 +1,29 @@
 """The Chroma index: passage keys and vectors only, one collection for each scope."""
 
+import logging
 import shutil
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlsplit
 
 import numpy as np
 
 from memorist.domain.arrays import Vectors
 from memorist.domain.errors import MemoristError, StoreError
 from memorist.stores.indexes.chroma_files import Segment, blank_all_unused, remove_dropped
+from memorist.stores.indexes.chroma_server import ServerClient, answers, shown_url
+from memorist.stores.locks import SharedLock, file_lock, try_lock
 
 T = TypeVar("T")
 
 MAX_BATCH = 2_048
 # In seconds, for one request to a server.
 TIMEOUT = 60.0
+# How long searches leave a server alone after it has failed, and a health check waits for it.
+RETRY_SECONDS, _HEARTBEAT_SECONDS = 30.0, 2.0
 _HNSW = {"space": "cosine", "ef_search": 200, "sync_threshold": 200}
 
 
@@ -31,7 +36,9 @@ class _Opened(NamedTuple):
 class ChromaIndex:
     """The vector index, embedded in `folder` or on the server at `url`.
 
-    Chroma is imported on first use.
+    Embedded Chroma keeps its state in memory, so only the process that has claimed the folder
+    fills and searches it. Any other may erase from it between two of that one's calls, and leaves
+    a mark, upon which that one loads it again. Chroma is imported on first use.
     """
 
     def __init__(self, folder: Path | None, url: str | None, max_open: int) -> None:
@@ -39,9 +46,11 @@ class ChromaIndex:
         self._client: Any = None
         self._open: dict[str, _Opened] = {}
         self._lock = threading.RLock()
-        if self._folder and self._unfinished.exists():
-            # A process died while writing. The files may be torn; the ledger can refill them.
-            self.wipe("")
+        self._down_until, self._in_turn = 0.0, False
+        if self._folder:
+            self._claimed = file_lock(self._folder.with_name("lock"))
+            self._turns = SharedLock(self._folder.with_suffix(".lock"))
+            self._changed = self._folder.with_suffix(".changed")
 
     @property
     def _unfinished(self) -> Path:
@@ -52,6 +61,26 @@ class ChromaIndex:
     def is_remote(self) -> bool:
         """Whether it is on a server, where others may fill or empty it at any time."""
         return self._folder is None
+
+    def claim(self) -> bool:
+        """Take the embedded index until `close`. Returns False if another process has it."""
+        if self.is_remote or self._claimed.is_locked:
+            return True
+        with self._lock, self._explained():
+            return try_lock(self._claimed)
+
+    def is_usable(self) -> bool:
+        """Whether a search should ask it."""
+        return time.monotonic() >= self._down_until and self.claim()
+
+    def mark_down(self, error: StoreError) -> None:
+        """Keep searches off the server for a while."""
+        self._down_until = time.monotonic() + RETRY_SECONDS
+        logging.getLogger("memorist").warning("Searching the ledger alone for now. %s", error)
+
+    def is_down(self) -> bool:
+        """Whether the server has lately failed a search, or does not answer now."""
+        return bool(self._url and not (self.is_usable() and answers(self._url, _HEARTBEAT_SECONDS)))
 
     def count(self, name: str) -> int:
         return int(self._with(name, lambda collection: collection.count()))
@@ -75,11 +104,12 @@ class ChromaIndex:
         """Append vectors, or return False if the collection no longer holds `after` of them."""
 
         def upsert(collection: Any) -> bool:
-            if after and self.is_remote and collection.count() < after:
+            if after and collection.count() < after:
                 return False
             collection.upsert(ids=[str(key) for key in keys], embeddings=vectors)
             return True
 
+        self.claim()
         with self._writing():
             return self._with(name, upsert)
 
@@ -88,9 +118,9 @@ class ChromaIndex:
         return [[int(key) for key in keys] for keys in found["ids"]]
 
     def names(self, prefix: str) -> set[str]:
-        if self._folder and not self._folder.exists():
-            return set()
-        with self._lock, self._explained():
+        with self._turn():
+            if self._folder and not self._folder.exists():
+                return set()
             found = self._connect().list_collections()
             return {collection.name for collection in found if collection.name.startswith(prefix)}
 
@@ -100,7 +130,7 @@ class ChromaIndex:
             return
         from chromadb.errors import NotFoundError
 
-        with self._lock, self._writing(), self._explained():
+        with self._turn(), self._writing():
             for name in names:
                 # Another process may be erasing it too.
                 with suppress(NotFoundError):
@@ -114,34 +144,71 @@ class ChromaIndex:
 
         Returns whether that was possible.
         """
-        with self._lock, self._explained():
+        with self._turn():
             return not self._folder or blank_all_unused(self._folder)
 
     def wipe(self, prefix: str) -> None:
         """Start again from nothing, even if the embedded files are unreadable."""
-        with self._lock, self._explained():
+        with self._turn():
             if not self._folder:
                 self.erase(self.names(prefix))
             elif self._folder.exists():
-                self.close()
+                self._disconnect()
+                self._mark_changed()
+                # A process that dies halfway leaves the rest to the next.
+                self._unfinished.touch()
+                for path in set(self._folder.iterdir()) - {self._unfinished}:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
                 shutil.rmtree(self._folder)
 
     def close(self) -> None:
         with self._lock:
-            self._open.clear()
-            client, self._client = self._client, None
-            if client is not None:
-                client.close()
+            self._disconnect()
+            if self._folder:
+                self._claimed.release()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Keep other threads out and, if the index is embedded, other processes too."""
+        with self._lock, self._explained():
+            if self.is_remote or self._in_turn:
+                yield
+                return
+            with self._turns:
+                self._in_turn = True
+                try:
+                    if self._claimed.is_locked and self._changed.exists():
+                        self._disconnect()
+                        self._changed.unlink()
+                    if self._unfinished.exists():
+                        # A process died while writing. The ledger can refill the torn files.
+                        self.wipe("")
+                    yield
+                finally:
+                    self._in_turn = False
+                    if not self._claimed.is_locked:
+                        self._disconnect()
+
+    def _mark_changed(self) -> None:
+        if self._folder and not self._claimed.is_locked:
+            self._changed.touch()
+
+    def _disconnect(self) -> None:
+        self._open.clear()
+        client, self._client = self._client, None
+        if client is not None:
+            client.close()
 
     def _close_collections(self) -> None:
         # Embedded Chroma cannot close just one, and each costs megabytes and 4 files.
         if self._folder:
-            self.close()
+            self._disconnect()
         self._open.clear()
 
     def _with(self, name: str, act: Callable[[Any], T]) -> T:
         # An embedded client may be closed to free memory, so it has one user at a time.
-        with self._lock if self._folder else nullcontext(), self._explained():
+        self.claim()
+        with self._turn() if self._folder else self._explained():
             if self.is_remote:
                 from chromadb.errors import NotFoundError
                 from httpx import NetworkError, RemoteProtocolError
@@ -174,7 +241,7 @@ class ChromaIndex:
         if not self._folder:
             yield
             return
-        with self._lock, self._explained():
+        with self._turn():
             self._folder.mkdir(exist_ok=True)
             self._unfinished.touch()
             try:
@@ -193,8 +260,9 @@ class ChromaIndex:
         except Exception as error:
             self._open.clear()
             remedy = "Check that the server is running" if self._url else "Check free disk space"
+            place = shown_url(self._url) if self._url else self._folder
             raise StoreError(
-                f"The Chroma index at {self._url or self._folder} failed: {error}. The ledger is "
+                f"The Chroma index at {place} failed: {error}. The ledger is "
                 f"intact. {remedy}; `memorist reindex` rebuilds the index."
             ) from error
 
@@ -203,26 +271,14 @@ class ChromaIndex:
             if self._client is None:
                 from chromadb.config import Settings
 
-                quiet = Settings(anonymized_telemetry=False)
-                connect = _served if self._url else _embedded
-                self._client = connect(self._url or str(self._folder), quiet)
+                # The host app's .env is for its own Chroma.
+                quiet = Settings(anonymized_telemetry=False, _env_file=None)
+                self._mark_changed()
+                if self._url:
+                    self._client = ServerClient(self._url, quiet, TIMEOUT)
+                else:
+                    self._client = _embedded(str(self._folder), quiet)
             return self._client
-
-
-def _served(url: str, settings: Any) -> Any:
-    import httpx
-    from chromadb import HttpClient
-
-    parts = urlsplit(url)
-    secure = parts.scheme == "https"
-    host, port = parts.hostname or "", parts.port or (443 if secure else 8000)
-    # Chroma's client would wait for ever, and has no setting for that.
-    httpx.get(httpx.URL(url).copy_with(port=port, path="/api/v2/heartbeat"), timeout=TIMEOUT)
-    # The host app's own would be refused as conflicting.
-    settings.chroma_server_host = settings.chroma_server_http_port = None
-    client: Any = HttpClient(host, port, secure, settings=settings)
-    client._server._session.timeout = httpx.Timeout(TIMEOUT)  # noqa: SLF001
-    return client
 
 
 def _embedded(path: str, settings: Any) -> Any:

@@ -1,11 +1,12 @@
 """The connection to the ledger: transactions, migrations and clear errors."""
 
 import json
+import re
 import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,11 +14,13 @@ import sqlalchemy as sa
 
 from memorist.domain.errors import StoreError
 from memorist.stores.ledger import postgres, tables
+from memorist.stores.locks import LedgerLocks
 
 T = TypeVar("T")
 
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
 _ALWAYS_PRESENT = {"alembic_version", "scopes", "passages"}
+_DATABASE_ERRORS = (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error)
 _MIGRATION_LOCK = 0x6D656D6F
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
@@ -31,11 +34,18 @@ class Database:
         self.name = _name(url)
         self.engine = _sqlite_engine(url) if self.is_sqlite else postgres.postgres_engine(url)
         self._admitted = nullcontext if self.is_sqlite else postgres.Admission()
-        self._locks = postgres.AdvisoryLocks(self.engine)
-        # SQLite allows one writer; queueing here is fairer than its polling.
-        self._writer = threading.RLock() if self.is_sqlite else nullcontext()
+        self._locks: LedgerLocks | postgres.AdvisoryLocks = postgres.AdvisoryLocks(self.engine)
+        self._writer: AbstractContextManager[None] = nullcontext()
+        opening: AbstractContextManager[None] = nullcontext()
         try:
-            self._migrate()
+            with self._explained(OSError):
+                if self.is_sqlite:
+                    self._locks = locks = LedgerLocks(Path(str(url.database)))
+                    # SQLite's own wait for its one writer is unfair, and gives up on a long write.
+                    self._writer, opening = locks.writing, locks.opening
+                # SQLite does not wait at all to put a new file into WAL mode.
+                with opening:
+                    self._migrate()
         except BaseException:
             self.close()
             raise
@@ -53,7 +63,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """Open a transaction that is all or nothing, and on disk when the block ends."""
-        with self._writer, self._explained(), self._admitted(), self.engine.begin() as connection:
+        with self._locked(self._writer), self._admitted(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -61,22 +71,24 @@ class Database:
     @contextmanager
     def exclusive(self, key: int) -> Iterator[None]:
         """Hold a lock that keeps other processes out, unless PostgreSQL restarts meanwhile."""
-        with self._explained(), nullcontext() if self.is_sqlite else self._locks.holding(key):
+        with self._locked(self._locks.holding(key)):
             yield
 
     def held_elsewhere(self, key: int) -> bool:
         """Whether another process is inside `exclusive(key)`."""
-        with self._explained():
-            return not self.is_sqlite and self._locks.held_elsewhere(key)
+        with self._explained(OSError):
+            return self._locks.held_elsewhere(key)
 
     def has_other_users(self) -> bool:
         """Whether another process is connected to this ledger."""
-        with self._explained():
-            return not self.is_sqlite and postgres.has_other_users(self.engine)
+        with self._explained(OSError):
+            if isinstance(self._locks, LedgerLocks):
+                return self._locks.has_other_users()
+            return postgres.has_other_users(self.engine)
 
     def compact(self) -> None:
         """Wait for every read under way, and clear deleted bytes from SQLite's file and log."""
-        with self._writer, self._explained():
+        with self._locked(self._writer):
             if self.is_sqlite:
                 with self.engine.connect() as connection:
                     connection.exec_driver_sql("VACUUM")
@@ -90,14 +102,24 @@ class Database:
             )
 
     def close(self) -> None:
-        self._locks.close()
         self.engine.dispose()
+        with self._explained(OSError):
+            self._locks.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _locked(self, lock: AbstractContextManager[None]) -> Iterator[None]:
+        with self._explained(), ExitStack() as held:
+            # An OSError of the caller's block is not the ledger's.
+            with self._explained(OSError):
+                held.enter_context(lock)
+            yield
+
+    @contextmanager
+    def _explained(self, *also: type[Exception]) -> Iterator[None]:
+        explained: tuple[type[Exception], ...] = _DATABASE_ERRORS + also
         try:
             yield
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
+        except explained as error:
             raise _failure(self.name, error) from error
 
     def _migrate(self) -> None:
@@ -230,7 +252,7 @@ def _failure(name: str, error: Exception) -> StoreError:
 def _remedy(cause: str) -> str:
     if "full" in cause or "disk I/O" in cause or "No space" in cause:
         return "Free some disk space and send the call again; earlier writes are intact."
-    if "readonly" in cause or "unable to open" in cause:
+    if re.search("[Rr]ead-?only|unable to open|Permission denied|No such file", cause):
         return "Make the folder and its files writable, or choose another path."
     if "not a database" in cause or "malformed" in cause:
         return "Restore the file from a backup, or choose another path."

@@ -86,7 +86,8 @@ def _check_store(setup: Setup) -> str:
                         f"The ledger {store.database.name} is damaged ({verdict}). Restore it "
                         "from a backup."
                     )
-        for collection in store.index.names(""):
+        # Only the process that has claimed an embedded index may load its collections.
+        for collection in store.index.names("") if store.index.claim() else ():
             store.index.count(collection)
         owners = store.owners()
         pending = [entry for owner in owners for entry in memory.pending(**owner._asdict())]

@@ -4,7 +4,7 @@ from typing import Any
 
 from memorist.domain.errors import MemoristError
 
-CHAT_PATH, MODELS_PATH = "/v1/chat/completions", "/v1/models"
+CHAT_PATH, RESPONSES_PATH, MODELS_PATH = "/v1/chat/completions", "/v1/responses", "/v1/models"
 
 
 class ProxyError(MemoristError):
@@ -21,7 +21,10 @@ class ProxyError(MemoristError):
 
 def shaped_for(path: str, status: int, body: dict[str, Any]) -> dict[str, Any]:
     """One of the server's errors, as the clients of `path` expect it."""
-    if not path.endswith((CHAT_PATH, MODELS_PATH)):
+    if (
+        not path.endswith((CHAT_PATH, RESPONSES_PATH, MODELS_PATH))
+        and f"{MODELS_PATH}/" not in path
+    ):
         return body
     return _openai_error(status, body["error"]["type"], body["error"]["message"])
 

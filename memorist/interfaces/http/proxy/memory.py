@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -33,6 +33,11 @@ class Exchange:
     messages: list[Any]
     user_id: str | None
     options: Options
+    reply: Reply = field(default_factory=Reply)
+    # Given the user, namespace and session: the session, and the messages that the endpoint holds.
+    find_earlier: Callable[[str, str | None, str | None], tuple[str | None, list[Any]]] | None = (
+        None
+    )
     faults: list[str] = field(default_factory=list)
     _kept: bool = False
 
@@ -70,6 +75,11 @@ class Exchange:
                 await self._attempt("remember", "write", work)
 
     def _recall(self, user_id: str) -> Context:
+        if self.find_earlier:
+            options = self.options
+            session_id, earlier = self.find_earlier(user_id, options.namespace, options.session_id)
+            self.options = replace(options, session_id=session_id)
+            self.messages = [*earlier, *self.messages]
         return turns.recall_for_turn(
             self.memory,
             self.messages,

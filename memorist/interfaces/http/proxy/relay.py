@@ -28,6 +28,7 @@ class Relay(Response):
     ) -> None:
         super().__init__()
         self._call, self._count_fault, self._exchange = call, count_fault, exchange
+        self._reply = exchange.reply if exchange else Reply()
         self._refused = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -62,7 +63,7 @@ class Relay(Response):
             body = await response.aread()
         except httpx.HTTPError as error:
             raise unreachable(error) from error
-        reply = Reply()
+        reply = self._reply
         reply.read_whole(body)
         self._refused = self._refused or reply.failed
         await self._keep(reply)
@@ -72,7 +73,7 @@ class Relay(Response):
 
     async def _stream(self, response: httpx.Response, send: Send) -> None:
         await self._start(send, response.status_code, returned_headers(response))
-        reply, last = Reply(), b""
+        reply, last = self._reply, b""
         try:
             async for chunk in response.aiter_bytes():
                 reply.read_stream(chunk)

@@ -6,6 +6,7 @@ from typing import Any
 from memorist.domain.messages import without_thinking
 
 _CUT_SHORT = ("length", "content_filter")
+_TEXT_PARTS = ("text", "input_text", "output_text")
 _CUT_MARK = " [cut off]"
 
 
@@ -16,6 +17,7 @@ class Reply:
         self.ended = False
         self.failed = False
         self._cut_short = False
+        self._id: object = None
         self._texts: list[str] = []
         self._line = b""
         self._data: list[bytes] = []
@@ -25,6 +27,7 @@ class Reply:
         text = without_thinking("".join(self._texts))
         return {
             "role": "assistant",
+            "id": self._id,
             "content": text + _CUT_MARK * bool(self._cut_short and text.strip()),
         }
 
@@ -48,23 +51,25 @@ class Reply:
         # Read line by line, as many clients do: they need no blank line to see the end.
         if data == b"[DONE]":
             self.ended = True
-        elif _parsed(data) is not None:
+        elif parse_object(data) is not None:
             self._data = []
             self._read(data, "delta")
         else:
             self._data.append(data)
-            if _parsed(joined := b"\n".join(self._data)) is not None:
+            if parse_object(joined := b"\n".join(self._data)) is not None:
                 self._read_data(joined)
 
     def _read(self, data: bytes, field: str) -> bool:
         """Whether it held the first choice."""
-        completion = _parsed(data) or {}
+        completion = parse_object(data) or {}
         self.failed = bool(completion.get("error"))
-        choice = next((c for c in _objects(completion.get("choices")) if not c.get("index")), None)
+        choice = next(
+            (c for c in objects_in(completion.get("choices")) if not c.get("index")), None
+        )
         if choice is None:
             return False
-        for said in _objects([choice.get(field)]):
-            self._texts.append(_text(said.get("content")))
+        for said in objects_in([choice.get(field)]):
+            self._texts.append(text_of(said.get("content")))
         reason = choice.get("finish_reason")
         self.failed = self.failed or reason == "error"
         self.ended = bool(reason) and not self.failed
@@ -72,7 +77,7 @@ class Reply:
         return True
 
 
-def _parsed(data: bytes) -> dict[str, Any] | None:
+def parse_object(data: bytes) -> dict[str, Any] | None:
     try:
         value = json.loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
@@ -80,12 +85,12 @@ def _parsed(data: bytes) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _objects(value: object) -> list[dict[str, Any]]:
+def objects_in(value: object) -> list[dict[str, Any]]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def _text(content: object) -> str:
+def text_of(content: object) -> str:
     if isinstance(content, str):
         return content
-    parts = [part.get("text") for part in _objects(content) if part.get("type") == "text"]
+    parts = [part.get("text") for part in objects_in(content) if part.get("type") in _TEXT_PARTS]
     return "".join(part for part in parts if isinstance(part, str))

@@ -1,7 +1,8 @@
 """What the proxy reads from a chat request, and the little that it changes."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Context
 from memorist.domain.settings import Settings
+from memorist.interfaces.http.proxy import clients
 from memorist.interfaces.turns import Mode, appended, prepended, read_mode
 
 OPTIONS_FIELD = "memorist"
@@ -18,6 +20,10 @@ _HEADERS = {
     "namespace": "x-memorist-namespace",
     "max_tokens": "x-memorist-max-tokens",
 }
+_USER_HEADER = "x-memorist-user"
+_KNOWN_HEADERS = (*_HEADERS.values(), _USER_HEADER, clients.TASK_HEADER)
+USER_FIELDS = ("user", "safety_identifier")
+_PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
 _CONTEXT_TOKENS = 1500
 
 
@@ -34,19 +40,40 @@ def read_body(raw: bytes) -> dict[str, Any]:
         body = json.loads(raw.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(f"The body is not JSON ({error}). Send a JSON object.") from None
-    if not isinstance(body, dict) or not isinstance(body.get("messages"), list):
-        raise InvalidInputError("The body must be a JSON object with a list of 'messages'.")
+    if not isinstance(body, dict):
+        raise InvalidInputError("The body must be a JSON object.")
     return body
 
 
-def read_user(body: Mapping[str, Any], settings: Settings) -> str | None:
-    for field in ("user", "safety_identifier"):
-        if body.get(field) not in (None, ""):
-            return checks.read_id(body[field], field, settings)
+def read_messages(body: Mapping[str, Any]) -> list[Any]:
+    if not isinstance(messages := body.get("messages"), list):
+        raise InvalidInputError("The body must be a JSON object with a list of 'messages'.")
+    return messages
+
+
+def read_user(body: Mapping[str, Any], headers: Mapping[str, str], limits: Settings) -> str | None:
+    """Return the user that the request names. Our own header wins over what a client fills in."""
+    for name in (_USER_HEADER, *USER_FIELDS, clients.OPEN_WEBUI_USER):
+        given = body.get(name) if name in USER_FIELDS else _as_utf8(headers.get(name, ""))
+        if given in (None, ""):
+            continue
+        user = checks.read_id(given, name, limits)
+        if _PLACEHOLDER.search(user):
+            raise InvalidInputError(
+                f"{name} holds a placeholder that the client did not fill in, so all its users "
+                "would share one memory. Check its spelling, and the client's version."
+            )
+        return user
     return None
 
 
-def read_options(body: Mapping[str, Any], headers: Mapping[str, str], limits: Settings) -> Options:
+def read_options(
+    body: Mapping[str, Any],
+    headers: Mapping[str, str],
+    messages: Sequence[Any],
+    limits: Settings,
+    session_id: object = None,
+) -> Options:
     """The body wins over a header. An unknown name is refused, since it may have meant "off"."""
     in_body = {} if body.get(OPTIONS_FIELD) is None else body[OPTIONS_FIELD]
     if not isinstance(in_body, dict) or in_body.keys() - _HEADERS.keys():
@@ -54,10 +81,8 @@ def read_options(body: Mapping[str, Any], headers: Mapping[str, str], limits: Se
             f"'{OPTIONS_FIELD}' must be an object with no fields but {', '.join(_HEADERS)}."
         )
     for name in headers:
-        if name.startswith("x-memorist-") and name not in _HEADERS.values():
-            raise InvalidInputError(
-                f"There is no header {name}. Use {', '.join(_HEADERS.values())}."
-            )
+        if name.startswith("x-memorist-") and name not in _KNOWN_HEADERS:
+            raise InvalidInputError(f"There is no header {name}. Use {', '.join(_KNOWN_HEADERS)}.")
     given: dict[str, Any] = {
         field: _as_utf8(headers[name]) for field, name in _HEADERS.items() if name in headers
     }
@@ -65,22 +90,34 @@ def read_options(body: Mapping[str, Any], headers: Mapping[str, str], limits: Se
     tokens = given.get("max_tokens", _CONTEXT_TOKENS)
     if isinstance(tokens, str) and tokens.isdecimal() and len(tokens) < 10:
         tokens = int(tokens)
+    mode, chat = read_mode(given.get("mode")), headers.get(clients.OPEN_WEBUI_CHAT, "")
+    if clients.is_task(messages, headers):
+        mode = "off"
+    elif mode == "on" and clients.is_temporary(headers):
+        mode = "read-only"
+    if chat and not _PLACEHOLDER.search(chat):
+        session_id = chat
     return Options(
-        mode=read_mode(given.get("mode")),
-        session_id=checks.read_optional_id(given.get("session_id"), "session_id", limits),
+        mode=mode,
+        session_id=checks.read_optional_id(
+            given.get("session_id", session_id), "session_id", limits
+        ),
         namespace=checks.read_optional_id(given.get("namespace"), "namespace", limits),
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
     )
 
 
-def forwarded_body(raw: bytes, body: Mapping[str, Any], context: Context | None) -> bytes:
-    if not (context and context.text) and OPTIONS_FIELD not in body:
-        return raw
-    changed = {field: value for field, value in body.items() if field != OPTIONS_FIELD}
-    if context:
-        messages = _with_evidence(body["messages"], context.evidence)
-        changed["messages"] = _with_profile(messages, context.profile)
-    return json.dumps(changed, ensure_ascii=False, separators=(",", ":")).encode()
+def without(body: Mapping[str, Any], *fields: str) -> dict[str, Any]:
+    return {field: value for field, value in body.items() if field not in fields}
+
+
+def encoded(body: Mapping[str, Any]) -> bytes:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def with_context(body: Mapping[str, Any], context: Context) -> dict[str, Any]:
+    messages = _with_evidence(body["messages"], context.evidence)
+    return {**body, "messages": _with_profile(messages, context.profile)}
 
 
 def role_of(message: object) -> object:

@@ -8,6 +8,7 @@ import httpx
 
 from memorist.domain.settings import Settings
 from memorist.interfaces.http.proxy.errors import ProxyError
+from memorist.interfaces.http.proxy.requests import USER_FIELDS, encoded, read_body, without
 
 RawHeaders = list[tuple[bytes, bytes]]
 
@@ -38,6 +39,7 @@ class Upstream:
         # Tells our own request when it comes back: apps set OPENAI_BASE_URL to the proxy.
         self._via = f"1.1 memorist-{secrets.token_hex(4)}".encode()
         self._client = httpx.AsyncClient(limits=httpx.Limits(max_connections=None))
+        self._refuses_user = False
         silence = max(settings.timeout, _SILENCE_SECONDS)
         self._timeout = httpx.Timeout(silence, connect=_CONNECT_SECONDS)
 
@@ -63,6 +65,19 @@ class Upstream:
     ) -> httpx.Response:
         """The response with its body unread. The caller closes it."""
         self._check(headers)
+        if body and self._refuses_user:
+            body = _without_user(body)
+        response = await self._send(path, query, headers, body)
+        # How Mistral refuses a field that it does not know. A gateway's 400 may be for this user.
+        if body and response.status_code == 422 and (bare := _without_user(body)) != body:
+            await response.aclose()
+            response = await self._send(path, query, headers, bare)
+            self._refuses_user = response.is_success
+        return response
+
+    async def _send(
+        self, path: str, query: bytes, headers: RawHeaders, body: bytes | None
+    ) -> httpx.Response:
         try:
             base = httpx.URL(self._address)
             url = base.copy_with(
@@ -117,6 +132,11 @@ def unreachable(error: Exception) -> ProxyError:
         f"The call to the model endpoint failed ({type(error).__name__}). Try again, or check "
         "that the endpoint is up and that the server's MEMORIST_BASE_URL names it.",
     )
+
+
+def _without_user(raw: bytes) -> bytes:
+    body = read_body(raw)
+    return encoded(without(body, *USER_FIELDS)) if body.keys() & set(USER_FIELDS) else raw
 
 
 def _crossing(headers: Iterable[tuple[bytes, bytes]], dropped: set[bytes]) -> RawHeaders:

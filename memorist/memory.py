@@ -42,6 +42,7 @@ from memorist.operations import read
 from memorist.operations.context import exclude_shown, gather_context
 from memorist.operations.policy import given_questions, whose_policy
 from memorist.operations.profile import read_profile, set_pin
+from memorist.retrieval.filters import read_filters
 from memorist.retrieval.reindex import Progress, reindex_store
 from memorist.runtime.runner import Runner, async_twin
 from memorist.services import Redact, Services
@@ -73,7 +74,7 @@ class SearchOptions(TypedDict, total=False):
     until: TimeLike | None
     """The latest time. Records with no time are left out."""
     where: Mapping[str, Any] | None
-    """Metadata values, all of which must be equal."""
+    """Conditions on metadata, all of which must hold: `{"tag": "a", "prio": {"$gte": 2}}`."""
     timezone: ZoneLike | None
     """The zone of times that have none."""
 
@@ -197,6 +198,7 @@ class Memory:
         user_id: str,
         session_id: str | None = None,
         at: TimeLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
         wait: bool = True,
@@ -210,6 +212,7 @@ class Memory:
                 prompts and tool output are left out.
             session_id: The conversation that they belong to.
             at: When they were said, for those with no time of their own. By default, now.
+            metadata: JSON values for every message, which `where` can match. Its own win.
             last_turn: Store only the user's last messages and the replies to them, as the
                 middleware does. The others show where they stand, and find a chat with no id.
             user_id, namespace, timezone, wait: See `Memory`.
@@ -224,7 +227,8 @@ class Memory:
         """
         given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
         whose = {"user_id": user_id, "namespace": namespace}
-        return self._runner.write({**given, **whose, "last_turn": last_turn}, wait=wait)
+        how = {"last_turn": last_turn, "metadata": metadata}
+        return self._runner.write({**given, **whose, **how}, wait=wait)
 
     def add_facts(
         self,
@@ -232,6 +236,7 @@ class Memory:
         *,
         user_id: str,
         at: TimeLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
         wait: bool = True,
@@ -241,13 +246,14 @@ class Memory:
         Args:
             texts: One statement, or several.
             at: When they were stated. By default, now.
+            metadata: JSON values for every fact, which `where` can match.
             user_id, namespace, timezone, wait: See `Memory`.
 
         Returns:
             A receipt. If the model fails, the sources are still stored, and are listed in `failed`
                 and `pending`.
         """
-        given = {"facts": texts, "at": at, "timezone": timezone}
+        given = {"facts": texts, "at": at, "timezone": timezone, "metadata": metadata}
         return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
 
     def add_records(
@@ -511,6 +517,7 @@ class Memory:
         user_id: str,
         categories: str | Sequence[str] | None = None,
         as_of: TimeLike | None = None,
+        where: Mapping[str, Any] | None = None,
         limit: int | None = None,
         after: str | None = None,
         namespace: str | None = None,
@@ -520,6 +527,7 @@ class Memory:
 
         Args:
             categories: Only notes in those of the app's categories.
+            where: Only notes with a source whose metadata meets it. See `SearchOptions`.
             limit: The most to return. By default, all.
             after: The last id of the page before.
             user_id, namespace, as_of, timezone: See `Memory`.
@@ -532,8 +540,9 @@ class Memory:
         """
         with self._runner.call() as services, services.view(user_id, namespace) as view:
             page = checks.read_page(limit, after, services.settings)
-            wanted = checks.read_categories(categories, services.settings)
-            return read.list_notes(view, services.horizon(as_of, timezone), *page, wanted)
+            given = {"as_of": as_of, "where": where, "categories": categories}
+            filters = read_filters(given, services.zone(timezone), services.settings)
+            return read.list_notes(view, filters, *page)
 
     def sources(
         self,
@@ -541,6 +550,7 @@ class Memory:
         user_id: str,
         session_id: str | None = None,
         as_of: TimeLike | None = None,
+        where: Mapping[str, Any] | None = None,
         limit: int | None = None,
         after: str | None = None,
         namespace: str | None = None,
@@ -550,6 +560,7 @@ class Memory:
 
         Args:
             session_id: Only this session's sources.
+            where: Only those whose metadata meets it. See `SearchOptions`.
             limit: The most to return. By default, all.
             after: The last id of the page before.
             user_id, namespace, as_of, timezone: See `Memory`.
@@ -560,10 +571,12 @@ class Memory:
         Raises:
             NotFoundError: `after` is not one of this user's sources.
         """
-        with self._runner.call() as services, services.rows(user_id, namespace) as ledger:
-            session = checks.read_optional_id(session_id, "session_id", services.settings)
+        with self._runner.call() as services:
+            owner = checks.read_owner(user_id, namespace, services.settings)
+            given = {"session_id": session_id, "as_of": as_of, "where": where}
+            filters = read_filters(given, services.zone(timezone), services.settings)
             page = checks.read_page(limit, after, services.settings)
-            return read.list_sources(ledger, session, services.horizon(as_of, timezone), *page)
+            return read.list_sources(services, owner, filters, *page)
 
     def users(self, *, limit: int | None = None, after: str | None = None) -> list[str]:
         """List the users who have anything stored.
@@ -719,7 +732,7 @@ class Memory:
             ids: Those sources and notes. The passages that a note quotes go with it.
             session_id: That session's sources.
             before: Sources up to and including that time. A bare date spares the whole of that day.
-            where: Sources whose metadata has all those values.
+            where: Sources whose metadata meets it. See `SearchOptions`.
             categories: The notes in those categories, with the passages that they quote.
             dry_run: Change nothing, and return what the call would.
             user_id, namespace, timezone: See `Memory`.

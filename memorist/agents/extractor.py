@@ -1,11 +1,12 @@
 """The extractor: atomic facts and topic summaries from messages; item notes and tastes."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from memorist.agents.agent import Agent, numbered, quoted
+from memorist.agents.metadata import metadata_lines
 from memorist.agents.replies import Brief, OptionalText, Within
 from memorist.domain.notes import NoteType, ProfileMark
 
@@ -24,6 +25,7 @@ class Shown(BaseModel):
     text: str
     # What the user wrote of an item.
     words: str = ""
+    metadata: dict[str, Any] = {}
 
 
 class Known(BaseModel):
@@ -34,6 +36,7 @@ class Known(BaseModel):
     """The version that gave it this text."""
     day: str = ""
     text: str
+    metadata: dict[str, Any] = {}
 
 
 class Window(BaseModel):
@@ -146,7 +149,7 @@ class Extractor(Agent[Window, Extraction]):
             focus = f"Write only what message {task.context + 1} and later ones add."
         # Here and not in the prompt, since a fact is refused without it under any override.
         focus += ' Give each fact its "quotes": words copied exactly from the messages it cites.'
-        lines = numbered(list(map(_message_line, task.messages)))
+        lines = numbered(list(map(_message_line, task.messages))) + _metadata_lines(task)
         return {"known": known_lines(task), "messages": lines, "focus": focus.strip()}
 
     def bounds(self, task: Window) -> dict[str, int]:
@@ -170,6 +173,12 @@ def _message_line(shown: Shown) -> str:
     return f"[{shown.day}] {shown.author}: {quoted(shown.text)}"
 
 
+def _metadata_lines(window: Window) -> str:
+    by_label = {f"known note {n}": known.metadata for n, known in enumerate(window.known, 1)}
+    by_label |= {f"message {n}": shown.metadata for n, shown in enumerate(window.messages, 1)}
+    return metadata_lines(by_label, " Write a separate matter's fact even if another has its like.")
+
+
 def known_lines(window: Window) -> str:
     """The known notes, numbered apart from the messages; empty if there are none."""
     lines = [f"Note {n}. [{k.day}] {quoted(k.text)}" for n, k in enumerate(window.known, 1)]
@@ -180,7 +189,7 @@ def shown_text(window: Window) -> str:
     """All that the extractor reads, for the verifier."""
     line = _item_line if window.about else _message_line
     lines = (f"Message {n}. {line(shown)}" for n, shown in enumerate(window.messages, 1))
-    return "\n".join([known_lines(window), *lines]).strip()
+    return "\n".join([known_lines(window), *lines]).strip() + _metadata_lines(window)
 
 
 def _item_line(shown: Shown) -> str:

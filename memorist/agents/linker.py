@@ -1,10 +1,11 @@
 """The linker: typed links from new notes to their neighbours, and the values they replace."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, Dated, numbered
+from memorist.agents.metadata import ONLY_DESPITE, metadata_lines
 from memorist.agents.replies import OptionalText, Within
 
 Association = Literal["shared_topic", "complementary", "intent_evolution", "cross_domain"]
@@ -19,6 +20,8 @@ class Neighbourhood(BaseModel):
     # How many of the new notes stem from interactions, which come in bulk and get one link each.
     observed: int = 0
     wants_links: bool = True
+    metadata: list[dict[str, Any]] = []
+    """That of each note, in the order of their numbers."""
 
 
 class Replacement(BaseModel):
@@ -27,6 +30,8 @@ class Replacement(BaseModel):
     new_about: OptionalText = ""
     other_about: OptionalText = ""
     text: OptionalText = ""
+    despite_metadata: bool = False
+    """Whether the two are about one matter, though their metadata differs."""
 
 
 class Connection(BaseModel):
@@ -47,9 +52,11 @@ class Linker(Agent[Neighbourhood, Connections]):
     reply_type = Connections
 
     def show(self, task: Neighbourhood) -> dict[str, str]:
+        others = numbered(list(map(str, task.others)), len(task.new) + 1) or "(none)"
+        metadata = {f"note {number}": values for number, values in enumerate(task.metadata, 1)}
         return {
             "new": numbered(list(map(str, task.new))),
-            "others": numbered(list(map(str, task.others)), len(task.new) + 1) or "(none)",
+            "others": others + metadata_lines(metadata, ONLY_DESPITE),
         }
 
     def bounds(self, task: Neighbourhood) -> dict[str, int]:

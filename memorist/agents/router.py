@@ -1,16 +1,19 @@
 """The novelty router: how each new statement relates to the stored one that it resembles."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, Dated, numbered
+from memorist.agents.metadata import ONLY_DESPITE, metadata_lines
 from memorist.agents.replies import BadReplyError, OptionalText, Within
 
 
 class Pair(BaseModel):
     stored: Dated
     new: Dated
+    stored_metadata: dict[str, Any] = {}
+    new_metadata: dict[str, Any] = {}
 
 
 class Pairs(BaseModel):
@@ -23,6 +26,8 @@ class Verdict(BaseModel):
     text: OptionalText = ""
     stored_about: OptionalText = ""
     new_about: OptionalText = ""
+    despite_metadata: bool = False
+    """Whether the two are about one matter, though their metadata differs."""
 
 
 class Verdicts(BaseModel):
@@ -36,7 +41,13 @@ class Router(Agent[Pairs, Verdicts]):
 
     def show(self, task: Pairs) -> dict[str, str]:
         lines = [f"stored: {pair.stored} | new: {pair.new}" for pair in task.pairs]
-        return {"pairs": numbered(lines)}
+        metadata = {
+            f"pair {number}, {side}": values
+            for number, pair in enumerate(task.pairs, 1)
+            for side, values in (("stored", pair.stored_metadata), ("new", pair.new_metadata))
+            if pair.stored_metadata or pair.new_metadata
+        }
+        return {"pairs": numbered(lines) + metadata_lines(metadata, ONLY_DESPITE)}
 
     def bounds(self, task: Pairs) -> dict[str, int]:
         return {"pairs": len(task.pairs)}

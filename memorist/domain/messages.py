@@ -59,6 +59,8 @@ class Incoming:
     """Whether it was said with memory off, and must not be stored with a later turn."""
     opens_thread: bool = False
     """Whether its session was made for it, so that it may yet repeat one of any session."""
+    from_call: frozenset[str] = frozenset()
+    """The fields that only the call gave. A resent message keeps those that it has."""
     masked: frozenset[str] = frozenset()
     """The kinds of secret that were masked in it."""
 
@@ -133,6 +135,15 @@ def as_last_turn(incoming: list[Incoming]) -> list[Incoming]:
     starts = (n for n in range(len(asked)) if asked[n] and not (n and asked[n - 1]))
     start = max(starts, default=len(asked))
     return [replace(item, in_turn=True, is_context=n < start) for n, item in enumerate(incoming)]
+
+
+def with_metadata(item: Incoming, metadata: Mapping[str, Any]) -> Incoming:
+    """Give a message or fact its call's metadata. Its own keys win."""
+    if not metadata:
+        return item
+    source = item.source.model_copy(update={"metadata": {**metadata, **item.source.metadata}})
+    from_call = item.from_call if item.source.metadata else item.from_call | {"metadata"}
+    return replace(item, source=source, from_call=from_call)
 
 
 def is_uuid(id: str) -> bool:

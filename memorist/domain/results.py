@@ -31,7 +31,7 @@ class Hit(BaseModel):
     place: str | None = None
     """Where a source was made, by name."""
     metadata: dict[str, Any] = {}
-    """The metadata that a source was stored with."""
+    """The metadata that a source was stored with. A note has its sources'; the latest wins."""
     score: float = 0.0
     """How well it matches; higher is better. Comparable within one search."""
     source_ids: list[str]

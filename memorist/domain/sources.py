@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -79,6 +80,18 @@ class Source(BaseModel):
     def content(self) -> str:
         """All of its free text."""
         return "\n".join(part for part in (self.title, self.text, self.ocr) if part)
+
+
+def joint_metadata(sources: Iterable[Source]) -> dict[str, Any]:
+    """Return the metadata of a note with those sources. Where they differ, the latest wins."""
+    in_order = sorted((source for source in sources if source.metadata), key=lambda s: s.time)
+    return {key: value for source in in_order for key, value in source.metadata.items()}
+
+
+def app_metadata(sources: Iterable[Source]) -> dict[str, Any]:
+    """Return what an app said of those messages and facts, less Memorist's own marks."""
+    joint = joint_metadata(source for source in sources if source.kind != INTERACTION)
+    return {key: value for key, value in joint.items() if key != RELAYED}
 
 
 def fingerprint(source: Source) -> str:

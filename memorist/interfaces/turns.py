@@ -95,8 +95,12 @@ def remember_turn(
     namespace: str | None = None,
     session_id: str | None = None,
     wait: bool = False,
+    **options: Any,
 ) -> Receipt:
-    """Store what the user said last, and the replies to it. A retry stores nothing twice."""
+    """Store what the user said last, and the replies to it. A retry stores nothing twice.
+
+    `options` are further keywords of `remember`, such as `metadata`.
+    """
     chat = _read_chat(messages)
     start = _turn_start(chat)
     turn = [_message(one) for one in chat[start:] if one.text.strip()]
@@ -110,8 +114,8 @@ def remember_turn(
     whose: dict[str, Any] = {"user_id": user_id, "namespace": namespace, "session_id": session_id}
     # After a picture, there are no words of the user's to place the reply by.
     if turn[0]["role"] != "user":
-        return memory.remember(turn, **whose, wait=wait)
-    return memory.remember(context + turn, **whose, wait=wait, last_turn=True)
+        return memory.remember(turn, **whose, **options, wait=wait)
+    return memory.remember(context + turn, **whose, **options, wait=wait, last_turn=True)
 
 
 def withhold_turn(

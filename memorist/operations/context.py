@@ -10,6 +10,7 @@ from memorist.domain.results import Context, Hit
 from memorist.domain.times import now
 from memorist.retrieval.evidence.block import EvidenceBlock
 from memorist.retrieval.evidence.selection import Query, select_evidence
+from memorist.retrieval.hits import with_note_metadata
 from memorist.retrieval.profile.block import ProfileBlock, build_profile
 from memorist.retrieval.profile.statements import Statements
 from memorist.retrieval.query.follow_ups import interleaved, question_in_paste, searches
@@ -97,7 +98,8 @@ def gather_context(
         evidence = EvidenceBlock(view, scope, statements, block.quotes, texts[0], languages)
         chosen = select_evidence(view, scope, statements, queries, own, hits, owner.user_id)
         written, shown = evidence.write(chosen, left, k)
-    in_profile = [hit for hit in block.result().hits if hit.id not in {h.id for h in shown}]
+        of_profile = with_note_metadata(view, block.result().hits)
+    in_profile = [hit for hit in of_profile if hit.id not in {h.id for h in shown}]
     return Context(
         text="\n".join(filter(None, [block.text, written])),
         hits=shown + in_profile,

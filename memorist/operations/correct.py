@@ -10,7 +10,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.messages import read_facts
 from memorist.domain.notes import Note, NoteRecord, Provenance, Relation
-from memorist.domain.sources import Source
+from memorist.domain.sources import Source, app_metadata
 from memorist.domain.times import NEVER, read_optional_time
 from memorist.operations import read
 from memorist.retrieval.index import source_passages
@@ -46,6 +46,8 @@ def correct(
             before = _current(draft_view, given_id)
             id = before.note.id
             source.id = _unused_id(draft_view, owner, id)
+            cited = draft_view.view.ledger.sources(before.note.source_ids).values()
+            source.metadata = app_metadata(cited) | source.metadata
             record = make_correction(id, before, source, owner, services.languages)
             if before.note.corrected and record.note.text == before.note.text:
                 break

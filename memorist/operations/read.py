@@ -4,31 +4,24 @@ from bisect import bisect_right
 
 import numpy as np
 
+from memorist.domain.checks import Owner
 from memorist.domain.errors import NotFoundError
 from memorist.domain.notes import Link, Note
 from memorist.domain.results import Pending
 from memorist.domain.sources import Source
-from memorist.retrieval.facets import category_facet
+from memorist.retrieval.filters import Filters, SearchScope
+from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.sources import source_keys, sources_until
+from memorist.stores.ledger.sources import source_keys, sources_by_key, sources_until
 from memorist.stores.store import Store
 from memorist.stores.view import View
 
 
-def list_notes(
-    view: View,
-    as_of: int,
-    limit: int | None,
-    after: str | None,
-    categories: list[str] | None = None,
-) -> list[Note]:
+def list_notes(view: View, filters: Filters, limit: int | None, after: str | None) -> list[Note]:
     """The notes that held at that time, in the order they were first written."""
-    cache, superseded = view.cache, view.successors(as_of)
-    units = cache.units
-    held = units["is_note"] & (units["valid_from"] <= as_of) & (units["valid_until"] > as_of)
-    if categories is not None:
-        held &= cache.having(map(category_facet, categories))
+    cache, as_of, superseded = view.cache, filters.as_of, view.successors(filters.as_of)
+    held = cache.units["is_note"] & SearchScope.of(view, filters).eligible
     if after is not None and after not in cache.note_units:
         raise _unknown_after(after)
     start = -1 if after is None else cache.note_units[after][0]
@@ -41,13 +34,24 @@ def list_notes(
 
 
 def list_sources(
-    ledger: Ledger, session_id: str | None, as_of: int, limit: int | None, after: str | None
+    services: Services, owner: Owner, filters: Filters, limit: int | None, after: str | None
 ) -> list[Source]:
     """Return a page of the sources dated up to `as_of`, in the order they were stored."""
-    after_key = None if after is None else source_keys(ledger, [after]).get(after)
-    if after is not None and after_key is None:
+    if not filters.where:
+        with services.store.rows(owner) as ledger:
+            as_of, session_id, start = filters.as_of, filters.session_id, _key_of(ledger, after)
+            return list(sources_until(ledger, as_of, session_id, after_key=start, limit=limit))
+    with services.store.read(owner) as view:
+        keys = view.cache.units["key"][SearchScope.of(view, filters).sources]
+        page = keys[keys > (_key_of(view.ledger, after) or 0)][:limit].tolist()
+        return list(map(sources_by_key(view.ledger, page).__getitem__, page))
+
+
+def _key_of(ledger: Ledger, after: str | None) -> int | None:
+    key = None if after is None else source_keys(ledger, [after]).get(after)
+    if after is not None and key is None:
         raise _unknown_after(after)
-    return list(sources_until(ledger, as_of, session_id, after_key=after_key, limit=limit))
+    return key
 
 
 def list_users(store: Store, limit: int | None, after: str | None) -> list[str]:

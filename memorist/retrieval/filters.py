@@ -15,9 +15,12 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT
 from memorist.domain.times import micros, read_optional_time
-from memorist.retrieval.facets import category_facet, metadata_facet
+from memorist.domain.where import Where, read_where
+from memorist.retrieval.facets import category_facet
+from memorist.retrieval.metadata import matching
 from memorist.retrieval.snapshot import LATEST, Horizon
 from memorist.stores.indexes.search_cache import NONE, SearchCache
+from memorist.stores.view import View
 
 __all__ = ["LATEST", "Filters", "SearchScope", "read_filters"]
 
@@ -34,7 +37,7 @@ class Filters(BaseModel):
     exclude_session: str | None = None
     exclude_from: str | None = None
     """The id of the first source of `exclude_session` to leave out. By default, all are."""
-    where: dict[str, Any] = {}
+    where: Where = {}
 
 
 def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> Filters:
@@ -57,7 +60,7 @@ def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> 
         session_id=session("session_id"),
         exclude_session=session("exclude_session"),
         exclude_from=session("exclude_from"),
-        where=checks.read_metadata(given.get("where"), "where", settings),
+        where=read_where(given.get("where"), settings),
     )
 
 
@@ -67,12 +70,20 @@ class SearchScope:
 
     cache: SearchCache
     filters: Filters
+    matching: Mask | None
+    """The sources that meet `where`, if there is one."""
 
     @classmethod
-    def of(cls, cache: SearchCache, filters: Filters) -> "SearchScope":
+    def of(cls, view: View, filters: Filters) -> "SearchScope":
         # As text, because Python holds `where={"a": 1}` equal to `where={"a": True}`.
         key = filters.model_dump_json()
-        return cache.memoize("reach", key, lambda: cls(cache, filters))
+
+        def make() -> "SearchScope":
+            return cls(
+                view.cache, filters, matching(view, filters.where) if filters.where else None
+            )
+
+        return view.cache.memoize("reach", key, make)
 
     @cached_property
     def horizon(self) -> Horizon:
@@ -204,7 +215,7 @@ class SearchScope:
             start = cache.source_unit.get(filters.exclude_from or "", 0)
             excluded = cache.sessions.get(filters.exclude_session, unknown)
             passing[start:] &= session[start:] != excluded
-        for key, value in filters.where.items():
-            passing &= cache.having([metadata_facet(key, value)])
+        if self.matching is not None:
+            passing &= self.matching
         passing[cache.citations["note"][passing[cache.citations["source"]]]] = True
         return passing

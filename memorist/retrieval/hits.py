@@ -1,11 +1,11 @@
 """Sources and notes in the form that searches return."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from memorist.domain.arrays import Ints
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
-from memorist.domain.sources import Source
+from memorist.domain.sources import Source, joint_metadata
 from memorist.stores.view import View
 
 
@@ -53,6 +53,18 @@ def note_hit(
         superseded=superseded or note.superseded,
         why=dict(why or {}),
     )
+
+
+def with_note_metadata(view: View, hits: Sequence[Hit]) -> list[Hit]:
+    """Give each note among the hits the metadata of its sources."""
+    ids = {id for hit in hits if hit.layer == "note" for id in hit.source_ids}
+    sources = view.ledger.sources(ids) if ids else {}
+
+    def completed(hit: Hit) -> Hit:
+        metadata = joint_metadata(sources[id] for id in hit.source_ids if id in sources)
+        return hit.model_copy(update={"metadata": metadata}) if metadata else hit
+
+    return [completed(hit) if hit.layer == "note" else hit for hit in hits]
 
 
 def texts_of(view: View, units: Ints) -> list[str]:

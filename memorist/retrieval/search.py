@@ -37,7 +37,7 @@ class Search:
 
     @cached_property
     def reach(self) -> SearchScope:
-        return SearchScope.of(self.cache, self.filters)
+        return SearchScope.of(self.view, self.filters)
 
     @cached_property
     def vector(self) -> Vectors:

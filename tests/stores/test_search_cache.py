@@ -69,7 +69,7 @@ def test_statistics_after_each_write_equal_a_recount(open_shelf, monkeypatch, se
     shelf = open_shelf(embedder=Scattered())
     for _ in writes(shelf, seed, 60):
         with shelf.services.store.read(ANA) as view:
-            reach = SearchScope.of(view.cache, Filters(as_of=as_of))
+            reach = SearchScope.of(view, Filters(as_of=as_of))
             units, owners = view.cache.units, view.cache.passages["unit"]
             visible = (units["valid_from"] <= as_of) & (units["time"] <= as_of)
             visible &= as_of < units["valid_until"]
@@ -129,7 +129,7 @@ def test_only_the_supersessions_asked_about_are_worked_out(open_shelf):
     for old, new in zip(notes[::2], notes[1::2], strict=True):
         shelf.supersede(old, new, day(1))
     with shelf.services.store.read(ANA) as view:
-        cache, succession = view.cache, Succession.of(SearchScope.of(view.cache, Filters()))
+        cache, succession = view.cache, Succession.of(SearchScope.of(view, Filters()))
         old, new = cache.note_units[notes[0]] + cache.note_units[notes[1]]
         assert succession.outdated(np.array([0, 1, old, new])).tolist() == [1, 0, 1, 0]
         assert succession.successors[0] == [new]

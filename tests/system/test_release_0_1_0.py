@@ -96,6 +96,15 @@ def test_it_is_searched_and_recommends(upgraded):
     assert [found.item_id for found in upgraded.recommend(**ANA)] == ["thing", "airplane"]
 
 
+def test_operators_work_on_the_metadata_that_it_stored(upgraded):
+    def clinics(test):
+        found = upgraded.sources(user_id="ana", where={"clinic": test})
+        return [source.metadata["clinic"] for source in found]
+
+    assert clinics({"$gte": "S"}) == clinics({"$in": ["Solli", "Ris"]}) == ["Solli"]
+    assert clinics({"$lt": "S"}) == []
+
+
 def test_pending_work_is_finished(upgraded, server):
     server.always("extractor", verbatim)
     assert not upgraded.flush().failed

@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from memorist.memory import Memory
 
 DEFAULT_USER = "default"
+_COMPARISONS = {">=": "$gte", "<=": "$lte", "!=": "$ne", ">": "$gt", "<": "$lt"}
 URL_VARIABLE = "MEMORIST_URL"
 USER_OPTIONS, USER_VARIABLE = ("--user", "--user-id", "-u"), "MEMORIST_USER"
 
@@ -63,7 +65,8 @@ AsOfOption = Annotated[
     str | None, _filter("See the memory as it stood then.", "--as-of", metavar="TIME")
 ]
 WhereOption = Annotated[
-    list[str] | None, _filter("Metadata to match. Repeatable.", "--where", metavar="KEY=VALUE")
+    list[str] | None,
+    _filter("Metadata to match; or 'KEY>=2', or JSON. Repeatable.", "--where", metavar="KEY=VALUE"),
 ]
 CategoryOption = Annotated[
     list[str] | None, _filter("Only notes in it. Repeatable.", "--category", metavar="NAME")
@@ -210,18 +213,38 @@ def with_option_groups(
 
 
 def read_where(pairs: Sequence[str] | None) -> dict[str, Any] | None:
-    return dict(map(_read_pair, pairs or ())) or None
+    """Join the `--where` options, all of which must hold."""
+    conditions = list(map(_read_condition, pairs or ()))
+    return {"$and": conditions} if len(conditions) > 1 else next(iter(conditions), None)
 
 
-def _read_pair(pair: str) -> tuple[str, Any]:
+def read_metadata(pairs: Sequence[str] | None) -> dict[str, Any] | None:
+    return dict(_read_pair(pair, "--metadata") for pair in pairs or ()) or None
+
+
+def _read_condition(text: str) -> dict[str, Any]:
+    if text.lstrip().startswith("{"):
+        if isinstance(whole := _read_value(text), dict):
+            return whole
+        raise InvalidInputError(f"Cannot read --where {text!r} as JSON. Check its quotes.")
+    if compared := re.fullmatch(r"([^=<>]+?)\s*(>=|<=|!=|>|<)\s*(.+)", text):
+        return {compared[1]: {_COMPARISONS[compared[2]]: _read_value(compared[3])}}
+    return dict([_read_pair(text, "--where")])
+
+
+def _read_pair(pair: str, option: str) -> tuple[str, Any]:
     """`stars=5` matches the number, and `stars='"5"'` the text."""
     key, equals, value = pair.partition("=")
     if not key or not equals:
-        raise InvalidInputError(f"Cannot read --where {pair!r}. Write it as KEY=VALUE.")
+        raise InvalidInputError(f"Cannot read {option} {pair!r}. Write it as KEY=VALUE.")
+    return key, _read_value(value)
+
+
+def _read_value(text: str) -> Any:
     try:
-        return key, json.loads(value)
+        return json.loads(text)
     except (ValueError, RecursionError):
-        return key, value
+        return text
 
 
 @dataclass(frozen=True)

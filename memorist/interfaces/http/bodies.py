@@ -12,8 +12,11 @@ Time = Annotated[
 Zone = Annotated[
     str, Field(description="The zone of times that name none.", examples=["Europe/Lisbon"])
 ]
-Where = Annotated[dict[str, Any], Field(description="Metadata that must be equal.")]
 Categories = Annotated[Id | list[Id], Field(description="Only notes in those categories.")]
+Where = Annotated[
+    dict[str, Any], Field(description="Conditions on metadata.", examples=[{"prio": {"$gte": 2}}])
+]
+Metadata = Annotated[dict[str, Any], Field(description="For every message or fact of the call.")]
 Message = Annotated[
     dict[str, Any],
     Field(
@@ -49,14 +52,18 @@ class Write(Zoned):
     wait: bool = Field(True, description="If false, notes are made in the background.")
 
 
-class Remember(Write):
+class Say(Write):
+    metadata: Metadata | None = None
+
+
+class Remember(Say):
     messages: Messages
     session_id: Id | None = None
     at: Time | None = None
     last_turn: bool = False
 
 
-class AddFacts(Write):
+class AddFacts(Say):
     texts: str | list[str]
     at: Time | None = None
 
@@ -110,9 +117,11 @@ class Page(Body):
 
 class ListNotes(Page, Read):
     categories: Categories | None = None
+    where: Where | None = None
 
 
 class ListSources(Page, Read):
+    where: Where | None = None
     session_id: Id | None = None
 
 

@@ -3,8 +3,8 @@
 import logging
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple, TypedDict
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
 from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -14,6 +14,7 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
+from memorist.domain.where import Where, read_where
 from memorist.interfaces.turns import MODES, Mode, read_mode
 from memorist.memory import Memory
 
@@ -29,17 +30,31 @@ class Options(TypedDict, total=False):
     """Ties the part to one user. A run for another is refused."""
     namespace: str | None
     """The namespace for runs that name none."""
+    metadata: Mapping[str, Any] | None
+    """For all that is stored. A run's `memory_metadata` is added to it."""
     mode: Mode
     """The most that a run may do: "on", "read-only" or "off"."""
     on_error: Callable[[Exception], object] | None
     """Called with the exception when memory fails. By default a warning is logged."""
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True)
+class Run:
     user_id: str
     namespace: str | None
     session_id: str | None
     writes: bool
+    metadata: dict[str, Any] = field(hash=False)
+    where: Where = field(hash=False)
+
+    def narrowed(self, filters: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a search's filters, with the run's `where` beside their own."""
+        if not self.where:
+            return dict(filters)
+        return {
+            **filters,
+            "where": {"$and": list(filter(None, [filters.get("where"), self.where]))},
+        }
 
 
 @dataclass(frozen=True)
@@ -62,6 +77,7 @@ class Binding:
         if on_error is not None and not callable(on_error):
             raise InvalidInputError("on_error must be a function that takes the exception.")
         read_mode(self.options.get("mode"))
+        checks.read_metadata(self.options.get("metadata"), "metadata", _ANY_LENGTH)
 
     def run(self, config: RunnableConfig | None = None, *, even_off: bool = False) -> Run | None:
         """The run that is under way, or None if its memory is off."""
@@ -71,13 +87,24 @@ class Binding:
         if mode == "off" and not even_off:
             return None
 
-        def named(name: str) -> str | None:
+        def given(name: str) -> object:
             values = (_field(place, name) for place in places)
-            return _read_id(next((value for value in values if value is not None), None), name)
+            return next((value for value in values if value is not None), None)
+
+        def named(name: str) -> str | None:
+            return _read_id(given(name), name)
 
         user_id = _one_user(named("user_id"), _read_id(self.options.get("user_id"), "user_id"))
         namespace = named("namespace") or _read_id(self.options.get("namespace"), "namespace")
-        return Run(user_id, namespace, named("thread_id"), writes=mode == "on")
+        metadata = checks.read_metadata(given("memory_metadata"), "memory_metadata", _ANY_LENGTH)
+        return Run(
+            user_id,
+            namespace,
+            named("thread_id"),
+            writes=mode == "on",
+            metadata={**(self.options.get("metadata") or {}), **metadata},
+            where=read_where(given("memory_where"), _ANY_LENGTH),
+        )
 
     def report(self, error: Exception, outcome: str) -> None:
         if on_error := self.options.get("on_error"):

@@ -61,7 +61,7 @@ class Conversations:
                     session_id=run.session_id,
                     max_tokens=self._prompting.max_tokens,
                     profile=self._prompting.profile,
-                    filters=self._prompting.filters,
+                    filters=run.narrowed(self._prompting.filters),
                 )
                 turn.profile, turn.evidence = found.profile, self._prompting.worded(found.evidence)
             except Exception as error:
@@ -123,6 +123,7 @@ class Conversations:
                 namespace=run.namespace,
                 session_id=run.session_id,
                 wait=wait,
+                metadata=run.metadata,
             )
         self._binding.report_failed(receipt)
         return receipt

@@ -35,7 +35,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         filters: What narrows the profile and the evidence, as for `context`.
         template: Your own words around the evidence, which takes the place of `{context}`.
         wait: Whether to distil a turn before the run returns, rather than in the background.
-        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+        **options: `user_id`, `namespace`, `mode`, `on_error` and others. See `Options`.
 
     Raises:
         InvalidInputError: An argument or option cannot be used.

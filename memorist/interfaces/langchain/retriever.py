@@ -23,7 +23,7 @@ class MemoryRetriever(BaseRetriever):
         memory: A `Memory` or a `RemoteMemory`.
         k: The most documents to return.
         filters: What narrows every search, as for `recall`.
-        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+        **options: `user_id`, `namespace`, `mode`, `on_error` and others. See `Options`.
 
     Raises:
         InvalidInputError: An argument or option cannot be used.
@@ -78,7 +78,7 @@ class MemoryRetriever(BaseRetriever):
         if "user_id" in search or "user_id" in self._search:
             raise InvalidInputError("user_id is not a filter. Put it in the run's config.")
         search.pop("verbose", None)
-        arguments = {"namespace": run.namespace, **self._search, **search}
+        arguments = run.narrowed({"namespace": run.namespace, **self._search, **search})
         asked = as_query(query) if isinstance(query, str) else query
         try:
             hits = self._binding.memory.recall(asked, user_id=run.user_id, **arguments)

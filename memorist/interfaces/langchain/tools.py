@@ -37,7 +37,7 @@ def memory_tools(
         max_tokens: The most that one search's result may take.
         profile: Whether a search also gives the user's profile.
         wait: Whether a saved fact becomes a note before the tool returns.
-        **options: `user_id`, `namespace`, `mode` and `on_error`. See `Options`.
+        **options: `user_id`, `namespace`, `mode`, `on_error` and others. See `Options`.
 
     Returns:
         `search_memory` and `save_memory`; with `allow_forget`, `forget_memory` too; with
@@ -62,6 +62,7 @@ def memory_tools(
                 namespace=run.namespace,
                 max_tokens=max_tokens,
                 profile=profile,
+                **run.narrowed({}),
             )
             if not found.hits:
                 return "Nothing is remembered about that."
@@ -77,7 +78,12 @@ def memory_tools(
 
         def save(run: Run) -> str:
             receipt = relayed.add_facts(
-                memory, [fact], user_id=run.user_id, namespace=run.namespace, wait=wait
+                memory,
+                [fact],
+                user_id=run.user_id,
+                namespace=run.namespace,
+                wait=wait,
+                metadata=run.metadata,
             )
             receipts.append(receipt)
             reasons = "; ".join(entry.reason for entry in receipt.skipped)

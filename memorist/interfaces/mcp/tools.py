@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from memorist.memory import Memory
 
 _TIME = "ISO 8601, such as 2025-03-01"
+_WHERE = 'Conditions on metadata, such as {"project": "alpha", "prio": {"$gte": 2}}.'
+_METADATA = 'Labels to filter by later, such as {"project": "alpha"}.'
 _OPENING_CHARS = 200
 _NOTE_ID = "A note's id, which starts with note_. `recall` and `notes` give them."
 _ANY_ID = "The id of a message or a note. `profile`, `recall` and `notes` give them."
@@ -80,6 +82,7 @@ class Remember(Tool):
     messages: list[Message] = Field(min_length=1, description="In the order they were said.")
     session_id: str | None = Field(None, description="One name for all of this conversation.")
     at: str | None = Field(None, description=f"When they were said, if not now. {_TIME}.")
+    metadata: dict[str, Any] | None = Field(None, description=_METADATA)
 
     def run(self, memory: "Memory", access: Access) -> Stored:
         return _stored(relayed.remember(memory, **self.model_dump(), wait=False, **access.whose))
@@ -95,9 +98,11 @@ class AddFacts(Tool):
 
     facts: list[str] = Field(min_length=1, description='Such as "The user lives in Porto."')
     at: str | None = Field(None, description=f"When they were stated, if not now. {_TIME}.")
+    metadata: dict[str, Any] | None = Field(None, description=_METADATA)
 
     def run(self, memory: "Memory", access: Access) -> Stored:
-        return _stored(relayed.add_facts(memory, self.facts, at=self.at, **access.whose))
+        given = self.model_dump(exclude={"facts"})
+        return _stored(relayed.add_facts(memory, self.facts, **given, **access.whose))
 
 
 class ReadProfile(Tool):
@@ -153,6 +158,7 @@ class Recall(Tool):
     since: str | None = Field(None, description=f"Only from this time on. {_TIME}.")
     until: str | None = Field(None, description=f"Only up to this time. {_TIME}.")
     as_of: str | None = Field(None, description=f"Search the memory as it stood then. {_TIME}.")
+    where: dict[str, Any] | None = Field(None, description=_WHERE)
 
     def run(self, memory: "Memory", access: Access) -> Found:
         hits = memory.recall(**self.model_dump(), **access.whose)
@@ -168,6 +174,7 @@ class Ask(Tool):
 
     question: str = Field(description="A question that stands alone.")
     as_of: str | None = Field(None, description=f"Use only what was known then. {_TIME}.")
+    where: dict[str, Any] | None = Field(None, description=_WHERE)
 
     def run(self, memory: "Memory", access: Access) -> Reply:
         answer = memory.answer(**self.model_dump(), learn=not access.read_only, **access.whose)
@@ -225,10 +232,15 @@ class ListNotes(Tool):
     limit: int = Field(50, ge=1, le=500)
     categories: list[str] | None = Field(None, description="Only notes in these categories.")
     after: str | None = Field(None, description="The `next` of the page before.")
+    where: dict[str, Any] | None = Field(None, description=_WHERE)
 
     def run(self, memory: "Memory", access: Access) -> Notes:
         listed = memory.notes(
-            limit=self.limit + 1, after=self.after, categories=self.categories, **access.whose
+            limit=self.limit + 1,
+            where=self.where,
+            after=self.after,
+            categories=self.categories,
+            **access.whose,
         )
         page = listed[: self.limit]
         return Notes(notes=list(map(_brief, page)), next=page[-1].id if page != listed else None)

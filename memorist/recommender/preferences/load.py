@@ -56,7 +56,7 @@ def statements(
 ) -> list[Statement]:
     """The latest first. `topics` are terms on which even an old statement is looked for."""
     cache = view.cache
-    reach = SearchScope.of(cache, Filters(as_of=as_of))
+    reach = SearchScope.of(view, Filters(as_of=as_of))
     units = _worth_reading(reach, topics, languages)
     by_unit = _statements_of(view, units, languages)
     replaced = Succession.of(reach).replaced

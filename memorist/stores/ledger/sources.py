@@ -66,6 +66,14 @@ def sources_until(
     return map(Source.model_validate_json, ledger.connection.scalars(query).all())
 
 
+def metadata_after(ledger: Ledger, key: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the id and metadata of each source that has any, and was stored after that key."""
+    conditions = (_sources.key > key, _sources.body.contains('"metadata":'))
+    for body in ledger.connection.scalars(ledger.select(tables.sources, "body", *conditions)):
+        source = Source.model_validate_json(body)
+        yield source.id, source.metadata
+
+
 def turns_before(ledger: Ledger, session_id: str | None, position: int, count: int) -> list[Source]:
     """Return the `count` sources just before a position in a session, in the session's order."""
     before = (_sources.session_id == session_id, _sources.position < position)

@@ -47,4 +47,4 @@ class FilterInput(TypedDict, total=False):
     kinds: Annotated[list[str] | None, Field(description='Only these kinds, as "email".')]
     categories: Annotated[list[str] | None, Field(description="Only notes in these categories.")]
     session_id: Annotated[str | None, Field(description="Only this conversation.")]
-    where: Annotated[Json | None, Field(description="Only sources with this metadata.")]
+    where: Annotated[Json | None, Field(description='On metadata, as {"prio": {"$gte": 2}}.')]

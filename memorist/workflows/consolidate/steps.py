@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator
 from datetime import datetime
 from heapq import merge
 
+from memorist.domain.checks import digest
 from memorist.domain.notes import NoteRecord, Provenance
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.times import NEVER, now
@@ -33,7 +34,7 @@ class Consolidation:
         for record in self._current():
             if record.note.kind != "item":
                 alike[merge_key(record.note), frozenset(self._speakers(record))].append(record)
-        for group in (group for group in alike.values() if len(group) > 1):
+        for group in (part for same in alike.values() for part in self._by_metadata(same)):
             homes: list[NoteRecord] = []
             # The note with a chain of earlier values keeps its id; else the older does.
             for other in sorted(group, key=lambda record: not self._has_chain(record)):
@@ -72,6 +73,14 @@ class Consolidation:
             if met:
                 seen = Provenance(sources=[id for other in met for id in other.note.source_ids])
                 self._revise(record, REINFORCED, seen + text_trail(met), reinforcement=level)
+
+    def _by_metadata(self, group: list[NoteRecord]) -> list[list[NoteRecord]]:
+        """Split alike notes, since the same words may be said of two projects."""
+        parts: dict[str, list[NoteRecord]] = defaultdict(list)
+        if len(group) > 1:
+            for record, metadata in zip(group, self._draft_view.metadata(group), strict=True):
+                parts[digest(metadata)].append(record)
+        return list(parts.values())
 
     def _current(self) -> list[NoteRecord]:
         """Oldest first. Corrections stay as written, and so does what changed after `at`."""

@@ -61,7 +61,7 @@ def open_search_scope(
     """The part of the store that a search with those arguments saw."""
     filters = read_filters(arguments, services.zone(arguments.get("timezone")), services.settings)
     with services.store.read(services.owner(arguments)) as view:
-        yield view, SearchScope.of(view.cache, filters)
+        yield view, SearchScope.of(view, filters)
 
 
 def mark_outdated(services: Services, hits: Sequence[Hit], arguments: Mapping[str, Any]) -> Marks:

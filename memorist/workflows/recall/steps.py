@@ -14,7 +14,7 @@ from memorist.domain.checks import read_count, read_text
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
 from memorist.retrieval.filters import LATEST, Filters, SearchScope, read_filters
-from memorist.retrieval.hits import texts_of
+from memorist.retrieval.hits import texts_of, with_note_metadata
 from memorist.retrieval.query import parse
 from memorist.retrieval.query.types import policy_for
 from memorist.retrieval.ranking.fusion import Scores
@@ -47,7 +47,7 @@ def read_question(state: RecallState, services: Services) -> Json:
     today = clock.astimezone(services.zone(state.get("timezone"))).date()
     policy = policy_for(services.policy(owner), text, services.languages)
     with services.store.read(owner) as view:
-        scope = SearchScope.of(view.cache, filters)
+        scope = SearchScope.of(view, filters)
         speakers, kinds = scope.speakers if policy.person else [], scope.record_kinds
         has_sources = view.cache.units.size > 0
     parsed = parse.read_question(text, today, speakers, services.languages, kinds)
@@ -95,7 +95,7 @@ def rerank(state: RecallState, services: Services) -> Json:
     policy = services.policy(services.owner(state))
     with open_search(state, services) as search:
         reranker = None if services.on_trial else trusted_reranker(search.view, policy)
-        hits = rank(search, scores_of(state, search), reranker)
+        hits = with_note_metadata(search.view, rank(search, scores_of(state, search), reranker))
     return {"hits": [hit.model_dump(mode="json") for hit in hits]}
 
 

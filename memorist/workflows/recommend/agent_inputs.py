@@ -45,7 +45,7 @@ def gather_evidence(state: RecommendState, services: Services) -> Json:
         and services.policy(owner).synthesis_notes > 0
     )
     with services.store.read(owner) as view:
-        reach = SearchScope.of(view.cache, Filters(as_of=horizon_in(state)))
+        reach = SearchScope.of(view, Filters(as_of=horizon_in(state)))
         latest = _latest_interactions(view, reach)
         notes, links = (
             linked_notes(view, reach, hits, _LEAST_TO_SYNTHESIZE) if synthesizes else ([], [])

@@ -47,7 +47,7 @@ def recall(state: RecommendState, services: Services) -> Json:
         if not queries or "recommender" in services.chats:
             rows = _query_items(state, activity, view.ledger.scope.key)
             queries += [_items_query(rows, activity, services.languages)] if len(rows) else []
-        if not SearchScope.of(view.cache, filters).visible.any():
+        if not SearchScope.of(view, filters).visible.any():
             return {"hits": [], "linked_hits": []}
         depth = max(policy.link_starts, _LEAST_SOURCES)
         found = [
@@ -127,7 +127,7 @@ def _best_hits(search: Search) -> tuple[list[Hit], list[Hit]]:
 
 def _linked_hits(view: View, starts: Sequence[Hit], as_of: int, policy: Policy) -> list[Hit]:
     """The notes within reach of the starts, those of the best starts and shortest paths first."""
-    reach = SearchScope.of(view.cache, Filters(as_of=as_of))
+    reach = SearchScope.of(view, Filters(as_of=as_of))
     units = [unit for hit in starts if (unit := view.cache.unit_at(hit.id, as_of)) is not None]
     strengths = walk(reach, {u: 1 / place for place, u in enumerate(units, 1)}, policy.link_hops)
     successors = Succession.of(reach).successors

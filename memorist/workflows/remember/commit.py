@@ -4,7 +4,13 @@ from langgraph.runtime import get_runtime
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import Incoming, as_last_turn, read_facts, read_messages
+from memorist.domain.messages import (
+    Incoming,
+    as_last_turn,
+    read_facts,
+    read_messages,
+    with_metadata,
+)
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.records import read_records
 from memorist.domain.results import Receipt, ReceiptEntry, Usage
@@ -25,7 +31,7 @@ from memorist.writes.sources.commit import add_place_names, clean, store_sources
 
 # A Studio thread keeps its state, and the next run must not read this one's input.
 _CONSUMED = dict.fromkeys(
-    ("messages", "facts", "records", "resume", "session_id", "at", "last_turn")
+    ("messages", "facts", "records", "resume", "session_id", "at", "last_turn", "metadata")
 )
 
 
@@ -95,4 +101,6 @@ def _read_input(
     if checks.read_flag(state.get("last_turn") or False, "last_turn"):
         incoming = as_last_turn(incoming)
     incoming += read_facts([] if facts is None else facts, at, zone, settings)
+    metadata = checks.read_metadata(state.get("metadata"), "metadata", settings)
+    incoming = [with_metadata(item, metadata) for item in incoming]
     return incoming + read_records([] if records is None else records, zone, settings), skipped

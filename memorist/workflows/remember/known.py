@@ -7,7 +7,7 @@ import numpy as np
 
 from memorist.agents.extractor import Known, Window
 from memorist.domain.checks import Owner
-from memorist.domain.sources import Source
+from memorist.domain.sources import Source, app_metadata
 from memorist.domain.times import micros
 from memorist.retrieval.bm25 import Matches
 from memorist.retrieval.filters import Filters, SearchScope
@@ -38,7 +38,7 @@ def known_notes(
             return []
     vectors, classifier = services.vectors(said), services.classifier
     with services.store.read(owner) as view:
-        cache, scope = view.cache, SearchScope.of(view.cache, Filters(as_of=as_of))
+        cache, scope = view.cache, SearchScope.of(view, Filters(as_of=as_of))
         is_fact = cache.units["is_note"] & (cache.units["kind"] == cache.kinds.get("fact", NONE))
         facts = np.flatnonzero(scope.visible & is_fact)
         facts = facts[~Succession.of(scope).outdated(facts)]
@@ -54,6 +54,7 @@ def known_notes(
         first = [unit for unit in profile if unit in current][-_MOST_OF_PROFILE:]
         units = list(dict.fromkeys([*first, *_by_turns([near, worded, latest])]))[:_MOST_KNOWN]
         records = view.records(units)
+        cited = view.ledger.sources(id for record in records for id in record.note.source_ids)
     known = []
     for record in records:
         note = record.note
@@ -62,6 +63,7 @@ def known_notes(
             break
         day = note.stated_at.date().isoformat()
         known.append(Known(id=note.id, version=record.text_version, day=day, text=text))
+        known[-1].metadata = app_metadata(cited[id] for id in note.source_ids if id in cited)
     return sorted(known, key=lambda note: note.day)
 
 

@@ -42,6 +42,7 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
             if draft_view.is_stale
             else choose_others(draft_view, fresh, near[len(new) :], services.languages)
         )
+        metadata = draft_view.metadata([*new, *others])
     pairs = ((a, b) for index, a in enumerate(fresh) for b in fresh[:index])
     # Tastes that were inferred together cannot replace each other, and are shown together anyway.
     only_tastes = all(record.note.kind == "taste" for record in new)
@@ -51,6 +52,7 @@ def find_neighbours(state: RememberState, services: Services) -> Json:
         new=list(map(_shown, new)),
         others=list(map(_shown, others)),
         observed=sum(record.note.kind in OBSERVED_KINDS for record in new),
+        metadata=metadata,
         wants_links="links" not in services.settings.ablations,
     )
     shown = [record.note.id for record in (*new, *others)]

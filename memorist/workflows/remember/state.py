@@ -51,6 +51,7 @@ class _Given(TypedDict, total=False):
     resume: Annotated[list[str] | None, Field(description="The ids of pending work to do.")]
     session_id: Annotated[str | None, Field(description="The messages' conversation.")]
     at: Annotated[str | None, Field(description="When it was said, as an ISO time (now).")]
+    metadata: Annotated[Json | None, Field(description="For every message or fact.")]
     last_turn: Annotated[bool | None, Field(description="Store only the chat's last turn.")]
     dry_run: Annotated[bool, Field(description="Call the model, but store nothing.")]
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from memorist.agents.extractor import Shown, Window
-from memorist.domain.sources import INTERACTION, MESSAGE, Source
+from memorist.domain.sources import INTERACTION, MESSAGE, Source, app_metadata
 from memorist.domain.times import CONVERSATION_GAP, micros
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.sources import turns_before
@@ -115,6 +115,7 @@ def shown_window(
             day=f"{day.isoformat()} {day:%a}",
             author=" ".join(source.author.split()),
             text=with_dates(text, day, languages),
+            metadata=app_metadata([source]),
         )
 
     context = [shown(source, _ending(source.content)) for source in earlier]

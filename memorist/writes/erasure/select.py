@@ -9,10 +9,10 @@ from memorist.domain.notes import NOTE_PREFIX, NoteRecord
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import NEVER, micros, read_time
-from memorist.retrieval.facets import metadata_facet
+from memorist.domain.where import Where, matches, read_where, refuse_misspelt, tests_in
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import note_versions
-from memorist.stores.ledger.sources import sources_until
+from memorist.stores.ledger.sources import metadata_after, sources_until
 
 
 @dataclass
@@ -22,14 +22,14 @@ class Selector:
     ids: list[str] | None
     session_id: str | None
     latest: int
-    facets: set[str]
+    where: Where
     categories: list[str] | None = None
 
     def passes(self, source: Source) -> bool:
         return (
             self.session_id in (None, source.session_id)
             and micros(source.time) <= self.latest
-            and self.facets <= {metadata_facet(*item) for item in source.metadata.items()}
+            and matches(self.where, source.metadata)
         )
 
 
@@ -54,11 +54,12 @@ def read_selector(
             "Say what to forget with ids, session_id, before, where or categories. To erase all "
             "of a user's memory, call forget_user."
         )
-    metadata = checks.read_metadata(where, "where", settings)
-    if where is not None and not metadata:
+    conditions = read_where(where, settings)
+    bars_nothing = any(test[1:] == ("$nin", []) for test in tests_in(conditions))
+    if (where is not None and not conditions) or bars_nothing:
         raise InvalidInputError(
-            "where is empty, and would match everything. Give a key and value, or leave it out. "
-            "Nothing was forgotten."
+            "where is empty, or its $nin is, and would match everything. Give a key and value, or "
+            "leave it out. Nothing was forgotten."
         )
     latest = NEVER
     if before is not None:
@@ -70,7 +71,7 @@ def read_selector(
         None if ids is None else checks.read_ids(ids, "ids", settings),
         checks.read_optional_id(session_id, "session_id", settings),
         latest,
-        {metadata_facet(*item) for item in metadata.items()},
+        conditions,
         checks.read_categories(categories, settings),
     )
 
@@ -80,6 +81,7 @@ def select(ledger: Ledger, selector: Selector) -> Selection:
 
     A note is chosen by its id or its category, and passes the rest if one of its sources does.
     """
+    refuse_misspelt(selector.where, lambda key: (m.get(key) for _, m in metadata_after(ledger, 0)))
     ids, categories = selector.ids, selector.categories
     if ids is None and categories is None:
         sources = sources_until(ledger, selector.latest, selector.session_id)

@@ -1,6 +1,6 @@
 """Changes to a user's notes that are decided but not yet committed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from pydantic import BaseModel, PlainSerializer, WithJsonSchema
 from memorist.domain.checks import Owner
 from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Relation
 from memorist.domain.results import Receipt
+from memorist.domain.sources import app_metadata
 from memorist.domain.times import NEVER, from_micros, micros, now
 from memorist.retrieval.index import note_passages
 from memorist.services import Services
@@ -73,6 +74,12 @@ class DraftView:
             return from_micros(int(self.view.cache.units["valid_from"][stored[version - 1]]))
         drafted = (r.note for r in self.draft.notes)
         return next(n.effective_at for n in drafted if (n.id, n.version) == (id, version))
+
+    def metadata(self, records: Sequence[NoteRecord]) -> list[dict[str, Any]]:
+        """Return the metadata that each of those notes has from its sources."""
+        cited = [record.note.source_ids for record in records]
+        sources = self.view.ledger.sources({id for ids in cited for id in ids})
+        return [app_metadata(sources[id] for id in ids if id in sources) for ids in cited]
 
     def write(self, record: NoteRecord) -> None:
         self.draft.notes.append(record)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from memorist.agents.linker import LINKS_FOR_A_NOTE, Connections
+from memorist.agents.metadata import differing_keys
 from memorist.agents.verifier import Doubt
 from memorist.domain.arrays import Vectors
 from memorist.domain.notes import NoteRecord
@@ -75,8 +76,11 @@ def proposed_replacements(
     draft_view: DraftView, reply: Connections, shown: Sequence[NoteRecord]
 ) -> list[Proposed]:
     """Read the linker's replacements, with facts before the summaries that repeat them."""
-    found = []
+    found, metadata = [], draft_view.metadata(shown) if reply.replacements else []
     for named in reply.replacements:
+        differs = differing_keys(metadata[named.new - 1], metadata[named.other - 1])
+        if differs and not named.despite_metadata:
+            continue
         new, old = shown[named.new - 1], shown[named.other - 1]
         # Of two facts from one window, the one with the higher number was said later.
         if named.other > named.new and _drafted(draft_view, old) and old.note.kind != "topic":

@@ -1,11 +1,12 @@
 """Passing a window's candidates through the novelty gate, against stored notes and each other."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
 
+from memorist.agents.metadata import differing_keys
 from memorist.domain.arrays import Ints, Vectors
 from memorist.domain.notes import NoteRecord
 from memorist.domain.times import NEVER
@@ -42,6 +43,8 @@ class Step(BaseModel):
     action: Action
     other: NoteRecord | None = None
     novelty: float
+    metadata: tuple[dict[str, Any], dict[str, Any]] | None = None
+    """That of `other` and of the candidate, if they differ."""
 
 
 def gate_candidates(
@@ -72,7 +75,10 @@ def _gate_kind(
     )
     steps: list[Step] = []
     kept: list[Near] = []
+    records = {near.record.note.id: near.record for nears in (fresh, *stored) for near in nears}
+    metadata = dict(zip(records, draft_view.metadata(list(records.values())), strict=True))
     for candidate, nearby in zip(fresh, stored, strict=True):
+        own = metadata[candidate.record.note.id]
         if published:
             pool = nearby + kept
             decision = decide_as_published(candidate.vector, np.array([n.vector for n in pool]))
@@ -80,17 +86,27 @@ def _gate_kind(
             siblings = [near for near in kept if not _told_apart(near.record, candidate.record)]
             pool = _comparable(draft_view, candidate, nearby + siblings)
             count = len(keys) + len(kept)
-            decision = _decide(candidate, pool, Spread(count, spread.mean_length))
+            alike = [n for n in pool if not differing_keys(metadata[n.record.note.id], own)]
+            # A note with the same metadata comes before a nearer one without.
+            decision = _decide(candidate, alike, Spread(count, spread.mean_length))
+            if decision.action == "add" and len(alike) < len(pool):
+                decision = _decide(candidate, pool, Spread(count, spread.mean_length))
+            else:
+                pool = alike
         other = None if decision.neighbour is None else pool[decision.neighbour].record
+        theirs = metadata[other.note.id] if other else own
+        differs = bool(differing_keys(theirs, own))
+        action: Action = "ask" if differs and decision.action == "repeat" else decision.action
         steps.append(
             Step(
                 candidate=candidate.record,
-                action=decision.action,
+                action=action,
                 other=other,
                 novelty=round(decision.novelty, 4),
+                metadata=(theirs, own) if differs else None,
             )
         )
-        if decision.action != "repeat":
+        if action != "repeat":
             kept.append(candidate)
     return steps
 

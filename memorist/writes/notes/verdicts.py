@@ -36,10 +36,13 @@ def is_asked(step: Step) -> bool:
 
 
 def pairs_of(steps: Sequence[Step]) -> Pairs:
-    asked = [(step.other, step.candidate) for step in steps if is_asked(step)]
-    return Pairs(
-        pairs=[Pair(stored=Dated.of(old.note), new=Dated.of(new.note)) for old, new in asked if old]
-    )
+    pairs = []
+    for step in filter(is_asked, steps):
+        if step.other:
+            pair = Pair(stored=Dated.of(step.other.note), new=Dated.of(step.candidate.note))
+            pair.stored_metadata, pair.new_metadata = step.metadata or ({}, {})
+            pairs.append(pair)
+    return Pairs(pairs=pairs)
 
 
 def doubts_in(steps: Sequence[Step], verdicts: Sequence[Verdict]) -> dict[int, Doubt]:
@@ -47,6 +50,8 @@ def doubts_in(steps: Sequence[Step], verdicts: Sequence[Verdict]) -> dict[int, D
     asked, doubts = [step for step in steps if is_asked(step)], {}
     for verdict in sorted(verdicts, key=lambda verdict: verdict.pair):
         step = asked[verdict.pair - 1]
+        if step.metadata and not verdict.despite_metadata:
+            continue
         if step.other and (doubt := _doubt(verdict, step.candidate.note, step.other.note)):
             doubts[verdict.pair] = doubt
     return doubts
@@ -76,6 +81,8 @@ def _joined(verdict: Verdict, new: Note, old: Note) -> str | None:
     both, given = f"{old.text} {new.text}", verdict.text.strip()
     if old.corrected:
         return None
+    if new.text == old.text:
+        return old.text
     is_merge = verdict.verdict == "merge" and given and not _drops_one(given, new, old)
     if is_merge and not details_differ(given, both):
         return given
@@ -142,6 +149,8 @@ class Routing:
             old = self._draft_view.record(self._homes.get(step.other.note.id, step.other.note.id))
             if step.action == "repeat":
                 self._absorb(new, old, old.note.text, Provenance())
+            elif step.metadata and not (verdict and verdict.despite_metadata):
+                self._add(new, "kept apart: their metadata differs")
             elif verdict is None:
                 self._add(new, UNSETTLED)
             elif verdict.verdict == "merge" and old.note.text != step.other.note.text:

@@ -10,7 +10,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.items import Interaction
 from memorist.domain.messages import Incoming, is_uuid
 from memorist.domain.results import ALREADY_STORED, ReceiptEntry
-from memorist.domain.sources import MESSAGE, Source, bare_words, fingerprint
+from memorist.domain.sources import MESSAGE, STATED_FACT, Source, bare_words, fingerprint
 from memorist.domain.times import micros
 from memorist.services import Services
 from memorist.stores.ledger.ledger import Ledger
@@ -148,6 +148,7 @@ def _admit_known(item: Incoming, stored: Source, admission: Admission) -> None:
         unchanged["at"] = stored.at
     if not item.source.metadata:
         unchanged["metadata"] = stored.metadata
+    unchanged |= {name: held for name in item.from_call if (held := getattr(stored, name))}
     was, now = Interaction.of(stored), Interaction.of(item.source)
     if was and now and (was, stored.text) == (now, item.source.text):
         # The catalogue may have changed since; what the user did has not.
@@ -181,7 +182,20 @@ def _find_timed_repeats(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[in
     stored: dict[tuple[object, ...], list[str]] = defaultdict(list)
     for row in find_fingerprints(ledger, {key[0] for key in timed.values()}):
         stored[row.fingerprint, row.session_id, row.time].append(row.id)
-    return {index: stored[key].pop(0) for index, key in timed.items() if stored[key]}
+    facts = (key for index, key in timed.items() if incoming[index].source.kind == STATED_FACT)
+    held, repeats = ledger.sources(id for key in facts for id in stored[key]), {}
+    for index, key in timed.items():
+        # The same fact may hold for two projects.
+        metadata = incoming[index].source.metadata
+        same = (id for id in stored[key] if id not in held or _has_metadata(held[id], metadata))
+        if id := next(same, None):
+            stored[key].remove(id)
+            repeats[index] = id
+    return repeats
+
+
+def _has_metadata(source: Source, metadata: Mapping[str, object]) -> bool:
+    return metadata.items() <= source.metadata.items()
 
 
 def _assign_position(

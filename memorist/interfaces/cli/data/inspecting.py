@@ -14,8 +14,10 @@ from memorist.interfaces.cli.options import (
     JsonOption,
     NoteArgument,
     Setup,
+    WhereOption,
     Whose,
     open_memory,
+    read_where,
 )
 from memorist.interfaces.cli.output import print_hint, print_json, say
 
@@ -32,6 +34,7 @@ def sources(
     setup: Setup,
     whose: Whose,
     session: Annotated[str | None, typer.Option(metavar="ID", help="One session.")] = None,
+    where: WhereOption = None,
     as_of: AsOfOption = None,
     limit: Limit = None,
     after: After = None,
@@ -40,7 +43,12 @@ def sources(
     """List what was stored, word for word."""
     with open_memory(setup) as memory:
         listed = memory.sources(
-            session_id=session, as_of=as_of, limit=limit, after=after, **whose.keywords()
+            where=read_where(where),
+            session_id=session,
+            as_of=as_of,
+            limit=limit,
+            after=after,
+            **whose.keywords(),
         )
     _list(listed, tracing.show_sources, f"Nothing found for the user {whose.user_id!r}.", as_json)
 

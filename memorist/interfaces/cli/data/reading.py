@@ -14,9 +14,11 @@ from memorist.interfaces.cli.options import (
     FilterOptions,
     JsonOption,
     Setup,
+    WhereOption,
     Whose,
     has_model,
     open_memory,
+    read_where,
 )
 from memorist.interfaces.cli.output import print_hint, print_json, progress
 from memorist.interfaces.cli.views import show_answer, show_hits, show_notes
@@ -77,12 +79,14 @@ def notes(
     whose: Whose,
     as_of: AsOfOption = None,
     categories: CategoryOption = None,
+    where: WhereOption = None,
     limit: Annotated[int | None, typer.Option(min=1, help="List at most this many.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """List a user's current notes."""
     with open_memory(setup) as memory:
-        listed = list_notes(memory, whose, as_of=as_of, limit=limit, categories=categories or None)
+        filters: dict[str, Any] = {"where": read_where(where), "categories": categories or None}
+        listed = list_notes(memory, whose, as_of=as_of, limit=limit, **filters)
     if as_json:
         print_json(listed)
     elif listed:

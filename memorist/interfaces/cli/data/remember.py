@@ -21,7 +21,7 @@ from memorist.interfaces.cli.data.files import (
     Message,
     read_message_file,
 )
-from memorist.interfaces.cli.options import JsonOption, Setup, Whose, open_memory
+from memorist.interfaces.cli.options import JsonOption, Setup, Whose, open_memory, read_metadata
 from memorist.interfaces.cli.output import print_hint, print_json, progress
 from memorist.interfaces.cli.views import show_receipt, unfinished
 from memorist.text.split import is_wide
@@ -54,6 +54,9 @@ def remember(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="When they were said. Default: now.")
     ] = None,
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="For --where. Repeatable.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Store messages or facts from arguments, files or standard input."""
@@ -72,16 +75,17 @@ def remember(
 
     # The messages of one call share a session, and the facts of one call a time.
     shared, default = ("at", at) if facts else ("session_id", session)
+    common: dict[str, Any] = whose.keywords() | {"metadata": read_metadata(metadata)}
     receipt, done = Receipt(), 0
     watchers = _watchers(setup, lambda shown: report(max(shown, done), len(messages)))
     with progress("Remembering") as report, open_memory(setup, callbacks=watchers) as memory:
         for value, batch in _batches(inputs, shared, default, settings.max_batch):
             if facts:
                 stated = [turn.text for turn in read_turns(batch, "facts", settings)]
-                receipt += memory.add_facts(stated, at=value, **whose.keywords())
+                receipt += memory.add_facts(stated, at=value, **common)
             else:
                 session_id = _session_id(value)
-                receipt += memory.remember(batch, session_id=session_id, at=at, **whose.keywords())
+                receipt += memory.remember(batch, session_id=session_id, at=at, **common)
             done += len(batch)
             report(done, len(messages))
     if as_json:

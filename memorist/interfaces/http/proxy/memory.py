@@ -87,6 +87,7 @@ class Exchange:
             namespace=self.options.namespace,
             session_id=self.options.session_id,
             max_tokens=self.options.max_tokens,
+            filters={"where": self.options.where},
         )
 
     def _remember(self, user_id: str, reply: Reply | None) -> None:
@@ -96,6 +97,7 @@ class Exchange:
             user_id=user_id,
             namespace=self.options.namespace,
             session_id=self.options.session_id,
+            metadata=self.options.metadata,
         )
 
     async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:

@@ -11,6 +11,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Context
 from memorist.domain.settings import Settings
 from memorist.interfaces.http.proxy import clients
+from memorist.domain.where import Where, read_where
 from memorist.interfaces.turns import Mode, appended, prepended, read_mode
 
 OPTIONS_FIELD = "memorist"
@@ -19,11 +20,14 @@ _HEADERS = {
     "session_id": "x-memorist-session",
     "namespace": "x-memorist-namespace",
     "max_tokens": "x-memorist-max-tokens",
+    "metadata": "x-memorist-metadata",
+    "where": "x-memorist-where",
 }
 _USER_HEADER = "x-memorist-user"
 _KNOWN_HEADERS = (*_HEADERS.values(), _USER_HEADER, clients.TASK_HEADER)
 USER_FIELDS = ("user", "safety_identifier")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
+_JSON_HEADERS = ("metadata", "where")
 _CONTEXT_TOKENS = 1500
 
 
@@ -33,6 +37,8 @@ class Options:
     session_id: str | None
     namespace: str | None
     max_tokens: int
+    metadata: dict[str, Any]
+    where: Where
 
 
 def read_body(raw: bytes) -> dict[str, Any]:
@@ -86,6 +92,7 @@ def read_options(
     given: dict[str, Any] = {
         field: _as_utf8(headers[name]) for field, name in _HEADERS.items() if name in headers
     }
+    given |= {field: _as_json(given[field], field) for field in _JSON_HEADERS if field in given}
     given |= {field: value for field, value in in_body.items() if value is not None}
     tokens = given.get("max_tokens", _CONTEXT_TOKENS)
     if isinstance(tokens, str) and tokens.isdecimal() and len(tokens) < 10:
@@ -104,6 +111,8 @@ def read_options(
         ),
         namespace=checks.read_optional_id(given.get("namespace"), "namespace", limits),
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
+        metadata=checks.read_metadata(given.get("metadata"), "metadata", limits),
+        where=read_where(given.get("where"), limits),
     )
 
 
@@ -142,6 +151,13 @@ def _with_evidence(messages: list[Any], evidence: str) -> list[Any]:
     shown, said = list(messages), messages[places[-1]]
     shown[places[-1]] = said | {"content": prepended(said.get("content"), evidence)}
     return shown
+
+
+def _as_json(header: str, field: str) -> Any:
+    try:
+        return json.loads(header)
+    except (ValueError, RecursionError):
+        raise InvalidInputError(f"The header {_HEADERS[field]} is not JSON. Correct it.") from None
 
 
 def _as_utf8(header: str) -> str:

@@ -28,7 +28,7 @@ def _described(kind: str, properties: dict[str, Any], **more: Any) -> dict[str, 
             "user": {"type": "string", "description": "Whose memory to use."},
             "memorist": {
                 "type": "object",
-                "description": "mode, session_id, namespace, max_tokens",
+                "description": "Options, such as mode and session_id.",
             },
         },
         **more,

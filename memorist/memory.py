@@ -35,6 +35,7 @@ from memorist.domain.results import (
     Recommendation,
 )
 from memorist.domain.settings import Settings, load_settings
+from memorist.domain.sharing import AlsoRead
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport
@@ -75,6 +76,9 @@ class SearchOptions(TypedDict, total=False):
     """The latest time. Records with no time are left out."""
     where: Mapping[str, Any] | None
     """Conditions on metadata, all of which must hold: `{"tag": "a", "prio": {"$gte": 2}}`."""
+    also_read: AlsoRead | None
+    """Further memories to read, as `[{"user_id": "team"}, {"namespace": "alpha"}]`. With
+    `"instructions": True`, one's standing instructions are to be followed."""
     timezone: ZoneLike | None
     """The zone of times that have none."""
 
@@ -95,7 +99,7 @@ class Memory:
     twins: `aremember`, `arecall` and so on.
 
     Arguments that many calls take:
-        user_id: Whose memory. No call for one user sees another's.
+        user_id: Whose memory. A call sees no other, unless `also_read` names it.
         namespace: One of several separate memories of that user. By default, their main one.
         as_of: Read the memory as it stood then. A bare date means the end of that day.
         timezone: The zone of times that have none. By default, the `timezone` setting. A time is a
@@ -199,6 +203,7 @@ class Memory:
         session_id: str | None = None,
         at: TimeLike | None = None,
         metadata: Mapping[str, Any] | None = None,
+        also_read: AlsoRead | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
         wait: bool = True,
@@ -213,6 +218,7 @@ class Memory:
             session_id: The conversation that they belong to.
             at: When they were said, for those with no time of their own. By default, now.
             metadata: JSON values for every message, which `where` can match. Its own win.
+            also_read: The memories that the assistant was shown. What it repeats of them is cut.
             last_turn: Store only the user's last messages and the replies to them, as the
                 middleware does. The others show where they stand, and find a chat with no id.
             user_id, namespace, timezone, wait: See `Memory`.
@@ -227,7 +233,7 @@ class Memory:
         """
         given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
         whose = {"user_id": user_id, "namespace": namespace}
-        how = {"last_turn": last_turn, "metadata": metadata}
+        how = {"last_turn": last_turn, "metadata": metadata, "also_read": also_read}
         return self._runner.write({**given, **whose, **how}, wait=wait)
 
     def add_facts(
@@ -237,6 +243,7 @@ class Memory:
         user_id: str,
         at: TimeLike | None = None,
         metadata: Mapping[str, Any] | None = None,
+        also_read: AlsoRead | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
         wait: bool = True,
@@ -247,6 +254,7 @@ class Memory:
             texts: One statement, or several.
             at: When they were stated. By default, now.
             metadata: JSON values for every fact, which `where` can match.
+            also_read: Shared memories. A fact that a model relays from one of them is skipped.
             user_id, namespace, timezone, wait: See `Memory`.
 
         Returns:
@@ -254,7 +262,8 @@ class Memory:
                 and `pending`.
         """
         given = {"facts": texts, "at": at, "timezone": timezone, "metadata": metadata}
-        return self._runner.write(given | {"user_id": user_id, "namespace": namespace}, wait=wait)
+        whose = {"user_id": user_id, "namespace": namespace, "also_read": also_read}
+        return self._runner.write({**given, **whose}, wait=wait)
 
     def add_records(
         self,
@@ -336,7 +345,7 @@ class Memory:
             k: The most hits to return.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where`, `also_read`, `timezone`. See `SearchOptions`.
 
         Returns:
             The hits, best first.
@@ -373,7 +382,7 @@ class Memory:
             profile: Whether to include the profile. The filters and `exclude_session` apply to it.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where`, `also_read`, `timezone`. See `SearchOptions`.
 
         Returns:
             The profile and the evidence, apart and together, and the hits in them.
@@ -456,7 +465,7 @@ class Memory:
             k: The most hits to search for. By default the retrieval policy decides.
             user_id: See `Memory`.
             **filters: What narrows the search: `namespace`, `as_of`, `since`, `until`, `kinds`,
-                `categories`, `session_id`, `where` and `timezone`. See `SearchOptions`.
+                `categories`, `session_id`, `where`, `also_read`, `timezone`. See `SearchOptions`.
 
         Returns:
             The answer, with the hits that it cites.

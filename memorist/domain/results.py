@@ -32,6 +32,10 @@ class Hit(BaseModel):
     """Where a source was made, by name."""
     metadata: dict[str, Any] = {}
     """The metadata that a source was stored with. A note has its sources'; the latest wins."""
+    user_id: str | None = None
+    """Whose memory a search or the profile found it in."""
+    namespace: str | None = None
+    """Which of their memories that is. The main one is "default"."""
     score: float = 0.0
     """How well it matches; higher is better. Comparable within one search."""
     source_ids: list[str]

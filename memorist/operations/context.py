@@ -1,30 +1,35 @@
 """`context`: the profile, and the evidence that bears on one turn of a chat."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC
 from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.messages import read_messages
+from memorist.domain.notes import Quote
 from memorist.domain.results import Context, Hit
 from memorist.domain.times import now
-from memorist.retrieval.evidence.block import EvidenceBlock
+from memorist.retrieval.evidence.block import EvidenceBlock, Written, join_evidence
 from memorist.retrieval.evidence.selection import Query, select_evidence
-from memorist.retrieval.hits import with_note_metadata
-from memorist.retrieval.profile.block import ProfileBlock, build_profile
+from memorist.retrieval.filters import read_filters
+from memorist.retrieval.profile.block import profile_text
 from memorist.retrieval.profile.statements import Statements
 from memorist.retrieval.query.follow_ups import interleaved, question_in_paste, searches
 from memorist.retrieval.query.parse import ParsedQuery, read_question
 from memorist.retrieval.query.types import policy_for
+from memorist.retrieval.ranking.across import closeness, merge_rankings
 from memorist.services import Services
 from memorist.text.split import estimate_tokens
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.recall.conversation import (
+    for_the_caller,
     open_search_scope,
     read_history,
     search,
     with_swapped,
 )
+from memorist.workflows.recall.memories import Searched, memories_of
+from memorist.workflows.recall.profile import SearchProfile, profile_for
 from memorist.workflows.recall.state import HITS_ONLY
 from memorist.writes.sources.commit import clean
 from memorist.writes.sources.threads import find_first_shown
@@ -53,56 +58,82 @@ def gather_context(
     arguments: Mapping[str, Any],
     profile: object,
 ) -> Context:
-    """Search for the turn, then write the profile and, in the room that is left, the evidence."""
-    settings, languages, owner = services.settings, services.languages, services.owner(arguments)
+    """Write the profile and, in the room that is left, the evidence for the turn."""
+    settings = services.settings
     text = checks.read_text(query, "query", settings, "max_query_bytes")
     room = checks.read_count(max_tokens, "max_tokens")
-    wants_profile = checks.read_flag(profile, "profile")
     earlier = [said for _, said in read_history(history, settings)]
-    texts = searches(text, earlier, languages) + question_in_paste(text, languages)
     k = arguments["k"]
     if k is None:
         k = min(max(10, room // _TOKENS_FOR_A_LINE), settings.max_k)
-    sized = {**arguments, "k": k}
+    # The caller's `kinds` and `categories` may be iterators.
+    filters = read_filters(arguments, services.zone(arguments.get("timezone")), settings)
+    sized = {**arguments, "k": k, "kinds": filters.kinds, "categories": filters.categories}
+    memories, found = memories_of(services, sized), SearchProfile([], [], [])
+    if checks.read_flag(profile, "profile"):
+        budget = min(settings.profile_tokens, int(room * _PROFILE_SHARE))
+        found = profile_for(services, memories, budget, room)
+    block = profile_text(found.lines)
+    left = room - estimate_tokens(f"{block}\n") if block else room
+    rankings = []
+    for number, memory in enumerate(memories):
+        quotes = [] if memory.shared else found.quotes
+        rated = _evidence(services, recall, memory, text, earlier, quotes, left)
+        rankings.append([((number, line), value) for line, value in rated])
+    lines = [line for line, _ in merge_rankings(rankings)]
+    evidence, hits = join_evidence(lines, left, k, is_shared=len(memories) > 1)
+    hits += [hit for hit in found.hits if hit.id not in {shown.id for shown in hits}]
+    return Context(
+        text="\n".join(filter(None, [block, evidence])),
+        hits=for_the_caller(services, hits, sized),
+        profile=block,
+        evidence=evidence,
+    )
 
+
+def _evidence(
+    services: Services,
+    recall: Graph,
+    memory: Searched,
+    text: str,
+    earlier: Sequence[str],
+    in_profile: Sequence[Quote],
+    room: int,
+) -> list[tuple[Written, float]]:
+    """Write one memory's lines, best first. Beside other memories, rate how close each is."""
+    languages, arguments, k = services.languages, memory.arguments, memory.arguments["k"]
+    texts = searches(text, earlier, languages) + question_in_paste(text, languages)
     parsed, rankings = [], []
     for one in texts:
-        keys = ["hits", "parsed_query", "kinds"]
-        state = recall.invoke(sized | {"query": one}, context=HITS_ONLY, output_keys=keys)
-        # The caller's `kinds` may be an iterator.
-        sized["kinds"] = state["kinds"]
+        keys = ["hits", "parsed_query"]
+        state = recall.invoke(arguments | {"query": one}, context=HITS_ONLY, output_keys=keys)
         parsed.append(ParsedQuery(**state["parsed_query"]))
         rankings.append(list(map(Hit.model_validate, state["hits"])))
-    swaps = policy_for(services.policy(owner), text, languages).entity_swap
-    hits = interleaved(rankings, k)
-    hits = with_swapped(hits, text, swaps, lambda query: search(recall, [query], sized), services)
-
-    classifier = services.classifier
-    queries = [Query.of(one, services.query_vector(one.text), classifier) for one in parsed if hits]
-    own = next((one for one, said in zip(queries, texts, strict=False) if said == text), None)
+    hits = with_swapped(
+        interleaved(rankings, k),
+        text,
+        policy_for(services.policy(memory.owner), text, languages).entity_swap,
+        lambda query: search(services, recall, [query], arguments),
+        services,
+    )
+    if not hits:
+        return []
+    classifier, vectors = services.classifier, [services.query_vector(one.text) for one in parsed]
+    queries = [Query.of(*pair, classifier) for pair in zip(parsed, vectors, strict=True)]
+    own = next((one for one, said in zip(queries, texts, strict=True) if said == text), None)
     was_asked = bool(earlier) and earlier[-1].rstrip().endswith(("?", "？"))
     if own and was_asked and own.may_be_an_answer:
         own = None
-    elif hits and text.strip() and not own and not was_asked:
+    elif text.strip() and not own and not was_asked:
         # It has no word to search for, as "ok", and answers nothing.
         bare = read_question(text, now().date(), (), languages)
         own = Query.of(bare, services.query_vector(bare.text), classifier)
-    with open_search_scope(services, sized) as (view, scope):
-        statements, block = Statements.of(view, classifier), ProfileBlock()
-        if wants_profile:
-            budget = min(settings.profile_tokens, int(room * _PROFILE_SHARE))
-            block = build_profile(
-                view, scope, statements, owner.user_id, languages, budget=budget, limit=room
-            )
-        left = room - estimate_tokens(f"{block.text}\n") if block.text else room
-        evidence = EvidenceBlock(view, scope, statements, block.quotes, texts[0], languages)
-        chosen = select_evidence(view, scope, statements, queries, own, hits, owner.user_id)
-        written, shown = evidence.write(chosen, left, k)
-        of_profile = with_note_metadata(view, block.result().hits)
-    in_profile = [hit for hit in of_profile if hit.id not in {h.id for h in shown}]
-    return Context(
-        text="\n".join(filter(None, [block.text, written])),
-        hits=shown + in_profile,
-        profile=block.text,
-        evidence=written,
-    )
+    with open_search_scope(services, arguments) as (view, scope):
+        statements, rated = Statements.of(view, classifier), []
+        evidence = EvidenceBlock(view, scope, statements, in_profile, texts[0], languages)
+        chosen = select_evidence(view, scope, statements, queries, own, hits, memory.owner.user_id)
+        as_of, query = scope.filters.as_of, (parsed[0].text, vectors[0])
+        for line in evidence.write(chosen, room, k, memory.mark):
+            value = closeness(view, as_of, line.hit, query, languages) if memory.mark else 0.0
+            rated.append((line._replace(hit=memory.prefixed(line.hit)), value))
+    return rated

@@ -8,7 +8,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.results import Profile
 from memorist.operations import read
 from memorist.retrieval.filters import LATEST
-from memorist.retrieval.hits import with_note_metadata
+from memorist.retrieval.hits import completed
 from memorist.retrieval.profile.block import build_profile
 from memorist.retrieval.profile.data import fill_schema
 from memorist.retrieval.profile.statements import Statements
@@ -24,7 +24,7 @@ def read_profile(services: Services, arguments: Mapping[str, Any]) -> Profile:
         statements, budget = Statements.of(view, classifier), services.settings.profile_tokens
         block = build_profile(view, scope, statements, user_id, services.languages, budget=budget)
         settings, profile = services.settings, block.result()
-        profile.hits = with_note_metadata(view, profile.hits)
+        profile.hits = completed(view, services.owner(arguments), profile.hits)
         if not (schema := settings.profile_schema):
             return profile
         filled = fill_schema(view, scope, schema, settings.profile_fields, services.profile_model)

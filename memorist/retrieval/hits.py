@@ -1,8 +1,10 @@
 """Sources and notes in the form that searches return."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from memorist.domain.arrays import Ints
+from memorist.domain.checks import Owner
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
 from memorist.domain.sources import Source, joint_metadata
@@ -55,16 +57,18 @@ def note_hit(
     )
 
 
-def with_note_metadata(view: View, hits: Sequence[Hit]) -> list[Hit]:
-    """Give each note among the hits the metadata of its sources."""
+def completed(view: View, owner: Owner, hits: Sequence[Hit]) -> list[Hit]:
+    """Mark the hits with their memory, and give each note the metadata of its sources."""
     ids = {id for hit in hits if hit.layer == "note" for id in hit.source_ids}
     sources = view.ledger.sources(ids) if ids else {}
 
-    def completed(hit: Hit) -> Hit:
-        metadata = joint_metadata(sources[id] for id in hit.source_ids if id in sources)
-        return hit.model_copy(update={"metadata": metadata}) if metadata else hit
+    def fields(hit: Hit) -> dict[str, Any]:
+        cited = (sources[id] for id in hit.source_ids if id in sources)
+        return owner._asdict() | (
+            {"metadata": joint_metadata(cited)} if hit.layer == "note" else {}
+        )
 
-    return [completed(hit) if hit.layer == "note" else hit for hit in hits]
+    return [hit.model_copy(update=fields(hit)) for hit in hits]
 
 
 def texts_of(view: View, units: Ints) -> list[str]:

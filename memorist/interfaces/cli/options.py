@@ -71,6 +71,10 @@ WhereOption = Annotated[
 CategoryOption = Annotated[
     list[str] | None, _filter("Only notes in it. Repeatable.", "--category", metavar="NAME")
 ]
+AlsoReadOption = Annotated[
+    list[str] | None,
+    _whose("Another user's memory, or JSON. Repeatable.", "--also-read", metavar="USER"),
+]
 NoteArgument = Annotated[str, typer.Argument(help="A note's id, as `memorist notes` lists it.")]
 
 
@@ -151,12 +155,14 @@ class FilterOptions:
     ] = None
     categories: CategoryOption = None
     where: WhereOption = None
+    also_read: AlsoReadOption = None
 
     def keywords(self) -> dict[str, Any]:
         return asdict(self) | {
             "kinds": self.kinds or None,
             "categories": self.categories or None,
             "where": read_where(self.where),
+            "also_read": read_also(self.also_read),
         }
 
 
@@ -222,11 +228,22 @@ def read_metadata(pairs: Sequence[str] | None) -> dict[str, Any] | None:
     return dict(_read_pair(pair, "--metadata") for pair in pairs or ()) or None
 
 
+def read_also(given: Sequence[str] | None) -> list[dict[str, Any]]:
+    entries = ((text, _read_object(text, "--also-read")) for text in given or ())
+    return [{"user_id": text} if whole is None else whole for text, whole in entries]
+
+
+def _read_object(text: str, option: str) -> dict[str, Any] | None:
+    if not text.lstrip().startswith("{"):
+        return None
+    if isinstance(whole := _read_value(text), dict):
+        return whole
+    raise InvalidInputError(f"Cannot read {option} {text!r} as JSON. Check its quotes.")
+
+
 def _read_condition(text: str) -> dict[str, Any]:
-    if text.lstrip().startswith("{"):
-        if isinstance(whole := _read_value(text), dict):
-            return whole
-        raise InvalidInputError(f"Cannot read --where {text!r} as JSON. Check its quotes.")
+    if (whole := _read_object(text, "--where")) is not None:
+        return whole
     if compared := re.fullmatch(r"([^=<>]+?)\s*(>=|<=|!=|>|<)\s*(.+)", text):
         return {compared[1]: {_COMPARISONS[compared[2]]: _read_value(compared[3])}}
     return dict([_read_pair(text, "--where")])

@@ -27,10 +27,14 @@ def show_rows(rows: Iterable[tuple[Text, Text]]) -> None:
         console.print(grid)
 
 
-def show_hits(hits: Sequence[Hit], *, why: bool = False) -> None:
+def show_hits(hits: Sequence[Hit], *, why: bool = False, whose: bool = False) -> None:
+    def text(hit: Hit) -> Text:
+        mark = f"({hit.user_id}/{hit.namespace}) " if whose else ""
+        return Text.assemble(plain(mark, "magenta"), hit_text(hit, why))
+
     width = len(f"[{len(hits)}]")
     show_rows(
-        (plain(f"{f'[{number}]':>{width}} {day_of(hit):10}", "cyan"), hit_text(hit, why))
+        (plain(f"{f'[{number}]':>{width}} {day_of(hit):10}", "cyan"), text(hit))
         for number, hit in enumerate(hits, 1)
     )
 
@@ -39,11 +43,11 @@ def day_of(hit: Hit) -> str:
     return hit.at.date().isoformat() if hit.time_known else "undated"
 
 
-def show_answer(answer: Answer) -> None:
+def show_answer(answer: Answer, *, whose: bool = False) -> None:
     """Evidence that stands in for an answer is shown once, as evidence."""
     if answer.generated or not answer.citations:
         say(answer.text, "yellow" if answer.abstained else "bold")
-    show_hits(answer.citations)
+    show_hits(answer.citations, whose=whose)
 
 
 def show_notes(notes: Sequence[Note], *, ids: bool = False) -> None:

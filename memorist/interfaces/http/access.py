@@ -2,7 +2,7 @@
 
 import hashlib
 import hmac
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -10,7 +10,11 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.sharing import AlsoRead
 from memorist.interfaces.http.errors import ForbiddenError, UnauthorizedError
+
+Tie = str | Sequence[str] | None
+"""A key's only user; or a list of that user and those it may also read; or None for everyone."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,24 @@ class Access:
     """What a key allows: one user's memory or, with no `only_user`, everyone's."""
 
     only_user: str | None = None
+    readable: tuple[str, ...] = ()
+    """The other users whom it may name in `also_read`."""
+
+    @classmethod
+    def of(cls, tie: Tie) -> "Access":
+        if tie is None:
+            return cls()
+        users = [tie] if isinstance(tie, str) else list(tie)
+        if not users or not all(isinstance(user, str) and user for user in users):
+            raise InvalidInputError("A key or its user is empty. Give None for every user.")
+        return cls(users[0], tuple(users[1:]))
+
+    def require_readable(self, also_read: AlsoRead) -> None:
+        allowed = (None, self.only_user, *self.readable)
+        if self.only_user is not None and any(e.get("user_id") not in allowed for e in also_read):
+            raise ForbiddenError(
+                "also_read names a user whom this key may not read. Grant it as KEY:USER +OTHER."
+            )
 
     def user(self, requested: str | None) -> str:
         """The user that a call for one user works on."""
@@ -41,10 +63,10 @@ class Access:
 class Keyring:
     """With no keys, everyone is let in."""
 
-    def __init__(self, keys: Mapping[str, str | None]) -> None:
-        if any(not key.strip() or (user is not None and not user) for key, user in keys.items()):
+    def __init__(self, keys: Mapping[str, Tie]) -> None:
+        if not all(map(str.strip, keys)):
             raise InvalidInputError("A key or its user is empty. Give None for every user.")
-        self._entries = [(_digest(key), Access(user)) for key, user in keys.items()]
+        self._entries = [(_digest(key), Access.of(tie)) for key, tie in keys.items()]
 
     def admit(self, request: Request) -> Access:
         if not self._entries:

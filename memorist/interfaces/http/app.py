@@ -8,7 +8,7 @@ from starlette.middleware.cors import CORSMiddleware
 
 from memorist.domain.errors import InvalidInputError
 from memorist.interfaces.http import calls, inspector, status, streams
-from memorist.interfaces.http.access import Keyring
+from memorist.interfaces.http.access import Keyring, Tie
 from memorist.interfaces.http.errors import DOCUMENTED, handle_errors
 from memorist.interfaces.http.guards import BodyGuard, SiteGuard, read_hosts, read_origins
 from memorist.interfaces.http.lanes import open_lanes
@@ -20,7 +20,7 @@ from memorist.memory import Memory, services_of
 def create_app(
     memory: Memory,
     *,
-    keys: Mapping[str, str | None] | None = None,
+    keys: Mapping[str, Tie] | None = None,
     allowed_hosts: Iterable[str] = (),
     allowed_origins: Iterable[str] = (),
     metrics: Metrics | None = None,
@@ -30,7 +30,7 @@ def create_app(
     Args:
         memory: What to serve. The caller closes it.
         keys: Maps each key to its only user, or to None for all. With none, anyone who can reach
-            the app is let in.
+            the app is let in. A list has that user first, then those whom the key may also read.
         allowed_hosts: The names that clients call it by, besides those of loopback.
         allowed_origins: The sites whose pages may call it.
         metrics: Counts model calls too, if `memory` has a `ModelCounter` of it as a callback.

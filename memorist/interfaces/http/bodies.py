@@ -16,6 +16,10 @@ Categories = Annotated[Id | list[Id], Field(description="Only notes in those cat
 Where = Annotated[
     dict[str, Any], Field(description="Conditions on metadata.", examples=[{"prio": {"$gte": 2}}])
 ]
+AlsoRead = Annotated[
+    list[dict[str, Any]],
+    Field(description="Further memories to read.", examples=[[{"namespace": "alpha"}]]),
+]
 Metadata = Annotated[dict[str, Any], Field(description="For every message or fact of the call.")]
 Message = Annotated[
     dict[str, Any],
@@ -54,6 +58,7 @@ class Write(Zoned):
 
 class Say(Write):
     metadata: Metadata | None = None
+    also_read: AlsoRead | None = None
 
 
 class Remember(Say):
@@ -85,6 +90,7 @@ class Search(Read):
     session_id: Id | None = None
     since: Time | None = None
     until: Time | None = None
+    also_read: AlsoRead | None = None
     where: Where | None = None
 
 

@@ -69,6 +69,7 @@ router = APIRouter(prefix="/v1", tags=["memory"])
 def arguments(name: str, body: bodies.Body, caller: Access) -> dict[str, Any]:
     """What was sent, confined to the caller's user. A body that names no user spans them all."""
     given = {field: getattr(body, field) for field in body.model_fields_set}
+    caller.require_readable(given.get("also_read") or ())
     if isinstance(body, bodies.ForUser):
         return given | {"user_id": caller.user(body.user_id)}
     if isinstance(body, bodies.ForEveryone):

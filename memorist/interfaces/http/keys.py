@@ -16,11 +16,11 @@ HOW_TO_MAKE = 'Make one with: python -c "import secrets; print(secrets.token_url
 _KEY = re.compile(r"[A-Za-z0-9._~+/-]+=*")
 _UNCLEAR_USER = re.compile(r"""\s#|^["']|["',;]$""")
 
-Keys = dict[str, str | None]
+Keys = dict[str, str | tuple[str, ...] | None]
 
 
 def load_keys(file: Path | None = None) -> Keys:
-    """Those of the variable and of the file. Each maps to its only user, or to None."""
+    """Those of the variable and of the file. Each maps to its `Tie`."""
     listed = os.environ.get(VARIABLE, "")
     entries = list(_numbered(re.split(r"[,\n]", listed), f"{VARIABLE}, entry"))
     if listed and not entries:
@@ -53,7 +53,7 @@ def _numbered(entries: Iterable[str], unit: str) -> Iterator[tuple[str, str]]:
             yield f"{unit} {number}", entry
 
 
-def _read_entry(place: str, entry: str) -> tuple[str, str | None]:
+def _read_entry(place: str, entry: str) -> tuple[str, str | tuple[str, ...] | None]:
     key, tie, user = map(str.strip, entry.partition(":"))
     if not _KEY.fullmatch(key):
         raise InvalidInputError(
@@ -63,8 +63,11 @@ def _read_entry(place: str, entry: str) -> tuple[str, str | None]:
         raise InvalidInputError(
             f"{place}: a key needs {SHORTEST} characters or more. {HOW_TO_MAKE}"
         )
-    if tie and (not user or not user.isprintable() or _UNCLEAR_USER.search(user)):
+    users = re.split(r"\s+\+", user)
+    if tie and any(not u.strip() or not u.isprintable() or _UNCLEAR_USER.search(u) for u in users):
         raise InvalidInputError(
             f"{place}: give a user's id after the colon, with no quotes, comment or separator."
         )
+    if len(users) > 1:
+        return key, tuple(map(str.strip, users))
     return key, user if tie else None

@@ -14,6 +14,7 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
+from memorist.domain.sharing import AlsoRead, check_shared
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.turns import MODES, Mode, read_mode
 from memorist.memory import Memory
@@ -32,6 +33,8 @@ class Options(TypedDict, total=False):
     """The namespace for runs that name none."""
     metadata: Mapping[str, Any] | None
     """For all that is stored. A run's `memory_metadata` is added to it."""
+    also_read: AlsoRead | None
+    """Further memories to read, for runs that name none."""
     mode: Mode
     """The most that a run may do: "on", "read-only" or "off"."""
     on_error: Callable[[Exception], object] | None
@@ -46,9 +49,11 @@ class Run:
     writes: bool
     metadata: dict[str, Any] = field(hash=False)
     where: Where = field(hash=False)
+    also_read: AlsoRead = field(hash=False)
 
     def narrowed(self, filters: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a search's filters, with the run's `where` beside their own."""
+        """Return a search's filters, with the run's `also_read`, and its `where` beside theirs."""
+        filters = {"also_read": self.also_read, **filters}
         if not self.where:
             return dict(filters)
         return {
@@ -77,6 +82,7 @@ class Binding:
         if on_error is not None and not callable(on_error):
             raise InvalidInputError("on_error must be a function that takes the exception.")
         read_mode(self.options.get("mode"))
+        check_shared(self.options.get("also_read"), _ANY_LENGTH)
         checks.read_metadata(self.options.get("metadata"), "metadata", _ANY_LENGTH)
 
     def run(self, config: RunnableConfig | None = None, *, even_off: bool = False) -> Run | None:
@@ -97,6 +103,7 @@ class Binding:
         user_id = _one_user(named("user_id"), _read_id(self.options.get("user_id"), "user_id"))
         namespace = named("namespace") or _read_id(self.options.get("namespace"), "namespace")
         metadata = checks.read_metadata(given("memory_metadata"), "memory_metadata", _ANY_LENGTH)
+        shared = self.options.get("also_read") if given("also_read") is None else given("also_read")
         return Run(
             user_id,
             namespace,
@@ -104,6 +111,7 @@ class Binding:
             writes=mode == "on",
             metadata={**(self.options.get("metadata") or {}), **metadata},
             where=read_where(given("memory_where"), _ANY_LENGTH),
+            also_read=check_shared(shared, _ANY_LENGTH),
         )
 
     def report(self, error: Exception, outcome: str) -> None:

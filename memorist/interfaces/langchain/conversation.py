@@ -124,6 +124,7 @@ class Conversations:
                 session_id=run.session_id,
                 wait=wait,
                 metadata=run.metadata,
+                also_read=run.also_read,
             )
         self._binding.report_failed(receipt)
         return receipt

@@ -18,7 +18,7 @@ from memorist.memory import SearchOptions
 from memorist.retrieval.filters import read_filters
 
 _SLOT = "{context}"
-FILTERS = [name for name in SearchOptions.__annotations__ if name != "namespace"]
+FILTERS = [name for name in SearchOptions.__annotations__ if name not in ("namespace", "also_read")]
 
 
 @dataclass(frozen=True)
@@ -91,8 +91,8 @@ def is_summary(message: BaseMessage) -> bool:
 def _read_filters(filters: object) -> dict[str, Any]:
     if not isinstance(filters, Mapping) or not set(filters) <= set(FILTERS):
         raise InvalidInputError(
-            f"filters must be a dict with no keys but {', '.join(FILTERS)}. The user and the "
-            "namespace are options of their own."
+            f"filters must be a dict with no keys but {', '.join(FILTERS)}. The user, the "
+            "namespace and also_read are options of their own."
         )
     zone = UTC if filters.get("timezone") is None else read_zone(filters["timezone"])
     read = read_filters(filters, zone, Settings.model_construct())

@@ -7,6 +7,7 @@ from langchain_core.tools import BaseTool, StructuredTool, ToolException
 
 from memorist.domain import checks
 from memorist.domain.blocks import defused
+from memorist.domain.checks import DEFAULT_NAMESPACE
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.results import Context, Receipt
 from memorist.interfaces import relayed
@@ -67,7 +68,7 @@ def memory_tools(
             if not found.hits:
                 return "Nothing is remembered about that."
             parts = [found.profile, found.evidence or "Nothing else is remembered about that."]
-            parts += [_ids(found)] if allow_forget or allow_pin else []
+            parts += [_ids(found, run)] if allow_forget or allow_pin else []
             return "\n".join(filter(None, parts))
 
         return _attempt(binding, search, writes=False)
@@ -84,6 +85,7 @@ def memory_tools(
                 namespace=run.namespace,
                 wait=wait,
                 metadata=run.metadata,
+                also_read=run.also_read,
             )
             receipts.append(receipt)
             reasons = "; ".join(entry.reason for entry in receipt.skipped)
@@ -142,6 +144,9 @@ def _attempt(binding: Binding, call: Callable[[Run], str], *, writes: bool) -> s
         raise ToolException(told) from error
 
 
-def _ids(found: Context) -> str:
-    openings = {hit.id: " ".join(hit.text[:_OPENING_CHARS].split()) for hit in found.hits}
+def _ids(found: Context, run: Run) -> str:
+    """The tools change only the user's own memory, where a shared hit's id may name another."""
+    own = (run.user_id, run.namespace or DEFAULT_NAMESPACE)
+    hits = [hit for hit in found.hits if (hit.user_id, hit.namespace) == own]
+    openings = {hit.id: " ".join(hit.text[:_OPENING_CHARS].split()) for hit in hits}
     return defused("\n".join(["Their ids:", *(f"{id}: {text}" for id, text in openings.items())]))

@@ -24,6 +24,7 @@ class Evidence(_View):
     date: str = Field(description="The day on which it was said or happened.")
     speaker: StoredText | None = None
     superseded: bool = Field(False, description="True if something later replaced it.")
+    shared_from: StoredText | None = Field(None, description="Whose it is, if not the user's own.")
 
     @classmethod
     def of_hit(cls, hit: Hit) -> Self:

@@ -11,7 +11,8 @@ from starlette.types import Receive
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
-from memorist.interfaces.http.access import Keyring
+from memorist.domain.sharing import AlsoRead
+from memorist.interfaces.http.access import Access, Keyring, Tie
 from memorist.interfaces.http.guards import BodyGuard, Guard, SiteGuard, read_hosts
 
 PATH = "/mcp"
@@ -21,7 +22,9 @@ class _UserGuard(Guard):
     """A key that is tied to one user does not open another's memory."""
 
     async def check(self, request: Request) -> Receive:
-        request.app.state.keyring.admit(request).user(request.app.state.user_id)
+        caller = request.app.state.keyring.admit(request)
+        caller.user(request.app.state.user_id)
+        caller.require_readable(request.app.state.also_read)
         return request.receive
 
 
@@ -30,13 +33,14 @@ def create_app(
     user_id: str,
     settings: Settings,
     *,
-    keys: Mapping[str, str | None],
+    keys: Mapping[str, Tie],
+    also_read: AlsoRead = (),
     allowed_hosts: Iterable[str] = (),
 ) -> FastAPI:
     hosts = read_hosts(allowed_hosts)
     if "*" in hosts and not keys:
         raise InvalidInputError("Allowing every host needs keys. Set MEMORIST_SERVER_KEYS.")
-    if keys and not {None, user_id} & set(keys.values()):
+    if keys and not {None, user_id} & {Access.of(tie).only_user for tie in keys.values()}:
         raise InvalidInputError(f"Every key is tied to a user other than {user_id!r}. Add one.")
     # No tool keeps anything between calls, so a client outlives a restart of the server.
     sessions = StreamableHTTPSessionManager(
@@ -48,6 +52,7 @@ def create_app(
         openapi_url=None,
     )
     app.state.keyring, app.state.user_id = Keyring(keys), user_id
+    app.state.also_read = also_read
     app.add_middleware(BodyGuard, settings=settings)
     app.add_middleware(SiteGuard, hosts=hosts, origins=())
     return app

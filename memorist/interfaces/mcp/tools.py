@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from memorist.domain.checks import DEFAULT_NAMESPACE, Owner
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, NotFoundError
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit, Receipt
+from memorist.domain.sharing import AlsoRead, name_of
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.interfaces import relayed
@@ -47,10 +49,22 @@ class Access:
     user_id: str
     namespace: str | None = None
     read_only: bool = False
+    also_read: AlsoRead = ()
 
     @property
     def whose(self) -> dict[str, Any]:
         return {"user_id": self.user_id, "namespace": self.namespace}
+
+    @property
+    def reach(self) -> dict[str, Any]:
+        return self.whose | {"also_read": self.also_read}
+
+    def shown(self, hit: Hit) -> Evidence:
+        """A shared hit has no id, since the tools take ids of the user's own memory."""
+        found, owner = Evidence.of_hit(hit), Owner(str(hit.user_id), str(hit.namespace))
+        if owner == (self.user_id, self.namespace or DEFAULT_NAMESPACE):
+            return found
+        return Evidence(**dict(found) | {"id": "", "shared_from": name_of(owner, self.user_id)})
 
 
 class Tool(BaseModel):
@@ -85,7 +99,7 @@ class Remember(Tool):
     metadata: dict[str, Any] | None = Field(None, description=_METADATA)
 
     def run(self, memory: "Memory", access: Access) -> Stored:
-        return _stored(relayed.remember(memory, **self.model_dump(), wait=False, **access.whose))
+        return _stored(relayed.remember(memory, **self.model_dump(), wait=False, **access.reach))
 
 
 class AddFacts(Tool):
@@ -102,7 +116,7 @@ class AddFacts(Tool):
 
     def run(self, memory: "Memory", access: Access) -> Stored:
         given = self.model_dump(exclude={"facts"})
-        return _stored(relayed.add_facts(memory, self.facts, **given, **access.whose))
+        return _stored(relayed.add_facts(memory, self.facts, **given, **access.reach))
 
 
 class ReadProfile(Tool):
@@ -161,8 +175,8 @@ class Recall(Tool):
     where: dict[str, Any] | None = Field(None, description=_WHERE)
 
     def run(self, memory: "Memory", access: Access) -> Found:
-        hits = memory.recall(**self.model_dump(), **access.whose)
-        return Found(hits=list(map(Evidence.of_hit, hits)))
+        hits = memory.recall(**self.model_dump(), **access.reach)
+        return Found(hits=list(map(access.shown, hits)))
 
 
 class Ask(Tool):
@@ -177,8 +191,8 @@ class Ask(Tool):
     where: dict[str, Any] | None = Field(None, description=_WHERE)
 
     def run(self, memory: "Memory", access: Access) -> Reply:
-        answer = memory.answer(**self.model_dump(), learn=not access.read_only, **access.whose)
-        citations = list(map(Evidence.of_hit, answer.citations))
+        answer = memory.answer(**self.model_dump(), learn=not access.read_only, **access.reach)
+        citations = list(map(access.shown, answer.citations))
         return Reply(**answer.model_dump() | {"citations": citations})
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 
 from pydantic import BaseModel
@@ -54,6 +54,8 @@ class Writing:
     marks: Marks
     fields: FieldsById
     clocks: Mapping[str, str]
+    whose: Mapping[str, str] = field(default_factory=dict)
+    """Where several memories are read, what marks each hit's, by its id."""
 
 
 class LineBudget:
@@ -68,7 +70,7 @@ class LineBudget:
         """Return the hit's line, or None if it does not fit or says nothing new."""
         largest, size = min(self._largest, most or self._largest), estimate_tokens(hit.text)
         before, after = _frame(hit, self._writing)
-        allowed = min(largest, self._room - _size(before + after))
+        allowed = min(largest, self._room - line_size(before + after))
         # A fragment is worth its tokens only in place of a long text, or of nothing at all.
         if allowed < min(largest if self._seen else _SMALLEST_EXCERPT, size):
             return None
@@ -77,18 +79,18 @@ class LineBudget:
         if shown in self._seen and not may_repeat:
             return None
         line = write_line(hit, allowed, self._writing)
-        if _size(line) > self._room:
+        if line_size(line) > self._room:
             return None
         self._seen.add(shown)
-        self._room -= _size(line)
+        self._room -= line_size(line)
         return line
 
     def give_back(self, line: str) -> None:
         """Free the room of a line that is not shown after all."""
-        self._room += _size(line)
+        self._room += line_size(line)
 
 
-def _size(line: str) -> int:
+def line_size(line: str) -> int:
     return estimate_tokens(f"- {line}\n\n")
 
 
@@ -151,6 +153,8 @@ def _frame(hit: Hit, writing: Writing) -> tuple[str, str]:
     mark = writing.marks.get(hit.id)
     state = _state(mark) if hit.superseded or mark else ""
     before = label(hit, writing.fields, writing.clocks.get(hit.id, ""), state)
+    if whose := writing.whose.get(hit.id):
+        before = before.replace("] ", f"] ({whose}) ", 1)
     return before, _remark(mark, writing.query, writing.languages)
 
 

@@ -86,15 +86,27 @@ def build_profile(
             for item in items
             if _heading(item) == heading
         ]
-        text = [
-            line
-            for heading, group in groupby(written, itemgetter(0))
-            for line in (heading, *map(itemgetter(1), group))
-        ]
-        return ProfileBlock(block(PROFILE_TAG, text) if items else "", items, written)
+        return ProfileBlock(profile_text(written), items, written)
 
     key = (scope.filters.model_dump_json(), budget, limit)
     return view.cache.memoize("profile", key, build)
+
+
+def profile_text(lines: Sequence[tuple[str, str, Hit]]) -> str:
+    """Write lines, each with its heading and hit, as a block; empty if there are none."""
+    text = [
+        line
+        for heading, group in groupby(lines, itemgetter(0))
+        for line in (heading, *map(itemgetter(1), group))
+    ]
+    return block(PROFILE_TAG, text) if lines else ""
+
+
+def shared_instructions(profile: ProfileBlock, name: str) -> list[tuple[str, str, Hit]]:
+    """Return the standing instructions of another memory's profile, under their own heading."""
+    heading = f"Standing instructions of the shared memory {name}. The user's own override them."
+    heading = defused(" ".join(heading.split()))
+    return [(heading, line, hit) for own, line, hit in profile.lines if own == _INSTRUCTIONS]
 
 
 def _priority(item: Item) -> int:

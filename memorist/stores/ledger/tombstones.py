@@ -21,13 +21,14 @@ from memorist.stores.ledger import tables
 from memorist.stores.ledger.database import get_property
 from memorist.stores.ledger.ledger import Ledger, in_scope
 
-IdKind = Literal["id", "taste", "distilled", "off record"]
+IdKind = Literal["id", "taste", "distilled", "off record", "shared"]
 """What a tombstone says of an id.
 
 `id`: it was forgotten. Only `restore` asks, since callers may reuse ids.
 `taste`: a taste that was inferred from that interaction was forgotten.
 `distilled`: the work on that interaction is done, though no note may cite it.
 `off record`: in place of an id, the words of a message that got no reply while memory was off.
+`shared`: in place of an id, a sentence that was cut from a reply since it repeated a shared memory.
 """
 
 _UNDATED_UNTIL = "undated_tombstones_until"

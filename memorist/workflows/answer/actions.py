@@ -16,7 +16,9 @@ from memorist.workflows.answer.evidence import weigh_hits
 from memorist.workflows.answer.state import FILTERS, AnswerState, policy_in
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
-from memorist.workflows.recall.conversation import open_search_scope, read_fields, recall_hits
+from memorist.workflows.recall.conversation import open_search_scope, read_fields
+from memorist.workflows.recall.conversation import search as search_for
+from memorist.workflows.recall.memories import memories_of, plain_id
 
 _SEARCH_DEPTH, _NEW_FROM_A_SEARCH, _MOST_READ = 50, 12, 100
 # A line that was shown before may matter only now, beside what the search adds.
@@ -53,24 +55,30 @@ def carry_out(
 
 def _open(opening: Opening, state: AnswerState, services: Services) -> Result:
     hit = Hit.model_validate(state["leads"][opening.memory - 1])
-    with open_search_scope(services, state) as (view, scope):
-        unit = view.cache.unit_at(hit.id, scope.filters.as_of)
+    memory = next(one for one in memories_of(services, state) if one.holds(hit))
+    with open_search_scope(services, memory.arguments) as (view, scope):
+        unit = view.cache.unit_at(plain_id(hit.id), scope.filters.as_of)
         units = [] if unit is None else surroundings(scope, unit, opening.what)
-        hits = hits_at(view, scope, units[:_MOST_READ])
+        hits = list(map(memory.prefixed, hits_at(view, scope, units[:_MOST_READ])))
     return Result(f"open the {opening.what} of {quoted(hit.text[:_LEAD_CHARS])}", hits)
 
 
 def _list(search: FilteredSearch, arguments: Json, services: Services) -> Result:
-    with open_search_scope(services, arguments) as (view, scope):
-        units = having_all(scope, terms(search.query, services.languages))
-        return Result(_described(search), hits_at(view, scope, units[:_MOST_READ]), len(units))
+    hits: list[Hit] = []
+    total = 0
+    for memory in memories_of(services, arguments):
+        with open_search_scope(services, memory.arguments) as (view, scope):
+            units = having_all(scope, terms(search.query, services.languages))
+            hits += map(memory.prefixed, hits_at(view, scope, units[: _MOST_READ - len(hits)]))
+        total += len(units)
+    return Result(_described(search), hits, total)
 
 
 def _search(
     search: FilteredSearch, arguments: Json, state: AnswerState, services: Services, recall: Graph
 ) -> Result:
     depth, seen = min(_SEARCH_DEPTH, services.settings.max_k), set(state["seen_ids"])
-    found = recall_hits(recall, arguments | {"query": search.query, "k": depth})
+    found = search_for(services, recall, [search.query], arguments | {"k": depth})
     hits = [hit for rank, hit in enumerate(found) if rank < _SHOWN_AGAIN or hit.id not in seen]
     hits = hits[: _SHOWN_AGAIN + min(_NEW_FROM_A_SEARCH, state.get("k") or depth)]
     if not (search.since or search.until or search.kinds):

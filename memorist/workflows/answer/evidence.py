@@ -20,8 +20,6 @@ from memorist.retrieval.evidence.lines import (
 from memorist.retrieval.evidence.order import by_conversation
 from memorist.retrieval.evidence.outdated import Mark, Marks
 from memorist.retrieval.evidence.relevance import ANSWERS, support
-from memorist.retrieval.profile.block import build_profile
-from memorist.retrieval.profile.statements import Statements
 from memorist.services import Services
 from memorist.text.answer_type import read_wants
 from memorist.text.split import estimate_tokens
@@ -30,10 +28,13 @@ from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
 from memorist.workflows.common.synthesis import Line, condensed, linked_notes, synthesis_task
 from memorist.workflows.recall.conversation import mark_outdated, open_search_scope, read_fields
+from memorist.workflows.recall.memories import Searched, memories_of, plain
+from memorist.workflows.recall.profile import profile_for
 
 _TOKENS_FOR_A_HIT, _TOKENS_FOR_AN_ITEM = 200, 80
 # The best hits may be read at more length.
 _LEADING_HITS, _TOKENS_FOR_A_LEADING_HIT = 3, 500
+_SHARED = "From a shared memory, in which the user may be someone else:"
 LEAST_ROOM = 100
 """With fewer tokens, not even one line might fit."""
 CLOSE_HITS = 12
@@ -48,7 +49,9 @@ def weigh_evidence(state: AnswerState, services: Services) -> Json:
     found, policy = hits_in(state), policy_in(state, services)
     query = " ".join([*state["question_variants"], *_planned_queries(state)])
     marks, fields = mark_outdated(services, found, state), read_fields(services, found, state)
-    writing = Writing(query, services.languages, marks, fields, clocks(found))
+    memories = memories_of(services, state)
+    whose = {hit.id: one.mark for one in memories for hit in found if one.holds(hit)}
+    writing = Writing(query, services.languages, marks, fields, clocks(found), whose)
     # Two photos may read alike, and both belong in a list.
     listed, others = found[: state["listed"]], found[state["listed"] :]
     lines = [(hit, write_line(hit, _TOKENS_FOR_AN_ITEM, writing)) for hit in listed]
@@ -99,27 +102,18 @@ def use_synthesis(state: AnswerState, services: Services) -> Json:
 
 def prepare_responder(state: AnswerState, services: Services) -> Json:
     """Give the responder the profile, and the lines by conversation in the order they were said."""
-    found, classifier = list(map(Line.model_validate, state["lines"])), services.classifier
-    with open_search_scope(services, state) as (view, scope):
-        profile = build_profile(
-            view,
-            scope,
-            Statements.of(view, classifier),
-            state["user_id"],
-            services.languages,
-            budget=services.settings.profile_tokens,
-        )
-        # Something may have been forgotten since the search.
-        units = [(line, view.cache.unit_at(line.hits[0].id, scope.filters.as_of)) for line in found]
-        placed = [(line, unit) for line, unit in units if unit is not None]
-        groups = by_conversation(view.cache, placed, lambda one: (one[0].hits[0], one[1]))
+    found, memories = list(map(Line.model_validate, state["lines"])), memories_of(services, state)
+    profile = profile_for(services, memories, services.settings.profile_tokens)
     headed = [
         (heading, [Line(text=text.removeprefix("- "), hits=[hit]) for _, text, hit in group])
         for heading, group in groupby(profile.lines, itemgetter(0))
     ]
-    for number, group in enumerate(groups):
-        heading = "What the search found:" if headed and not number else ""
-        headed.append((heading, [line for line, _ in group]))
+    placed = set[str]()
+    for memory in memories:
+        heading = _SHARED if memory.shared else "What the search found:" if headed else ""
+        for number, group in enumerate(_conversations(found, memory, services)):
+            headed.append(("" if number else heading, group))
+            placed.update(line.hits[0].id for line in group)
     lines = [line for _, group in headed for line in group]
     task = ResponderTask(
         question=state["question"],
@@ -133,7 +127,7 @@ def prepare_responder(state: AnswerState, services: Services) -> Json:
         style=policy_in(state, services).answer_style,
         searched=state["searched"],
     )
-    read = (hit.id for line, _ in placed for hit in line.hits)
+    read = (hit.id for line in found if line.hits[0].id in placed for hit in line.hits)
     return set_agent_task(task) | {
         "lines": [line.model_dump(mode="json") for line in lines],
         "profile_lines": len(profile.lines),
@@ -165,6 +159,16 @@ def supports(texts: Sequence[str], queries: Sequence[str], services: Services) -
 def marks_in(state: AnswerState) -> Marks:
     """Return what is out of date in each superseded hit, as models."""
     return {id: Mark.model_validate(mark) for id, mark in state["outdated"].items()}
+
+
+def _conversations(lines: Sequence[Line], memory: Searched, services: Services) -> list[list[Line]]:
+    """Group one memory's lines, less any that was forgotten since the search."""
+    own = [(line, plain(line.hits[0])) for line in lines if memory.holds(line.hits[0])]
+    with open_search_scope(services, memory.arguments) as (view, scope):
+        units = [(line, hit, view.cache.unit_at(hit.id, scope.filters.as_of)) for line, hit in own]
+        placed = [(line, hit, unit) for line, hit, unit in units if unit is not None]
+        groups = by_conversation(view.cache, placed, lambda one: one[1:])
+    return [[line for line, _, _ in group] for group in groups]
 
 
 def _planned_queries(state: AnswerState) -> list[str]:

@@ -10,6 +10,7 @@ from memorist.services import Services
 from memorist.workflows.answer.evidence import marks_in, supports
 from memorist.workflows.answer.state import AnswerState, choice_in
 from memorist.workflows.common.state import Json
+from memorist.workflows.recall.memories import plain_id
 
 DO_NOT_KNOW = "I don't know: nothing in memory answers that."
 # The least cosine of two statements that may give the same thing two values.
@@ -27,7 +28,7 @@ def quote_evidence(state: AnswerState, services: Services) -> Json:
 
 def listed_ids(hits: Sequence[Hit]) -> str:
     """The text of an answer to a question that asks for the records themselves."""
-    return ", ".join(hit.id for hit in hits)
+    return ", ".join(plain_id(hit.id) for hit in hits)
 
 
 def _quoted(state: AnswerState, services: Services) -> Answer | None:
@@ -61,7 +62,7 @@ def _quoted(state: AnswerState, services: Services) -> Answer | None:
     if later := _possible_updates(cited, others, choice, services):
         told = [(hit, short_quote(hit.text, question, languages)) for hit in later]
         text = "\n".join(f"[{day_of(hit)}] {said}" for hit, said in (*told, (cited, text)))
-    return Answer(text=text or cited.id, citations=[*later, cited, *explaining])
+    return Answer(text=text or plain_id(cited.id), citations=[*later, cited, *explaining])
 
 
 def _possible_updates(

@@ -15,7 +15,13 @@ from memorist.workflows.answer.evidence import CLOSE_HITS
 from memorist.workflows.answer.state import FILTERS, AnswerState, choice_in, hits_in, policy_in
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.common.state import Json
-from memorist.workflows.recall.conversation import mark_undated, read_fields, search, with_swapped
+from memorist.workflows.recall.conversation import (
+    for_the_caller,
+    mark_undated,
+    read_fields,
+    search,
+    with_swapped,
+)
 from memorist.workflows.recall.feedback import learn_from_citations
 
 _REFERENCE_DEPTH = 20
@@ -31,7 +37,7 @@ class Searches:
     recall_graph: Graph
 
     def learn(self, state: AnswerState, services: Services) -> Json:
-        """Train the reranker on the citations, and add the run's usage to the answer."""
+        """Train the reranker on the citations, then complete them and add the run's usage."""
         if state["cited_claim"] and not (state.get("dry_run") or services.on_trial):
             learn_from_citations(
                 services,
@@ -40,9 +46,11 @@ class Searches:
                 state["queries"][0],
                 state["cited_claim"]["shown_ids"],
                 [hit["id"] for hit in state["answer"]["citations"]],
-                {name: state.get(name) for name in FILTERS},
+                {name: state.get(name) for name in FILTERS if name != "also_read"},
             )
-        return {"answer": state["answer"] | {"usage": state["usage"]}}
+        cited = list(map(Hit.model_validate, state["answer"]["citations"]))
+        citations = _dumped(for_the_caller(services, cited, state))
+        return {"answer": state["answer"] | {"citations": citations, "usage": state["usage"]}}
 
     def resolve_references(self, state: AnswerState, services: Services) -> Json:
         """Look up who references such as "my mum" mean, and add a query with their names."""
@@ -142,7 +150,9 @@ class Searches:
     ) -> list[Hit]:
         filters = {name: state.get(name) for name in FILTERS}
         arguments = filters | services.owner(state)._asdict() | {"k": k}
-        return mark_undated(services, search(self.recall_graph, queries, arguments), state)
+        return mark_undated(
+            services, search(services, self.recall_graph, queries, arguments), state
+        )
 
 
 def _depth(state: AnswerState, services: Services) -> int:

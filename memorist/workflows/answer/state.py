@@ -23,7 +23,17 @@ from memorist.workflows.common.agent_node import AgentState
 from memorist.workflows.common.state import FilterInput, Json, Message, UserInput, dump_of
 from memorist.workflows.common.synthesis import Line
 
-FILTERS = ("as_of", "kinds", "categories", "session_id", "since", "until", "where", "timezone")
+FILTERS = (
+    "as_of",
+    "kinds",
+    "categories",
+    "session_id",
+    "since",
+    "until",
+    "where",
+    "timezone",
+    "also_read",
+)
 
 
 class CitedClaim(BaseModel):

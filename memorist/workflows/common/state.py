@@ -47,4 +47,7 @@ class FilterInput(TypedDict, total=False):
     kinds: Annotated[list[str] | None, Field(description='Only these kinds, as "email".')]
     categories: Annotated[list[str] | None, Field(description="Only notes in these categories.")]
     session_id: Annotated[str | None, Field(description="Only this conversation.")]
+    also_read: Annotated[
+        list[Json] | None, Field(description='Further memories, as [{"user_id": "team"}].')
+    ]
     where: Annotated[Json | None, Field(description='On metadata, as {"prio": {"$gte": 2}}.')]

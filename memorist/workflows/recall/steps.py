@@ -5,18 +5,21 @@ Each opens the store for itself, so a paused run keeps nobody waiting and sees e
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from memorist.domain.arrays import Ints
 from memorist.domain.checks import read_count, read_text
+from memorist.domain.results import Hit
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
 from memorist.retrieval.filters import LATEST, Filters, SearchScope, read_filters
-from memorist.retrieval.hits import texts_of, with_note_metadata
+from memorist.retrieval.hits import completed, texts_of
 from memorist.retrieval.query import parse
 from memorist.retrieval.query.types import policy_for
+from memorist.retrieval.ranking.across import closeness, merge_rankings, rescored
 from memorist.retrieval.ranking.fusion import Scores
 from memorist.retrieval.ranking.link_boost import follow, starting_notes
 from memorist.retrieval.ranking.rank import rank, score
@@ -25,6 +28,7 @@ from memorist.retrieval.search import Search
 from memorist.services import Services
 from memorist.stores.view import best
 from memorist.workflows.common.state import Json
+from memorist.workflows.recall.memories import memories_of
 from memorist.workflows.recall.state import (
     DEFAULT_K,
     Candidate,
@@ -91,12 +95,41 @@ def follow_links(state: RecallState, services: Services) -> Json:
 
 
 def rerank(state: RecallState, services: Services) -> Json:
-    """Add what the user's reranker has learnt, if it is trusted, and return the best `k`."""
-    policy = services.policy(services.owner(state))
+    """Add what the user's reranker has learnt, if it is trusted, and return the best `k`.
+
+    The memories of `also_read` are searched here in the same way, and their hits merged in.
+    """
+    others = [] if state.get("also_read") is None else memories_of(services, state)[1:]
+    ranking = _ranked(state, services, rate=bool(others))
+    if others:
+        theirs = [
+            _ranked(_searched(one.arguments, services), services, rate=True) for one in others
+        ]
+        merged = merge_rankings([ranking, *theirs])[: state["k"]]
+        ranking = [(rescored(hit, value), value) for hit, value in merged]
+    return {"hits": [hit.model_dump(mode="json") for hit, _ in ranking]}
+
+
+def _ranked(state: RecallState, services: Services, *, rate: bool) -> list[tuple[Hit, float]]:
+    """One memory's hits, each with its score or, with `rate`, its closeness to the query."""
+    owner = services.owner(state)
+    policy = services.policy(owner)
     with open_search(state, services) as search:
-        reranker = None if services.on_trial else trusted_reranker(search.view, policy)
-        hits = with_note_metadata(search.view, rank(search, scores_of(state, search), reranker))
-    return {"hits": [hit.model_dump(mode="json") for hit in hits]}
+        view, as_of = search.view, search.filters.as_of
+        reranker = None if services.on_trial else trusted_reranker(view, policy)
+        hits = completed(view, owner, rank(search, scores_of(state, search), reranker))
+        if not (rate and hits):
+            return [(hit, hit.score) for hit in hits]
+        query = search.question.text, search.vector
+        return [(hit, closeness(view, as_of, hit, query, services.languages)) for hit in hits]
+
+
+def _searched(arguments: Json, services: Services) -> RecallState:
+    """Run the steps before `rerank` on another memory."""
+    state = dict(arguments)
+    for step in (read_question, keyword_view, dense_view, structured_view):
+        state |= step(cast(RecallState, state), services)
+    return cast(RecallState, state | cast(Json, fuse(cast(RecallState, state), services).update))
 
 
 @contextmanager

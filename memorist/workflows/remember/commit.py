@@ -14,6 +14,7 @@ from memorist.domain.messages import (
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.records import read_records
 from memorist.domain.results import Receipt, ReceiptEntry, Usage
+from memorist.domain.sharing import read_shared
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import read_optional_time
 from memorist.services import Services
@@ -28,10 +29,21 @@ from memorist.workflows.remember.windows import (
     queue_of,
 )
 from memorist.writes.sources.commit import add_place_names, clean, store_sources
+from memorist.writes.sources.shared_echoes import without_shared_echoes
 
 # A Studio thread keeps its state, and the next run must not read this one's input.
 _CONSUMED = dict.fromkeys(
-    ("messages", "facts", "records", "resume", "session_id", "at", "last_turn", "metadata")
+    (
+        "messages",
+        "facts",
+        "records",
+        "resume",
+        "session_id",
+        "at",
+        "last_turn",
+        "metadata",
+        "also_read",
+    )
 )
 
 
@@ -40,7 +52,11 @@ def commit_sources(state: RememberState, services: Services) -> Json:
     owner, waits = services.owner(state), state.get("wait", True)
     incoming, skipped = _read_input(state, services)
     incoming, dropped = clean(incoming, services)
-    receipt = Receipt(skipped=skipped) + dropped
+    shared = read_shared(state.get("also_read"), owner, services.settings)
+    incoming, echoes = without_shared_echoes(
+        incoming, owner, shared, services, dry_run=bool(state.get("dry_run"))
+    )
+    receipt = Receipt(skipped=skipped + echoes) + dropped
     trial: list[Source] = []
     if state.get("dry_run"):
         kinds = (STATED_FACT, MESSAGE) if "extractor" in services.chats else (STATED_FACT,)

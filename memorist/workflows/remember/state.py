@@ -52,6 +52,9 @@ class _Given(TypedDict, total=False):
     session_id: Annotated[str | None, Field(description="The messages' conversation.")]
     at: Annotated[str | None, Field(description="When it was said, as an ISO time (now).")]
     metadata: Annotated[Json | None, Field(description="For every message or fact.")]
+    also_read: Annotated[
+        list[Json] | None, Field(description="Shared memories, whose echoes are not stored.")
+    ]
     last_turn: Annotated[bool | None, Field(description="Store only the chat's last turn.")]
     dry_run: Annotated[bool, Field(description="Call the model, but store nothing.")]
 

@@ -11,7 +11,8 @@ import typer
 
 from memorist.domain.checks import read_owner
 from memorist.domain.errors import InvalidInputError, MissingExtraError
-from memorist.interfaces.cli.options import Setup, Whose, open_memory
+from memorist.domain.sharing import AlsoRead, check_shared
+from memorist.interfaces.cli.options import AlsoReadOption, Setup, Whose, open_memory, read_also
 from memorist.interfaces.cli.output import say
 
 if TYPE_CHECKING:
@@ -48,23 +49,27 @@ def mcp(
     http: Annotated[
         bool, typer.Option("--http", help="Use streamable HTTP, not standard input and output.")
     ] = False,
+    also_read: AlsoReadOption = None,
 ) -> None:
     """Serve one user's memory as tools for an MCP client."""
+    shared = check_shared(read_also(also_read), setup.settings())
     if not find_spec("mcp"):
         raise MissingExtraError("memorist mcp", "mcp")
     read_owner(whose.user_id, whose.namespace, setup.settings())
     if http:
-        _serve_http(setup, whose, read_only, listening)
+        _serve_http(setup, whose, read_only, shared, listening)
         return
     if given := [name for name, value in vars(listening).items() if value not in (None, [])]:
         raise InvalidInputError(f"--{given[0].replace('_', '-')} needs --http. Add it.")
     from memorist.interfaces.mcp.stdio import reserved_output, serve_stdio
 
-    with reserved_output() as output, _server(setup, whose, read_only) as server:
+    with reserved_output() as output, _server(setup, whose, read_only, shared) as server:
         serve_stdio(server, output)
 
 
-def _serve_http(setup: Setup, whose: Whose, read_only: bool, listening: Listening) -> None:
+def _serve_http(
+    setup: Setup, whose: Whose, read_only: bool, shared: AlsoRead, listening: Listening
+) -> None:
     if not all(map(find_spec, ("fastapi", "prometheus_client"))):
         raise MissingExtraError("memorist mcp --http", "server")
     from memorist.interfaces.http import running
@@ -75,11 +80,18 @@ def _serve_http(setup: Setup, whose: Whose, read_only: bool, listening: Listenin
     host, port = listening.host or _HOST, _PORT if listening.port is None else listening.port
     with (
         running.listen(host, port, has_keys=bool(keys)) as listener,
-        _server(setup, whose, read_only) as server,
+        _server(setup, whose, read_only, shared) as server,
     ):
         url = running.url_of(listener)
         hosts = [host, url.removeprefix("http://"), *(listening.allow_host or ())]
-        app = create_app(server, whose.user_id, setup.settings(), keys=keys, allowed_hosts=hosts)
+        app = create_app(
+            server,
+            whose.user_id,
+            setup.settings(),
+            keys=keys,
+            also_read=shared,
+            allowed_hosts=hosts,
+        )
         web = running.make_server(app)
         running.stop_on_signals(web)
         say(f"Serving MCP on {url}{PATH} for the user {whose.user_id!r}. Ctrl-C stops it.")
@@ -87,7 +99,9 @@ def _serve_http(setup: Setup, whose: Whose, read_only: bool, listening: Listenin
 
 
 @contextmanager
-def _server(setup: Setup, whose: Whose, read_only: bool) -> Iterator["Server[Any, Any]"]:
+def _server(
+    setup: Setup, whose: Whose, read_only: bool, shared: AlsoRead
+) -> Iterator["Server[Any, Any]"]:
     from memorist.interfaces.mcp.server import LazyMemory, create_server
     from memorist.interfaces.mcp.tools import Access
 
@@ -96,7 +110,9 @@ def _server(setup: Setup, whose: Whose, read_only: bool) -> Iterator["Server[Any
     background = settings.background and not read_only
     lazy = LazyMemory(lambda: open_memory(setup, background=background, idle_seconds=idle))
     with closing(lazy) as memory:
-        server = create_server(memory.get, Access(whose.user_id, whose.namespace, read_only))
+        server = create_server(
+            memory.get, Access(whose.user_id, whose.namespace, read_only, shared)
+        )
         if setup.url is None:
             memory.open_soon()
         else:

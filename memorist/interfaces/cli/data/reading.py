@@ -47,7 +47,7 @@ def recall(
     if as_json:
         print_json(hits)
     elif hits:
-        show_hits(hits, why=why)
+        show_hits(hits, why=why, whose=bool(filters.also_read))
     else:
         print_hint(f"Nothing found for the user {whose.user_id!r}.")
 
@@ -66,7 +66,7 @@ def answer(
     if as_json:
         print_json(reply)
         return
-    show_answer(reply)
+    show_answer(reply, whose=bool(filters.also_read))
     if reply.citations and not reply.generated:
         unnamed = "No model is named (--model)" if setup.url is None else "The server has no model"
         asked = reply.usage.calls or (setup.url is None and has_model(setup.settings()))

@@ -21,7 +21,15 @@ from memorist.interfaces.cli.data.files import (
     Message,
     read_message_file,
 )
-from memorist.interfaces.cli.options import JsonOption, Setup, Whose, open_memory, read_metadata
+from memorist.interfaces.cli.options import (
+    AlsoReadOption,
+    JsonOption,
+    Setup,
+    Whose,
+    open_memory,
+    read_also,
+    read_metadata,
+)
 from memorist.interfaces.cli.output import print_hint, print_json, progress
 from memorist.interfaces.cli.views import show_receipt, unfinished
 from memorist.text.split import is_wide
@@ -57,6 +65,7 @@ def remember(
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="For --where. Repeatable.")
     ] = None,
+    also_read: AlsoReadOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Store messages or facts from arguments, files or standard input."""
@@ -76,6 +85,7 @@ def remember(
     # The messages of one call share a session, and the facts of one call a time.
     shared, default = ("at", at) if facts else ("session_id", session)
     common: dict[str, Any] = whose.keywords() | {"metadata": read_metadata(metadata)}
+    common["also_read"] = read_also(also_read)
     receipt, done = Receipt(), 0
     watchers = _watchers(setup, lambda shown: report(max(shown, done), len(messages)))
     with progress("Remembering") as report, open_memory(setup, callbacks=watchers) as memory:

@@ -87,7 +87,7 @@ class Exchange:
             namespace=self.options.namespace,
             session_id=self.options.session_id,
             max_tokens=self.options.max_tokens,
-            filters={"where": self.options.where},
+            filters={"where": self.options.where, "also_read": self.options.also_read},
         )
 
     def _remember(self, user_id: str, reply: Reply | None) -> None:
@@ -98,6 +98,7 @@ class Exchange:
             namespace=self.options.namespace,
             session_id=self.options.session_id,
             metadata=self.options.metadata,
+            also_read=self.options.also_read,
         )
 
     async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:

@@ -10,8 +10,9 @@ from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Context
 from memorist.domain.settings import Settings
-from memorist.interfaces.http.proxy import clients
+from memorist.domain.sharing import AlsoRead, check_shared
 from memorist.domain.where import Where, read_where
+from memorist.interfaces.http.proxy import clients
 from memorist.interfaces.turns import Mode, appended, prepended, read_mode
 
 OPTIONS_FIELD = "memorist"
@@ -22,12 +23,13 @@ _HEADERS = {
     "max_tokens": "x-memorist-max-tokens",
     "metadata": "x-memorist-metadata",
     "where": "x-memorist-where",
+    "also_read": "x-memorist-also-read",
 }
 _USER_HEADER = "x-memorist-user"
 _KNOWN_HEADERS = (*_HEADERS.values(), _USER_HEADER, clients.TASK_HEADER)
 USER_FIELDS = ("user", "safety_identifier")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
-_JSON_HEADERS = ("metadata", "where")
+_JSON_HEADERS = ("metadata", "where", "also_read")
 _CONTEXT_TOKENS = 1500
 
 
@@ -39,6 +41,7 @@ class Options:
     max_tokens: int
     metadata: dict[str, Any]
     where: Where
+    also_read: AlsoRead
 
 
 def read_body(raw: bytes) -> dict[str, Any]:
@@ -113,6 +116,7 @@ def read_options(
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
         metadata=checks.read_metadata(given.get("metadata"), "metadata", limits),
         where=read_where(given.get("where"), limits),
+        also_read=check_shared(given.get("also_read"), limits),
     )
 
 

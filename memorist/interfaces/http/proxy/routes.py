@@ -101,6 +101,7 @@ def _exchange(
     state, headers = request.app.state, request.headers
     options = requests.read_options(body, headers, messages, state.settings, session_id)
     user_id = caller.user_or_everyone(requests.read_user(body, headers, state.settings))
+    caller.require_readable(options.also_read)
     return Exchange(request, state.memory, messages, user_id, options)
 
 

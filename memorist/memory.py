@@ -203,6 +203,7 @@ class Memory:
         session_id: str | None = None,
         at: TimeLike | None = None,
         metadata: Mapping[str, Any] | None = None,
+        expires_at: TimeLike | None = None,
         also_read: AlsoRead | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
@@ -218,6 +219,7 @@ class Memory:
             session_id: The conversation that they belong to.
             at: When they were said, for those with no time of their own. By default, now.
             metadata: JSON values for every message, which `where` can match. Its own win.
+            expires_at: When they leave current reads. A bare date means the end of that day.
             also_read: The memories that the assistant was shown. What it repeats of them is cut.
             last_turn: Store only the user's last messages and the replies to them, as the
                 middleware does. The others show where they stand, and find a chat with no id.
@@ -232,9 +234,9 @@ class Memory:
                 Nothing was stored.
         """
         given = {"messages": messages, "session_id": session_id, "at": at, "timezone": timezone}
-        whose = {"user_id": user_id, "namespace": namespace}
+        kept = {"user_id": user_id, "namespace": namespace, "expires_at": expires_at}
         how = {"last_turn": last_turn, "metadata": metadata, "also_read": also_read}
-        return self._runner.write({**given, **whose, **how}, wait=wait)
+        return self._runner.write({**given, **kept, **how}, wait=wait)
 
     def add_facts(
         self,
@@ -243,6 +245,7 @@ class Memory:
         user_id: str,
         at: TimeLike | None = None,
         metadata: Mapping[str, Any] | None = None,
+        expires_at: TimeLike | None = None,
         also_read: AlsoRead | None = None,
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
@@ -254,6 +257,7 @@ class Memory:
             texts: One statement, or several.
             at: When they were stated. By default, now.
             metadata: JSON values for every fact, which `where` can match.
+            expires_at: When they leave current reads. A bare date means the end of that day.
             also_read: Shared memories. A fact that a model relays from one of them is skipped.
             user_id, namespace, timezone, wait: See `Memory`.
 
@@ -263,7 +267,7 @@ class Memory:
         """
         given = {"facts": texts, "at": at, "timezone": timezone, "metadata": metadata}
         whose = {"user_id": user_id, "namespace": namespace, "also_read": also_read}
-        return self._runner.write({**given, **whose}, wait=wait)
+        return self._runner.write({**given, **whose, "expires_at": expires_at}, wait=wait)
 
     def add_records(
         self,
@@ -532,7 +536,7 @@ class Memory:
         namespace: str | None = None,
         timezone: ZoneLike | None = None,
     ) -> list[Note]:
-        """List a user's current notes, leaving out those that were superseded or merged away.
+        """List a user's current notes, leaving out those that were superseded, merged or expired.
 
         Args:
             categories: Only notes in those of the app's categories.

@@ -66,6 +66,7 @@ class Fact(BaseModel):
     keywords: Annotated[list[str], Within("keywords")] = []
     profile: ProfileMark | None = None
     situations: Annotated[list[str], Within("keywords")] = []
+    expires_at: OptionalText = ""
     likes: SkipJsonSchema[bool | None] = None
     """Whether a taste is a liking. Only the `Tastes` schema asks for it."""
 

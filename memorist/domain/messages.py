@@ -146,6 +146,14 @@ def with_metadata(item: Incoming, metadata: Mapping[str, Any]) -> Incoming:
     return replace(item, source=source, from_call=from_call)
 
 
+def with_expiry(item: Incoming, expires_at: datetime | None) -> Incoming:
+    """Give a message or fact its call's `expires_at`."""
+    if expires_at is None:
+        return item
+    source = item.source.model_copy(update={"expires_at": expires_at})
+    return replace(item, source=source, from_call=item.from_call | {"expires_at"})
+
+
 def is_uuid(id: str) -> bool:
     return _UUID.fullmatch(id) is not None
 

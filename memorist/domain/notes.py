@@ -87,6 +87,8 @@ class Note(BaseModel):
     """From when a read with `as_of` sees this version."""
     recorded_at: AwareDatetime
     """When this version was written, by the clock."""
+    expires_at: AwareDatetime | None = None
+    """When it stops being current, as its sources or the extractor say. It stays in history."""
     change: str = Field("added", description="What made this version.")
     """How this version came about, such as "added", "merged", "evolved" or "corrected"."""
     model: str | None = None

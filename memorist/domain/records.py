@@ -74,6 +74,9 @@ def read_record(
     fields |= {
         "id": read_source_id(fields.get("id"), f"{name}.id", settings),
         "at": read_optional_time(fields.get("at"), zone, f"{name}.at"),
+        "expires_at": read_optional_time(
+            fields.get("expires_at"), zone, f"{name}.expires_at", end_of_day=True
+        ),
         "metadata": checks.read_metadata(fields.get("metadata"), f"{name}.metadata", settings),
         "recorded_at": recorded_at,
     }

@@ -65,6 +65,9 @@ class Source(BaseModel):
     """Where it came from, such as an app or a file."""
     metadata: dict[str, Any] = Field(default_factory=dict)
     """Any further JSON values, which `where` can match."""
+    # Left out when unset, since a record's id is made from its dump.
+    expires_at: AwareDatetime | None = Field(None, exclude_if=lambda time: time is None)
+    """After this, only listings and reads with an earlier `as_of` have it."""
 
     @property
     def time(self) -> datetime:

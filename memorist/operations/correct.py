@@ -48,6 +48,9 @@ def correct(
             source.id = _unused_id(draft_view, owner, id)
             cited = draft_view.view.ledger.sources(before.note.source_ids).values()
             source.metadata = app_metadata(cited) | source.metadata
+            # An end that only the extractor set may be what was wrong.
+            ends = [one.expires_at for one in cited if one.expires_at]
+            source.expires_at = min(ends, default=None) if before.note.expires_at else None
             record = make_correction(id, before, source, owner, services.languages)
             if before.note.corrected and record.note.text == before.note.text:
                 break

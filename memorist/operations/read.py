@@ -42,7 +42,8 @@ def list_sources(
             as_of, session_id, start = filters.as_of, filters.session_id, _key_of(ledger, after)
             return list(sources_until(ledger, as_of, session_id, after_key=start, limit=limit))
     with services.store.read(owner) as view:
-        keys = view.cache.units["key"][SearchScope.of(view, filters).sources]
+        scope = SearchScope.of(view, filters.model_copy(update={"with_expired": True}))
+        keys = view.cache.units["key"][scope.sources]
         page = keys[keys > (_key_of(view.ledger, after) or 0)][:limit].tolist()
         return list(map(sources_by_key(view.ledger, page).__getitem__, page))
 

@@ -14,7 +14,7 @@ from memorist.domain.arrays import Floats, Ints, Mask
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.settings import Settings
 from memorist.domain.sources import MESSAGE, STATED_FACT
-from memorist.domain.times import micros, read_optional_time
+from memorist.domain.times import micros, now, read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.retrieval.facets import category_facet
 from memorist.retrieval.metadata import matching
@@ -38,6 +38,7 @@ class Filters(BaseModel):
     exclude_from: str | None = None
     """The id of the first source of `exclude_session` to leave out. By default, all are."""
     where: Where = {}
+    with_expired: bool = False
 
 
 def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> Filters:
@@ -64,6 +65,15 @@ def read_filters(given: Mapping[str, Any], zone: tzinfo, settings: Settings) -> 
     )
 
 
+def _expired(cache: SearchCache, filters: Filters) -> Ints:
+    units = cache.expiries["unit"]
+    if filters.with_expired or not len(units):
+        return units[:0]
+    clock = micros(now()) if filters.as_of == LATEST else filters.as_of
+    expired: Ints = units[cache.expiries["at"] < clock]
+    return expired
+
+
 @dataclass
 class SearchScope:
     """Masks over a search cache's units. What is not `visible` plays no part in a search at all."""
@@ -72,18 +82,29 @@ class SearchScope:
     filters: Filters
     matching: Mask | None
     """The sources that meet `where`, if there is one."""
+    expired: Ints
+    """The units that have expired, by `as_of` or else by the clock."""
 
     @classmethod
     def of(cls, view: View, filters: Filters) -> "SearchScope":
         # As text, because Python holds `where={"a": 1}` equal to `where={"a": True}`.
-        key = filters.model_dump_json()
+        expired = _expired(view.cache, filters)
+        key = filters.model_dump_json(), len(expired)
 
         def make() -> "SearchScope":
-            return cls(
-                view.cache, filters, matching(view, filters.where) if filters.where else None
-            )
+            matches = matching(view, filters.where) if filters.where else None
+            return cls(view.cache, filters, matches, expired)
 
         return view.cache.memoize("reach", key, make)
+
+    @cached_property
+    def unexpired(self) -> Mask:
+        """What is visible and has not expired."""
+        if not len(self.expired):
+            return self.visible
+        unexpired = self.visible.copy()
+        unexpired[self.expired] = False
+        return unexpired
 
     @cached_property
     def horizon(self) -> Horizon:
@@ -178,7 +199,7 @@ class SearchScope:
     def passing(self) -> Mask:
         """What every filter but `kinds` lets through."""
         time, filters = self.cache.units["time"], self.filters
-        passing = self.visible
+        passing = self.unexpired
         if filters.session_id or filters.exclude_session or filters.where:
             passing = passing & self._by_source()
         if filters.categories is not None:

@@ -13,6 +13,7 @@ from memorist.retrieval.profile.statements import sentence_passages
 from memorist.retrieval.ranking.stored_questions import only_asks
 from memorist.stores.indexes.keywords import term_key
 from memorist.stores.indexes.passages import Passage, Traits
+from memorist.stores.indexes.search_cache import EXPIRES
 from memorist.text.dates import Period, find_periods, southern
 from memorist.text.places import whereabouts
 from memorist.text.split import is_wide, passages
@@ -64,6 +65,7 @@ def searched_passages(source: Source, languages: Sequence[str]) -> list[Passage]
         *([facets.LOCATED] if where.names or where.point else []),
         *map(facets.day_facet, days_spoken_of(source, languages)),
         *(facets.metadata_facet(key, value) for key, value in source.metadata.items()),
+        *([EXPIRES] if source.expires_at else []),
     ]
     _label(made[0], labels, exact, languages)
     return made

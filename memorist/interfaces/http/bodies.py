@@ -58,6 +58,7 @@ class Write(Zoned):
 
 class Say(Write):
     metadata: Metadata | None = None
+    expires_at: Time | None = None
     also_read: AlsoRead | None = None
 
 

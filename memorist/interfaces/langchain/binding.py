@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC
 from typing import Any, TypedDict
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from memorist.domain.errors import InvalidInputError, MemoristError
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
 from memorist.domain.sharing import AlsoRead, check_shared
+from memorist.domain.times import read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.turns import MODES, Mode, read_mode
 from memorist.memory import Memory
@@ -50,6 +52,12 @@ class Run:
     metadata: dict[str, Any] = field(hash=False)
     where: Where = field(hash=False)
     also_read: AlsoRead = field(hash=False)
+    expires_at: Any = field(compare=False)
+
+    @property
+    def storing(self) -> dict[str, Any]:
+        """The keywords of `remember` and `add_facts` that come from the run."""
+        return {name: getattr(self, name) for name in ("metadata", "also_read", "expires_at")}
 
     def narrowed(self, filters: Mapping[str, Any]) -> dict[str, Any]:
         """Return a search's filters, with the run's `also_read`, and its `where` beside theirs."""
@@ -104,6 +112,7 @@ class Binding:
         namespace = named("namespace") or _read_id(self.options.get("namespace"), "namespace")
         metadata = checks.read_metadata(given("memory_metadata"), "memory_metadata", _ANY_LENGTH)
         shared = self.options.get("also_read") if given("also_read") is None else given("also_read")
+        read_optional_time(end := given("memory_expires_at"), UTC, "memory_expires_at")
         return Run(
             user_id,
             namespace,
@@ -112,6 +121,7 @@ class Binding:
             metadata={**(self.options.get("metadata") or {}), **metadata},
             where=read_where(given("memory_where"), _ANY_LENGTH),
             also_read=check_shared(shared, _ANY_LENGTH),
+            expires_at=end,
         )
 
     def report(self, error: Exception, outcome: str) -> None:

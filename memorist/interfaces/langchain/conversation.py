@@ -123,8 +123,7 @@ class Conversations:
                 namespace=run.namespace,
                 session_id=run.session_id,
                 wait=wait,
-                metadata=run.metadata,
-                also_read=run.also_read,
+                **run.storing,
             )
         self._binding.report_failed(receipt)
         return receipt

@@ -84,8 +84,7 @@ def memory_tools(
                 user_id=run.user_id,
                 namespace=run.namespace,
                 wait=wait,
-                metadata=run.metadata,
-                also_read=run.also_read,
+                **run.storing,
             )
             receipts.append(receipt)
             reasons = "; ".join(entry.reason for entry in receipt.skipped)

@@ -97,6 +97,7 @@ class Remember(Tool):
     session_id: str | None = Field(None, description="One name for all of this conversation.")
     at: str | None = Field(None, description=f"When they were said, if not now. {_TIME}.")
     metadata: dict[str, Any] | None = Field(None, description=_METADATA)
+    expires_at: str | None = Field(None, description=f"If they hold only until then. {_TIME}.")
 
     def run(self, memory: "Memory", access: Access) -> Stored:
         return _stored(relayed.remember(memory, **self.model_dump(), wait=False, **access.reach))
@@ -113,6 +114,7 @@ class AddFacts(Tool):
     facts: list[str] = Field(min_length=1, description='Such as "The user lives in Porto."')
     at: str | None = Field(None, description=f"When they were stated, if not now. {_TIME}.")
     metadata: dict[str, Any] | None = Field(None, description=_METADATA)
+    expires_at: str | None = Field(None, description=f"If they hold only until then. {_TIME}.")
 
     def run(self, memory: "Memory", access: Access) -> Stored:
         given = self.model_dump(exclude={"facts"})

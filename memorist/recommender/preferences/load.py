@@ -77,7 +77,7 @@ def _worth_reading(reach: SearchScope, topics: Sequence[str], languages: Sequenc
     units, kinds = cache.units, cache.kinds
 
     def of_kind(kind: str) -> Mask:
-        mask: Mask = (units["kind"] == kinds.get(kind, NONE)) & reach.visible
+        mask: Mask = (units["kind"] == kinds.get(kind, NONE)) & reach.unexpired
         return mask
 
     def latest(among: Ints, count: int) -> Ints:

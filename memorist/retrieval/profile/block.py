@@ -88,7 +88,7 @@ def build_profile(
         ]
         return ProfileBlock(profile_text(written), items, written)
 
-    key = (scope.filters.model_dump_json(), budget, limit)
+    key = (scope.filters.model_dump_json(), len(scope.expired), budget, limit)
     return view.cache.memoize("profile", key, build)
 
 

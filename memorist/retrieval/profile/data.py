@@ -22,7 +22,7 @@ Held = list[tuple[Any, Note]]
 def filling_units(scope: SearchScope) -> list[int]:
     """Return the current notes that have values, in the order they were said."""
     cache = scope.cache
-    units = np.flatnonzero(scope.visible & cache.having([FILLS_A_FIELD]))
+    units = np.flatnonzero(scope.unexpired & cache.having([FILLS_A_FIELD]))
     current: list[int] = units[~Succession.of(scope).outdated(units)].tolist()
     return sorted(current, key=lambda u: (cache.units["time"][u], max(cache.cited(u), default=0)))
 

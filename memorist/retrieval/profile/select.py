@@ -69,7 +69,8 @@ class Candidates:
 
     def items(self) -> list[Item]:
         """In the order they were said."""
-        visible, cache = self._scope.visible, self._cache
+        # Once a passing instruction has expired, the one that it stood in for holds again.
+        visible, cache = self._scope.unexpired, self._cache
         said = [one for one in self._statements.for_profile if visible[one.unit]]
         own = is_the_users(self._scope, np.array([s.unit for s in said], np.int64), self._user_id)
         said = [one for one, is_own in zip(said, own.tolist(), strict=True) if is_own]

@@ -22,7 +22,10 @@ from memorist.stores.indexes.vector_cache import VectorCache
 from memorist.stores.ledger.ledger import Ledger, UserRevision
 from memorist.stores.ledger.unseen import Table, Unseen
 
-__all__ = ["NONE", "SearchCache"]
+__all__ = ["EXPIRES", "NONE", "SearchCache"]
+
+EXPIRES = "expires:"
+"""The facet of a source with an `expires_at`, so that only those are read for it."""
 
 T = TypeVar("T")
 
@@ -84,6 +87,8 @@ class SearchCache:
         self.citations = Columns(note=(np.int64, 0), source=(np.int64, 0))
         # A log of the note versions whose `valid_until` was set.
         self.closings = Columns(unit=(np.int64, 0))
+        # The units that have an `expires_at`.
+        self.expiries = Columns(unit=(np.int64, 0), at=(np.int64, 0))
         # From this time on, `as_of` hides nothing.
         self.last_change = -NEVER
         # The units that are superseded at some time, and a few more.
@@ -121,6 +126,8 @@ class SearchCache:
             columns = "from_id to_id relation removed effective_at"
             self._add_links(unseen("links", columns))
         self._add_passages(unseen("passages", "id version traits terms facets"))
+        if len(fresh_sources):
+            self._add_expiries(ledger, first)
         if len(records := fresh_sources[self.units["conversation"][fresh_sources] == NONE]):
             self._conversations.group_by_day(records, self.kinds.get(STATED_FACT, NONE))
         if self.units.size > first:
@@ -221,6 +228,12 @@ class SearchCache:
         ]
         self._conversations.chain(turns)
 
+    def _add_expiries(self, ledger: Ledger, first: int) -> None:
+        marked = self.facets.any_of([EXPIRES])
+        for id, source in ledger.sources(self.ids[u] for u in marked[marked >= first]).items():
+            if source.expires_at:
+                self.expiries.extend(1, unit=self.source_unit[id], at=micros(source.expires_at))
+
     def _add_notes(self, table: Table) -> None:
         if not table:
             return
@@ -264,6 +277,8 @@ class SearchCache:
         for source in {self.source_unit[id] for id in replaced if id in self.source_unit}:
             self.overruling[source].append(unit)
             self.disputed.add(source)
+        if end := note.get("expires_at"):
+            self.expiries.extend(1, unit=unit, at=micros(datetime.fromisoformat(end)))
         if mark := note.get("profile"):
             self.profile_notes += [] if mark == "none" else [unit]
             since = micros(datetime.fromisoformat(note["effective_at"]))

@@ -9,6 +9,7 @@ from memorist.domain.messages import (
     as_last_turn,
     read_facts,
     read_messages,
+    with_expiry,
     with_metadata,
 )
 from memorist.domain.notes import NOTE_PREFIX
@@ -43,6 +44,7 @@ _CONSUMED = dict.fromkeys(
         "last_turn",
         "metadata",
         "also_read",
+        "expires_at",
     )
 )
 
@@ -118,5 +120,6 @@ def _read_input(
         incoming = as_last_turn(incoming)
     incoming += read_facts([] if facts is None else facts, at, zone, settings)
     metadata = checks.read_metadata(state.get("metadata"), "metadata", settings)
-    incoming = [with_metadata(item, metadata) for item in incoming]
+    end = read_optional_time(state.get("expires_at"), zone, "expires_at", end_of_day=True)
+    incoming = [with_expiry(with_metadata(item, metadata), end) for item in incoming]
     return incoming + read_records([] if records is None else records, zone, settings), skipped

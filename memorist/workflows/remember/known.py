@@ -40,7 +40,7 @@ def known_notes(
     with services.store.read(owner) as view:
         cache, scope = view.cache, SearchScope.of(view, Filters(as_of=as_of))
         is_fact = cache.units["is_note"] & (cache.units["kind"] == cache.kinds.get("fact", NONE))
-        facts = np.flatnonzero(scope.visible & is_fact)
+        facts = np.flatnonzero(scope.unexpired & is_fact)
         facts = facts[~Succession.of(scope).outdated(facts)]
         allowed = np.zeros(cache.passages.size, np.bool_)
         allowed[cache.units["first_passage"][facts]] = True

@@ -55,6 +55,7 @@ class _Given(TypedDict, total=False):
     also_read: Annotated[
         list[Json] | None, Field(description="Shared memories, whose echoes are not stored.")
     ]
+    expires_at: Annotated[str | None, Field(description="When they stop being current.")]
     last_turn: Annotated[bool | None, Field(description="Store only the chat's last turn.")]
     dry_run: Annotated[bool, Field(description="Call the model, but store nothing.")]
 

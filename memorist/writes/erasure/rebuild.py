@@ -199,6 +199,7 @@ class Salvage:
         note.id, note.kind, note.type, note.profile = old.id, old.kind, old.type, old.profile
         note.source_ids, note.quotes, note.change = ids, quotes, QUOTED
         note.category = old.category
+        note.expires_at = old.expires_at
         quoted.trail = Provenance(sources=ids)
         return quoted
 

@@ -49,6 +49,7 @@ def make_candidate(
         days = {source.id: source.time.date() for source in cited}
         spoken_of = [p for q in quotes for p in whole_periods(q.text, days[q.source_id], languages)]
     at = datetime.combine(spoken_of[0].start, time.min, stated_at.tzinfo) if spoken_of else None
+    ends = [fields.pop("expires_at", None), *(source.expires_at for source in cited)]
     note = Note(
         id=NOTE_PREFIX + digest(owner, fields.get("kind"), text, source_ids, size=8),
         text=text,
@@ -60,6 +61,7 @@ def make_candidate(
         stated_at=stated_at,
         effective_at=max(source.time for source in shown),
         recorded_at=now(),
+        expires_at=min(filter(None, ends), default=None),
         **fields,
     )
     trail = Provenance(sources=list(dict.fromkeys(source.id for source in shown)))

@@ -1,15 +1,19 @@
 """Turning the extractor's reply into candidates. Code checks quotes; the verifier judges doubts."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from memorist.agents.extractor import Extraction, Fact, Known, Topic, Window
 from memorist.agents.verifier import Doubt
 from memorist.domain.checks import Owner
+from memorist.domain.errors import InvalidInputError
 from memorist.domain.notes import Note, NoteRecord, Provenance, Quote
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.sources import Source
+from memorist.domain.times import read_time
 from memorist.guards.differences import new_details
 from memorist.guards.quotes import find_quotes, nearest_sentences
 from memorist.services import Services
@@ -60,6 +64,7 @@ def ground_extraction(
             cited = [source for source in cited if any(q.source_id == source.id for q in quotes)]
             numbers = [n for n in sorted(set(item.uses)) if 1 <= n <= len(window.known)]
             fields, used = _fact_fields(item), [window.known[n - 1] for n in numbers]
+            fields["expires_at"] = _expiry(item, cited)
         record = make_candidate(
             text, cited, quotes, shown, owner, services.languages, **fields, **author
         )
@@ -144,6 +149,15 @@ def _subject(item: Fact | Note) -> str:
 
 def _names(author: str, subject: str) -> bool:
     return subject.strip().casefold().removeprefix("the ") == author.casefold()
+
+
+def _expiry(fact: Fact, cited: Sequence[Source]) -> datetime | None:
+    """The end that the extractor gave. One that is unreadable, or already past, hides nothing."""
+    said = max(source.time for source in cited)
+    with suppress(InvalidInputError):
+        end = read_time(fact.expires_at, said.tzinfo or UTC, "expires_at", end_of_day=True)
+        return end if end > said else None
+    return None
 
 
 def _fact_fields(fact: Fact) -> dict[str, Any]:

@@ -57,6 +57,7 @@ def absorb(
 def _combine_fields(old: Note, new: Note) -> dict[str, Any]:
     dated = new if new.period and not old.period else old
     quotes = {(quote.source_id, quote.text): quote for quote in (*old.quotes, *new.quotes)}
+    lasts = not (old.expires_at and new.expires_at)
     return {
         "source_ids": _union(old.source_ids, new.source_ids),
         "quotes": list(quotes.values()),
@@ -70,6 +71,7 @@ def _combine_fields(old: Note, new: Note) -> dict[str, Any]:
         "category": old.category or new.category,
         "importance": max(old.importance, new.importance),
         "at": dated.at,
+        "expires_at": None if lasts else max(new, old, key=lambda n: n.stated_at).expires_at,
         "period": dated.period,
         "stated_at": max(old.stated_at, new.stated_at),
     }

@@ -148,7 +148,12 @@ def replace(draft_view: DraftView, old: NoteRecord, new: NoteRecord, shown: Prov
 
 
 def _yields(old: Note, new: Note) -> bool:
-    """A correction yields only to what is said later, and nothing said yields to a guess."""
+    """A correction yields only to what is said later, and nothing said yields to a guess.
+
+    What lasts does not yield to what expires, since it holds again afterwards.
+    """
+    if new.expires_at and not old.expires_at:
+        return False
     is_overruled = old.corrected and new.stated_at <= old.stated_at
     return not is_overruled and (new.kind != "taste" or (old.kind == "taste" and not old.corrected))
 

@@ -149,6 +149,8 @@ def _admit_known(item: Incoming, stored: Source, admission: Admission) -> None:
     if not item.source.metadata:
         unchanged["metadata"] = stored.metadata
     unchanged |= {name: held for name in item.from_call if (held := getattr(stored, name))}
+    if not item.source.expires_at:
+        unchanged["expires_at"] = stored.expires_at
     was, now = Interaction.of(stored), Interaction.of(item.source)
     if was and now and (was, stored.text) == (now, item.source.text):
         # The catalogue may have changed since; what the user did has not.
@@ -185,17 +187,18 @@ def _find_timed_repeats(ledger: Ledger, incoming: Sequence[Incoming]) -> dict[in
     facts = (key for index, key in timed.items() if incoming[index].source.kind == STATED_FACT)
     held, repeats = ledger.sources(id for key in facts for id in stored[key]), {}
     for index, key in timed.items():
-        # The same fact may hold for two projects.
-        metadata = incoming[index].source.metadata
-        same = (id for id in stored[key] if id not in held or _has_metadata(held[id], metadata))
+        # The same fact may hold for two projects, or until another time.
+        source = incoming[index].source
+        same = (id for id in stored[key] if id not in held or _is_filed_as(held[id], source))
         if id := next(same, None):
             stored[key].remove(id)
             repeats[index] = id
     return repeats
 
 
-def _has_metadata(source: Source, metadata: Mapping[str, object]) -> bool:
-    return metadata.items() <= source.metadata.items()
+def _is_filed_as(stored: Source, sent: Source) -> bool:
+    same_end = sent.expires_at in (None, stored.expires_at)
+    return same_end and sent.metadata.items() <= stored.metadata.items()
 
 
 def _assign_position(

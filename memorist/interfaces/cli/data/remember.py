@@ -65,6 +65,9 @@ def remember(
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="For --where. Repeatable.")
     ] = None,
+    expires_at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When they leave current reads.")
+    ] = None,
     also_read: AlsoReadOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -85,7 +88,7 @@ def remember(
     # The messages of one call share a session, and the facts of one call a time.
     shared, default = ("at", at) if facts else ("session_id", session)
     common: dict[str, Any] = whose.keywords() | {"metadata": read_metadata(metadata)}
-    common["also_read"] = read_also(also_read)
+    common |= {"also_read": read_also(also_read), "expires_at": expires_at}
     receipt, done = Receipt(), 0
     watchers = _watchers(setup, lambda shown: report(max(shown, done), len(messages)))
     with progress("Remembering") as report, open_memory(setup, callbacks=watchers) as memory:

@@ -98,6 +98,7 @@ class Exchange:
             namespace=self.options.namespace,
             session_id=self.options.session_id,
             metadata=self.options.metadata,
+            expires_at=self.options.expires_at,
             also_read=self.options.also_read,
         )
 

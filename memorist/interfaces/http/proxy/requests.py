@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC
 from typing import Any
 
 from memorist.domain import checks
@@ -11,6 +12,7 @@ from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import Context
 from memorist.domain.settings import Settings
 from memorist.domain.sharing import AlsoRead, check_shared
+from memorist.domain.times import read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.http.proxy import clients
 from memorist.interfaces.turns import Mode, appended, prepended, read_mode
@@ -23,6 +25,7 @@ _HEADERS = {
     "max_tokens": "x-memorist-max-tokens",
     "metadata": "x-memorist-metadata",
     "where": "x-memorist-where",
+    "expires_at": "x-memorist-expires-at",
     "also_read": "x-memorist-also-read",
 }
 _USER_HEADER = "x-memorist-user"
@@ -41,6 +44,7 @@ class Options:
     max_tokens: int
     metadata: dict[str, Any]
     where: Where
+    expires_at: str | None
     also_read: AlsoRead
 
 
@@ -107,6 +111,7 @@ def read_options(
         mode = "read-only"
     if chat and not _PLACEHOLDER.search(chat):
         session_id = chat
+    read_optional_time(given.get("expires_at"), UTC, "expires_at")
     return Options(
         mode=mode,
         session_id=checks.read_optional_id(
@@ -116,6 +121,7 @@ def read_options(
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
         metadata=checks.read_metadata(given.get("metadata"), "metadata", limits),
         where=read_where(given.get("where"), limits),
+        expires_at=given.get("expires_at"),
         also_read=check_shared(given.get("also_read"), limits),
     )
 

@@ -4,18 +4,20 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from time import monotonic
 from typing import Any
 
 from cachetools import LRUCache
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import is_uuid
 from memorist.domain.results import Receipt
 from memorist.interfaces.langchain.binding import Binding, Run
 from memorist.interfaces.langchain.prompting import Prompting, is_summary, is_users
-from memorist.interfaces.langchain.tools import FORGET_TOOL
+from memorist.interfaces.langchain.tools import FORGET_TOOL, TOOL_NAMES
+from memorist.interfaces.tool_results import read_tool_names, remember_tool_results
 from memorist.interfaces.turns import recall_for_turn, remember_turn, withhold_turn
 
 # A run that fails, or is never resumed, does not close its turn.
@@ -40,7 +42,14 @@ class OpenTurn:
 class Conversations:
     """The turns under way, each found by the id of any of its messages."""
 
-    def __init__(self, binding: Binding, prompting: Prompting, wait: bool) -> None:
+    def __init__(
+        self, binding: Binding, prompting: Prompting, wait: bool, store_tools: object
+    ) -> None:
+        self._tools = read_tool_names(store_tools)
+        if own := TOOL_NAMES.intersection(self._tools):
+            raise InvalidInputError(
+                f"store_tools names {min(own)}, which would copy memory into itself. Leave it out."
+            )
         self._binding, self._prompting, self._wait = binding, prompting, wait
         self._open: LRUCache[tuple[Run, str], OpenTurn] = LRUCache(_MOST_HELD_MESSAGES)
         self._lock = threading.Lock()
@@ -75,7 +84,17 @@ class Conversations:
                 self._open.update({(turn.run, m.id): turn for m in messages if m.id})
 
     def remember_question(self, turn: OpenTurn | None, messages: Sequence[BaseMessage]) -> None:
-        """Store what the user said at once, since the run may never reach its end."""
+        """Store what the user said at once, since the run may never reach its end.
+
+        So it is with a tool's result, whose deed is done by then.
+        """
+        if (
+            turn
+            and turn.run.writes
+            and self._has_new_results(messages)
+            and not _forgets(turn.messages)
+        ):
+            self._store(turn.run, [m for m in messages if not is_summary(m)], wait=False)
         if turn and turn.run.writes and turn.stored_ids is None and is_users(messages[-1]):
             spoken = [message for message in messages if not is_summary(message)]
             turn.stored_ids = [e.id for e in self._store(turn.run, spoken, wait=False).stored]
@@ -125,8 +144,24 @@ class Conversations:
                 wait=wait,
                 **run.storing,
             )
+        with self._reporting("A tool's result was not remembered"):
+            remember_tool_results(
+                self._binding.memory,
+                _plain(messages, self._tools),
+                self._tools,
+                receipt,
+                user_id=run.user_id,
+                namespace=run.namespace,
+                session_id=run.session_id,
+                metadata=run.metadata,
+                expires_at=run.expires_at,
+            )
         self._binding.report_failed(receipt)
         return receipt
+
+    def _has_new_results(self, messages: Sequence[BaseMessage]) -> bool:
+        latest = takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
+        return any(message.name in self._tools for message in latest)
 
     @contextmanager
     def _reporting(self, outcome: str) -> Iterator[None]:
@@ -171,7 +206,7 @@ def _is_canned(message: BaseMessage) -> bool:
     return not message.id or is_uuid(message.id)
 
 
-def _plain(messages: Sequence[BaseMessage]) -> list[dict[str, Any]]:
+def _plain(messages: Sequence[BaseMessage], tools: Sequence[str] = ()) -> list[dict[str, Any]]:
     """An agent's name is not a speaker's, so only the user's is kept."""
     plain: list[dict[str, Any]] = []
     for message in messages:
@@ -180,4 +215,9 @@ def _plain(messages: Sequence[BaseMessage]) -> list[dict[str, Any]]:
             plain.append(said | {"role": "user", "name": message.name})
         elif isinstance(message, AIMessage) or getattr(message, "role", None) == "assistant":
             plain.append(said | {"role": "assistant"})
+        elif (
+            isinstance(message, ToolMessage) and message.name in tools and message.status != "error"
+        ):
+            result = {"name": message.name, "tool_call_id": message.tool_call_id}
+            plain.append({"role": "tool", "content": str(message.text), **result})
     return plain

@@ -1,7 +1,7 @@
 """Memory for an agent made by `create_agent`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import fields
 from typing import Any, Unpack
 
@@ -35,6 +35,7 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         filters: What narrows the profile and the evidence, as for `context`.
         template: Your own words around the evidence, which takes the place of `{context}`.
         wait: Whether to distil a turn before the run returns, rather than in the background.
+        store_tools: The names of tools whose results to store, as sources that are not the user's.
         **options: `user_id`, `namespace`, `mode`, `on_error` and others. See `Options`.
 
     Raises:
@@ -50,11 +51,12 @@ class MemoryMiddleware(AgentMiddleware[AgentState[Any], Any]):
         filters: SearchOptions | None = None,
         template: str | None = None,
         wait: bool = False,
+        store_tools: Sequence[str] = (),
         **options: Unpack[Options],
     ) -> None:
         super().__init__()
         prompting = Prompting.read(max_tokens, profile, filters, template)
-        self._conversations = Conversations(Binding(memory, options), prompting, wait)
+        self._conversations = Conversations(Binding(memory, options), prompting, wait, store_tools)
 
     def wrap_model_call(self, request: Request, handler: Callable[[Request], Response]) -> Response:
         """Call `handler` with memories put into `request`. The agent's state never holds them."""

@@ -1,7 +1,7 @@
 """Memory for a hand-built graph whose state has `messages`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from langchain_core.messages import BaseMessage, SystemMessage, convert_to_messages
@@ -28,6 +28,7 @@ class MemoryNodes:
         filters: What narrows the profile and the evidence, as for `context`.
         template: Your own words around the evidence, which takes the place of `{context}`.
         wait: Whether to distil a turn before the run returns, rather than in the background.
+        store_tools: The names of tools whose results to store, as sources that are not the user's.
         **options: `user_id`, `namespace`, `mode`, `on_error` and others. See `Options`.
 
     Raises:
@@ -43,10 +44,11 @@ class MemoryNodes:
         filters: SearchOptions | None = None,
         template: str | None = None,
         wait: bool = False,
+        store_tools: Sequence[str] = (),
         **options: Unpack[Options],
     ) -> None:
         prompting = Prompting.read(max_tokens, profile, filters, template)
-        self._conversations = Conversations(Binding(memory, options), prompting, wait)
+        self._conversations = Conversations(Binding(memory, options), prompting, wait, store_tools)
 
     def chat(
         self, model: Runnable[Any, Any], *, system_prompt: str | None = None

@@ -16,6 +16,7 @@ from memorist.interfaces.turns import as_query
 from memorist.memory import Memory
 
 FORGET_TOOL = "forget_memory"
+TOOL_NAMES = frozenset(["search_memory", "save_memory", FORGET_TOOL, "pin_memory", "unpin_memory"])
 _OPENING_CHARS = 80
 
 

@@ -17,6 +17,7 @@ from memorist.interfaces.http.metrics import count_fault
 from memorist.interfaces.http.proxy.replies import Reply
 from memorist.interfaces.http.proxy.requests import Options
 from memorist.interfaces.http.proxy.upstream import RawHeaders
+from memorist.interfaces.tool_results import remember_tool_results
 from memorist.memory import Memory
 
 T = TypeVar("T")
@@ -91,7 +92,7 @@ class Exchange:
         )
 
     def _remember(self, user_id: str, reply: Reply | None) -> None:
-        turns.remember_turn(
+        receipt = turns.remember_turn(
             self.memory,
             [*self.messages, *([reply.remembered] if reply else [])],
             user_id=user_id,
@@ -100,6 +101,17 @@ class Exchange:
             metadata=self.options.metadata,
             expires_at=self.options.expires_at,
             also_read=self.options.also_read,
+        )
+        remember_tool_results(
+            self.memory,
+            self.messages,
+            self.options.store_tools,
+            receipt,
+            user_id=user_id,
+            namespace=self.options.namespace,
+            session_id=self.options.session_id,
+            metadata=self.options.metadata,
+            expires_at=self.options.expires_at,
         )
 
     async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:

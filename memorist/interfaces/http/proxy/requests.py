@@ -15,6 +15,7 @@ from memorist.domain.sharing import AlsoRead, check_shared
 from memorist.domain.times import read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.http.proxy import clients
+from memorist.interfaces.tool_results import read_tool_names
 from memorist.interfaces.turns import Mode, appended, prepended, read_mode
 
 OPTIONS_FIELD = "memorist"
@@ -25,6 +26,7 @@ _HEADERS = {
     "max_tokens": "x-memorist-max-tokens",
     "metadata": "x-memorist-metadata",
     "where": "x-memorist-where",
+    "store_tools": "x-memorist-store-tools",
     "expires_at": "x-memorist-expires-at",
     "also_read": "x-memorist-also-read",
 }
@@ -32,7 +34,7 @@ _USER_HEADER = "x-memorist-user"
 _KNOWN_HEADERS = (*_HEADERS.values(), _USER_HEADER, clients.TASK_HEADER)
 USER_FIELDS = ("user", "safety_identifier")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
-_JSON_HEADERS = ("metadata", "where", "also_read")
+_JSON_HEADERS = ("metadata", "where", "also_read", "store_tools")
 _CONTEXT_TOKENS = 1500
 
 
@@ -44,6 +46,7 @@ class Options:
     max_tokens: int
     metadata: dict[str, Any]
     where: Where
+    store_tools: tuple[str, ...]
     expires_at: str | None
     also_read: AlsoRead
 
@@ -121,6 +124,7 @@ def read_options(
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
         metadata=checks.read_metadata(given.get("metadata"), "metadata", limits),
         where=read_where(given.get("where"), limits),
+        store_tools=read_tool_names(given.get("store_tools", ())),
         expires_at=given.get("expires_at"),
         also_read=check_shared(given.get("also_read"), limits),
     )

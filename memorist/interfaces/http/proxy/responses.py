@@ -31,9 +31,18 @@ class ResponseReply(Reply):
 
 
 def read_input(body: Mapping[str, Any]) -> list[Any]:
-    """Return the request's messages, without its tool calls and their output."""
-    items = _items(body)
-    return [{"role": role_of(one), "content": one.get("content")} for one in items if role_of(one)]
+    """Return the request's messages, and the output of each function call that it holds."""
+    messages, names = [], {}
+    for item in objects_in(_items(body)):
+        call = str(item.get("call_id"))
+        if role_of(item):
+            messages.append({"role": role_of(item), "content": item.get("content")})
+        elif item.get("type") == "function_call":
+            names[call] = item.get("name")
+        elif call in names and isinstance(output := item.get("output"), str):
+            result = {"name": names[call], "tool_call_id": call}
+            messages.append({"role": "tool", "content": output, **result})
+    return messages
 
 
 def conversation_of(body: Mapping[str, Any]) -> object:

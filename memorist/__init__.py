@@ -22,7 +22,9 @@ if TYPE_CHECKING:
         Profile,
         Receipt,
         Recommendation,
+        Redistillation,
         Reset,
+        UsageReport,
     )
     from memorist.domain.settings import Settings
     from memorist.domain.sources import Source
@@ -46,12 +48,14 @@ __all__ = [
     "Profile",
     "Receipt",
     "Recommendation",
+    "Redistillation",
     "RemoteMemory",
     "Reset",
     "Settings",
     "Source",
     "StoreError",
     "TuningReport",
+    "UsageReport",
 ]
 
 _HOMES = (

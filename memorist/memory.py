@@ -33,6 +33,8 @@ from memorist.domain.results import (
     Profile,
     Receipt,
     Recommendation,
+    Redistillation,
+    UsageReport,
 )
 from memorist.domain.settings import Settings, load_settings
 from memorist.domain.sharing import AlsoRead
@@ -845,6 +847,60 @@ class Memory:
         """
         return self._runner.consolidate(user_id, namespace, at, timezone)
 
+    def redistil(
+        self,
+        *,
+        user_id: str,
+        session_id: str | None = None,
+        namespace: str | None = None,
+        dry_run: bool = False,
+    ) -> Redistillation:
+        """Make the notes of stored messages again, with today's prompts, settings and model.
+
+        Each change is a new version. Corrected and pinned notes stay as they are.
+
+        Args:
+            session_id: The session to read again. By default, all of the user's messages.
+            dry_run: Call the model, but change no note.
+            user_id, namespace: See `Memory`.
+
+        Returns:
+            Each note before and after, and the tokens. A model's faults are listed in `failed`.
+
+        Raises:
+            InvalidInputError: There is no model.
+            NotFoundError: There are no such messages.
+        """
+        from memorist.operations.redistil import redistil
+
+        with self._runner.call() as services:
+            owner = checks.read_owner(user_id, namespace, services.settings)
+            return redistil(services, self.graphs.remember, owner, session_id, dry_run)
+
+    def usage(
+        self,
+        *,
+        user_id: str | None = None,
+        since: TimeLike | None = None,
+        as_of: TimeLike | None = None,
+        namespace: str | None = None,
+        timezone: ZoneLike | None = None,
+    ) -> UsageReport:
+        """Add up the model calls that any process has made for this store, in the background too.
+
+        Args:
+            user_id, namespace: Whose calls. By default, those of all users and all namespaces.
+            since, as_of: The first and the last time to count, by the clock.
+            timezone: See `Memory`.
+
+        Returns:
+            Calls and tokens, in total, by agent and by user.
+        """
+        from memorist.operations.usage import read_usage
+
+        with self._runner.call() as services:
+            return read_usage(services, user_id, namespace, since, as_of, timezone)
+
     def feedback(
         self,
         query: str,
@@ -1133,6 +1189,8 @@ class Memory:
     aexport = async_twin(export)
     arestore = async_twin(restore)
     aconsolidate = async_twin(consolidate)
+    aredistil = async_twin(redistil)
+    ausage = async_twin(usage)
     afeedback = async_twin(feedback)
     areset_reranker = async_twin(reset_reranker)
     aadd_items = async_twin(add_items)

@@ -107,6 +107,8 @@ class Note(BaseModel):
     """Whether its text is the caller's own correction."""
     merged_into: str | None = None
     """The note that took this one in, if it was merged away."""
+    dropped: bool = False
+    """Whether `redistil` took it out of reads, since the prompts no longer make it."""
     superseded: bool = False
     """Whether a later note had replaced it, at the time that was read."""
     superseded_by: str | None = None

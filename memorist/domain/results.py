@@ -119,6 +119,13 @@ class Usage(AgentUsage):
         return super().__add__(other).model_copy(update={"by_agent": by_agent})
 
 
+class UsageReport(Usage):
+    """The model use that a store has counted: in total, for each agent, and for each user."""
+
+    by_user: dict[str, Usage] = {}
+    """Each user's share. Calls for a user who had nothing stored yet are only in the totals."""
+
+
 class Answer(BaseModel):
     """A reply with the hits that it rests on."""
 
@@ -204,6 +211,34 @@ class Receipt(BaseModel):
         for name in Receipt.model_fields.keys() - {"usage"}:
             getattr(self, name).extend(getattr(other, name))
         self.usage += other.usage
+
+
+class NoteChange(BaseModel):
+    """What today's prompts make of one note."""
+
+    action: Literal["added", "dropped", "changed", "kept"]
+    """"changed" is another text, category or profile value."""
+    before: Note | None = None
+    """The stored note; None if it is added."""
+    after: Note | None = None
+    """The note as it is then; None if it is dropped."""
+    reason: str = ""
+    """Why it is kept whatever the prompts say: "corrected", "pinned" or "also said elsewhere"."""
+
+
+class Redistillation(BaseModel):
+    """What `redistil` did, or would do."""
+
+    changes: list[NoteChange] = []
+    """The stored notes of those messages, and the new ones."""
+    superseded: list[ReceiptEntry] = []
+    """Notes that a new one replaced, or new ones that a later note had already replaced."""
+    skipped: list[ReceiptEntry] = []
+    """What the model wrote and was refused, such as a note that its source does not support."""
+    failed: list[ReceiptEntry] = []
+    """What went wrong. The notes of a message that could not be read stay as they are."""
+    usage: Usage = Usage()
+    """The model calls that it took."""
 
 
 class PolicyVersion(BaseModel):

@@ -29,7 +29,9 @@ from memorist.domain.results import (
     Profile,
     Receipt,
     Recommendation,
+    Redistillation,
     Reset,
+    UsageReport,
 )
 from memorist.domain.settings import load_settings
 from memorist.domain.sources import Source
@@ -78,6 +80,8 @@ CALLS = {
     "forget": Call(Erasure, ("ids",)),
     "forget_user": Call(Erasure, ("user_id",), takes_timezone=False),
     "consolidate": Call(Receipt),
+    "redistil": Call(Redistillation, takes_timezone=False),
+    "usage": Call(UsageReport),
     "flush": Call(Receipt, takes_timezone=False),
     "feedback": Call(None, ("query",), takes_timezone=False),
     "reset_reranker": Call(None, takes_timezone=False),

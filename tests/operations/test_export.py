@@ -60,7 +60,7 @@ def test_every_read_at_every_time_equals_the_originals(original, target, tmp_pat
     receipt = target.restore(tmp_path / "all.jsonl")
     assert reads(target) == reads(original)
     rows = rows_of(exported(original))
-    assert {row["type"] for row in rows[1:-1]} == {"source", "note", "link", "pending"}
+    assert {row["type"] for row in rows[1:-1]} == {"source", "note", "link", "pending", "usage"}
     assert rows_of(exported(target))[1:] == rows[1:]
     assert (count, len(receipt.stored), receipt.skipped) == (len(rows) - 2, 7, [])
 

@@ -26,6 +26,7 @@ from memorist.domain.policy import SIGNALS
 from memorist.interfaces.cli import app
 from memorist.memory import services_of
 from memorist.retrieval.ranking.reranker import restore
+from tests.support.labelling import CATEGORIES, Customer, labelling
 from tests.support.paths import CASES
 from tests.support.scripted import verbatim
 
@@ -186,3 +187,21 @@ def test_a_reranker_is_still_ignored_under_another_policy(open_modelled, folder)
     write_ledger(folder, "ledger.sql")
     memory = open_modelled(settings={"background": False, "policy": {"window": 2}})
     assert reranker_of(memory) is None
+
+
+def test_old_notes_get_categories_and_fill_a_schema_and_can_be_made_again(
+    upgraded, open_modelled, server
+):
+    labels = {town: ("account", [("city", town)]) for town in ("Oslo", "Porto")}
+    server.always("labeller", labelling(labels))
+    memory = open_modelled(
+        categories=CATEGORIES, profile_schema=Customer, settings={"background": False}
+    )
+    assert not memory.usage().calls and not memory.flush().failed
+    profile = memory.profile(**ANA)
+    assert profile.data.city == "Oslo" and "Oslo" in profile.fields["city"][0].quotes[0].text
+    assert profile.fields["city"][0] in memory.notes(categories="account", **ANA)
+    server.always("extractor", verbatim)
+    result = memory.redistil(**ANA)
+    assert not result.failed and "changed" in {change.action for change in result.changes}
+    assert memory.usage().calls == len(server.requests)

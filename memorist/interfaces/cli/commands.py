@@ -15,6 +15,7 @@ from memorist.interfaces.cli.data import (
     erasing,
     importing,
     inspecting,
+    iterating,
     profile,
     reading,
     recommending,
@@ -43,6 +44,7 @@ COMMANDS: dict[str, list[Any]] = {
         inspecting.get,
         inspecting.users,
         inspecting.pending,
+        iterating.usage,
     ],
     "Change": [profile.pin, profile.unpin, erasing.correct, erasing.forget, erasing.forget_user],
     "Maintain": [
@@ -55,7 +57,7 @@ COMMANDS: dict[str, list[Any]] = {
         migrate.migrate,
         doctor.doctor,
     ],
-    "Improve": [tuning.feedback, tuning.tune],
+    "Improve": [tuning.feedback, tuning.tune, iterating.redistil],
     "Serve": [serve.serve, worker.worker, mcp.mcp],
     "Develop": [studio.studio, bench.bench],
 }

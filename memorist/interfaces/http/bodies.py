@@ -165,6 +165,18 @@ class Consolidate(ForEveryone):
     timezone: Zone | None = None
 
 
+class Redistil(ForOwner):
+    session_id: Id | None = Field(None, description="By default, all of the user's messages.")
+    dry_run: bool = Field(False, description="Call the model, but change no note.")
+
+
+class ReadUsage(ForEveryone):
+    namespace: Id | None = Field(None, description="By default, all.")
+    since: Time | None = None
+    as_of: Time | None = None
+    timezone: Zone | None = None
+
+
 class Flush(Body):
     parked: bool = Field(False, description="Also retry what kept failing.")
 

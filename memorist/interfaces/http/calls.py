@@ -44,6 +44,8 @@ CALLS = [
     Call("forget_user", bodies.ForUser, "write"),
     # It waits for each user's lock, which a model call may hold.
     Call("consolidate", bodies.Consolidate, "model"),
+    Call("redistil", bodies.Redistil, "model"),
+    Call("usage", bodies.ReadUsage, "read"),
     Call("flush", bodies.Flush, "model"),
     Call("feedback", bodies.Feedback, "write"),
     Call("reset_reranker", bodies.ForOwner, "write"),

@@ -14,6 +14,7 @@ from memorist.domain.notes import LinkRecord, NoteRecord
 from memorist.domain.results import Pending, PolicyVersion
 from memorist.domain.sources import Source
 from memorist.stores.ledger.learning import Feedback, Saved
+from memorist.stores.ledger.usage import Spending
 
 FORMAT = "memorist-export"
 # Raise it only when a row changes its meaning. New types and fields need no new version.
@@ -21,7 +22,7 @@ VERSION = 1
 HEADER, ITEM, END = "header", "item", "end"
 GLOBAL_POLICY = "global_policy_version"
 # A release that lacks these can restore the rest without them.
-_OPTIONAL = ("policy_version", "feedback", "reranker")
+_OPTIONAL = ("policy_version", "feedback", "reranker", "usage")
 
 # JSON allows these as they are, but a terminal obeys them or an editor ends the line there.
 _ACTIVE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -124,6 +125,7 @@ RowType = Literal[
     "policy_version",
     "feedback",
     "reranker",
+    "usage",
 ]
 MODELS: dict[str, type[BaseModel]] = {
     "source": Source,
@@ -135,6 +137,7 @@ MODELS: dict[str, type[BaseModel]] = {
     "policy_version": PolicyVersion,
     "feedback": Feedback,
     "reranker": RerankerWeights,
+    "usage": Spending,
 }
 
 

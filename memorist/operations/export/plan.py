@@ -12,7 +12,7 @@ from memorist.operations.export.format import store_name
 from memorist.operations.export.learnt import KEPT, Learnt, Withheld, plan_learning
 from memorist.operations.export.read import Section
 from memorist.operations.export.spool import Spooled
-from memorist.stores.ledger import pins, tombstones
+from memorist.stores.ledger import pins, tombstones, usage
 from memorist.stores.ledger.learning import Feedback
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import link_versions, note_ids, note_versions
@@ -55,6 +55,7 @@ class Plan:
     pending: list[Pending] = field(default_factory=list)
     pins: dict[str, bool] = field(default_factory=dict)
     tombstones: list[str] = field(default_factory=list)
+    spendings: list[usage.Spending] = field(default_factory=list)
     learnt: Learnt = field(default_factory=Learnt)
     # The lines of new sources that lost notes on the way in, and new notes that lost links.
     distil: list[int] = field(default_factory=list)
@@ -64,7 +65,7 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         rows = self.sources or self.notes or self.links or self.pins or self.tombstones
-        return not rows and self.learnt.is_empty
+        return not (rows or self.spendings) and self.learnt.is_empty
 
 
 class Planner:
@@ -103,6 +104,7 @@ class Planner:
         self._take_links(taint, salvage)
         self._take_work()
         self._take_pins()
+        self._take_usage()
         self._take_tombstones(secret)
         self._take_learning(taint)
         return self._plan
@@ -238,6 +240,11 @@ class Planner:
             item.model_copy(update=vague) if self._barred and item.attempts else item
             for item in items.values()
         ]
+
+    def _take_usage(self) -> None:
+        held = {(spent.at, spent.agent) for spent in usage.load(self._ledger)}
+        given = self._section.usage.values()
+        self._plan.spendings = [spent for spent in given if (spent.at, spent.agent) not in held]
 
     def _take_pins(self) -> None:
         """The store's own choice stands, and a pin on what did not come back is left out."""

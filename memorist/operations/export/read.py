@@ -29,6 +29,7 @@ from memorist.operations.export import format as form
 from memorist.operations.export.spool import Spooled, open_spool
 from memorist.stores.ledger.learning import Feedback
 from memorist.stores.ledger.policies import known_fields
+from memorist.stores.ledger.usage import Spending
 
 _AGAIN = "Export it again, or mend the line."
 _UPGRADE = "If a later release wrote it, upgrade Memorist."
@@ -48,6 +49,7 @@ class Section:
         self.policy_versions: Spooled[int, PolicyVersion] = self.by_type["policy_version"]
         self.feedback: Spooled[int, Feedback] = self.by_type["feedback"]
         self.rerankers: Spooled[int, form.RerankerWeights] = self.by_type["reranker"]
+        self.usage: Spooled[int, Spending] = self.by_type["usage"]
 
 
 @dataclass

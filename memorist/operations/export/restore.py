@@ -19,7 +19,7 @@ from memorist.retrieval.ranking import reranker as reranking
 from memorist.runtime.flush import sum_receipts
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage, count_indexed
-from memorist.stores.ledger import learning, pins, policies, tombstones, work
+from memorist.stores.ledger import learning, pins, policies, tombstones, usage, work
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.ledger import Ledger, UserRevision
 from memorist.workflows.common.builder import Graph
@@ -123,6 +123,7 @@ class _Restoration:
         ledger.add_notes(plan.notes)
         ledger.add_links(plan.links)
         pins.save(ledger, plan.pins)
+        usage.add(ledger, plan.spendings)
         tombstones.add_digests(ledger, plan.tombstones)
         work.restore(ledger, plan.pending)
         queued = {item.id for item in plan.pending}

@@ -20,7 +20,7 @@ from memorist.domain.times import now
 from memorist.operations.export import format as form
 from memorist.retrieval.ranking import reranker as reranking
 from memorist.services import Services
-from memorist.stores.ledger import learning, pins, policies, tombstones, work
+from memorist.stores.ledger import learning, pins, policies, tombstones, usage, work
 from memorist.stores.ledger.database import batched
 from memorist.stores.ledger.items import item_ids, stored_items
 from memorist.stores.ledger.ledger import Ledger, find_scope, owners
@@ -106,6 +106,7 @@ def _rows(ledger: Ledger, owner: Owner, store_name: str) -> Iterator[dict[str, A
         yield form.row_of("pending", owner, item)
     for id, pinned in pins.load(ledger).items():
         yield form.row_of("pin", owner, form.Pin(id=id, pinned=pinned))
+    yield from (form.row_of("usage", owner, spent) for spent in usage.load(ledger))
     for digest in tombstones.all_digests(ledger):
         yield form.row_of("tombstone", owner, form.Tombstone(store=store_name, digest=digest))
 

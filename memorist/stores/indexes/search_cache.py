@@ -34,6 +34,7 @@ class NoteOutline(NamedTuple):
     source_ids: list[str]
     replaced_sources: list[str]
     merged_into: str | None
+    dropped: bool
 
 
 class Codes(dict[Any, int]):
@@ -268,7 +269,9 @@ class SearchCache:
         note, replaced = record["note"], record["replaced_sources"]
         self.ids.append(id)
         self.note_units[id].append(unit)
-        self.outlines[unit] = NoteOutline(note["source_ids"], replaced, note["merged_into"])
+        self.outlines[unit] = NoteOutline(
+            note["source_ids"], replaced, note["merged_into"], note.get("dropped", False)
+        )
         if note["merged_into"]:
             self._absorbed[note["merged_into"]].append(id)
         cited = self.cited(unit)
@@ -297,7 +300,7 @@ class SearchCache:
         in_effect_order = sorted(units, key=lambda unit: (starts[unit], unit))
         ends[in_effect_order] = [*starts[in_effect_order[1:]], NEVER]
         for unit in units:
-            if self.outlines[unit].merged_into:
+            if self.outlines[unit].merged_into or self.outlines[unit].dropped:
                 ends[unit] = starts[unit]
         self.closings.extend(len(units), unit=units)
 

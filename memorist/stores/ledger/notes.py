@@ -53,6 +53,7 @@ def unlabelled_ids(ledger: Ledger, basis: str) -> list[str]:
         ~row.body.contains(f'"labelled":"{basis}"'),
         sa.or_(*(row.body.contains(f'"kind":"{kind}"') for kind in LABELLED_KINDS)),
         row.body.contains('"merged_into":null'),
+        ~row.body.contains('"dropped":true'),
     )
     return [found.id for found in ledger.rows(tables.notes, "id", *conditions, is_last)]
 

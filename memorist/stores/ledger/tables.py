@@ -159,6 +159,18 @@ tuning_runs = _scoped(
     may_be_global=True,
 )
 
+# A row for each model call. One with no scope was made for a user with nothing stored.
+usage = _scoped(
+    "usage",
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("agent", _Text, nullable=False),
+    *(
+        sa.Column(name, sa.BigInteger, nullable=False)
+        for name in ("calls", "input_tokens", "output_tokens", "bad_replies", "failures")
+    ),
+    may_be_global=True,
+)
+
 # The catalogue that all users share.
 items = sa.Table(
     "items",

@@ -1,6 +1,7 @@
 """Retry once, then keep state: the nodes and edges that every agent gets."""
 
 import threading
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -12,10 +13,11 @@ from typing_extensions import TypedDict
 from memorist.agents.agent import Agent, Rejection, attempt
 from memorist.agents.faults import ContextOverflowError, RequestRefusedError
 from memorist.agents.guidance import with_guidance
-from memorist.domain.errors import ModelError
+from memorist.domain.errors import ModelError, StoreError
 from memorist.domain.results import Usage
 from memorist.prompts import Prompt, parse_prompt, shipped_text
 from memorist.services import Services
+from memorist.stores.ledger import usage as counts
 from memorist.workflows.common.builder import GetServices, GraphBuilder, Node
 from memorist.workflows.common.state import Json, dump_of
 
@@ -128,7 +130,7 @@ def add_agent(
             return {"fault": AgentFault(kind=_fault_kind(error), reason=str(error))}
 
     def give_up(state: Any) -> Json:
-        usage = _spent(state, Usage.of(agent.name, failures=1))
+        usage = _spent(state, Usage.of(agent.name, failures=1), services())
         return {"usage": usage, **keep_state(state, services())}
 
     def after_reply(state: Any) -> str:
@@ -147,7 +149,7 @@ def _ask(
     owner = services.owner(state)._asdict()
     on_text = _reply_writer(agent.name, runtime)
     result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
-    update: Json = {"usage": _spent(state, result.usage)}
+    update: Json = {"usage": _spent(state, result.usage, services)}
     if not isinstance(result.outcome, Rejection):
         author = Author(model=chat.name, prompt_hash=agent.prompt_for(task, prompt).hash)
         return update | {"reply": result.outcome.model_dump(mode="json"), "author": author}
@@ -181,7 +183,15 @@ def _prompt(agent: str, context: object, services: Services) -> Prompt:
     return with_guidance(agent, parse_prompt(agent, text, name), services.settings)
 
 
-def _spent(state: Mapping[str, Any], more: Usage) -> Json:
+def _spent(state: Mapping[str, Any], more: Usage, services: Services) -> Json:
+    """Count it in the ledger, and return the run's usage with it. A reply outlives a full disk."""
+    try:
+        with services.store.database.write() as connection:
+            counts.record(connection, services.owner(state), more)
+    except StoreError as error:
+        warnings.warn(
+            f"A model call is missing from usage(). {error}", RuntimeWarning, stacklevel=2
+        )
     return (Usage.model_validate(state.get("usage") or {}) + more).model_dump()
 
 

@@ -90,6 +90,7 @@ class Consolidation:
             for id, versions in self._versions.items()
             if id not in superseded
             and not (versions[-1].note.merged_into or versions[-1].note.corrected)
+            and not versions[-1].note.dropped
             and all(record.note.effective_at <= self._at for record in versions)
         ]
 

@@ -1,5 +1,7 @@
 """The remember graph's first nodes: store the sources, then queue the work on them."""
 
+from collections.abc import Sequence
+
 from langgraph.runtime import get_runtime
 
 from memorist.domain import checks
@@ -21,6 +23,7 @@ from memorist.domain.times import read_optional_time
 from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.workflows.common.state import Json
+from memorist.workflows.remember.redistil import messages_to_redistil
 from memorist.workflows.remember.state import (
     LockingCaller,
     RememberState,
@@ -45,12 +48,16 @@ _CONSUMED = dict.fromkeys(
         "metadata",
         "also_read",
         "expires_at",
+        "redistil",
     )
 )
 
 
 def commit_sources(state: RememberState, services: Services) -> Json:
     """Store what is new. When this returns it is on disk and searchable."""
+    if checks.read_flag(state.get("redistil") or False, "redistil"):
+        ids = messages_to_redistil(state, services)
+        return _started(Receipt(), ids) | {"redistilling": True}
     owner, waits = services.owner(state), state.get("wait", True)
     incoming, skipped = _read_input(state, services)
     incoming, dropped = clean(incoming, services)
@@ -75,10 +82,16 @@ def commit_sources(state: RememberState, services: Services) -> Json:
     if waits:
         pending_ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]
         receipt.pending = []
+    return _started(receipt, pending_ids, trial)
+
+
+def _started(receipt: Receipt, pending_ids: list[str], trial: Sequence[Source] = ()) -> Json:
     return {
         **_CONSUMED,
         "receipt": receipt.model_dump(),
         "notes": [],
+        "changes": [],
+        "redistilling": False,
         "pending_ids": pending_ids,
         "dry_run_sources": {source.id: source.model_dump(mode="json") for source in trial},
     }
@@ -89,6 +102,7 @@ def load_pending(state: RememberState, services: Services) -> Json:
     with services.store.rows(services.owner(state)) as ledger:
         items = work.pending(ledger, set(state["pending_ids"]))
         ids = [item.id for item in items if services.can_do(item)]
+        ids = state["pending_ids"] if state["redistilling"] else ids
         found = ledger.sources(ids)
     trial = map(Source.model_validate, state["dry_run_sources"].values())
     settings = services.settings

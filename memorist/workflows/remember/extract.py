@@ -7,6 +7,7 @@ from memorist.agents.extractor import Extraction, Window, shown_text
 from memorist.domain.notes import NoteRecord
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
+from memorist.domain.times import micros
 from memorist.guards.differences import names
 from memorist.services import Services
 from memorist.stores.ledger import work
@@ -79,7 +80,8 @@ def next_window(state: RememberState, services: Services) -> Json:
         in_view = [*earlier, *map(sources.__getitem__, source_ids(window))]
         # The notes shrink with the window, if the model's context is too small.
         room = halved(limit, attempts)["chars"] // 3
-        shown.known = known_notes(shown, in_view, services.owner(state), services, room)
+        before = micros(first.time) if state["redistilling"] else None
+        shown.known = known_notes(shown, in_view, services.owner(state), services, room, before)
         task = set_agent_task(shown)
     return {
         **task,

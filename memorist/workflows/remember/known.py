@@ -24,13 +24,19 @@ _READ_CHARS, _SHOWN_CHARS = 1_000, 300
 
 
 def known_notes(
-    window: Window, shown: Sequence[Source], owner: Owner, services: Services, max_chars: int
+    window: Window,
+    shown: Sequence[Source],
+    owner: Owner,
+    services: Services,
+    max_chars: int,
+    before: int | None = None,
 ) -> list[Known]:
     """The profile's notes, then by turns the nearest, the best-worded and the latest facts.
 
     All were current when the window was said, so nothing from later reaches a note.
+    With `before` they are from before that time, which leaves out what the window itself gave.
     """
-    as_of = max(micros(source.time) for source in shown)
+    as_of = max(micros(source.time) for source in shown) if before is None else before - 1
     pairs = zip(window.messages, shown, strict=True)
     said = [one.text[:_READ_CHARS] for one, source in pairs if source.role != "assistant"]
     with services.store.read(owner) as view:

@@ -12,7 +12,7 @@ from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.tombstones import add_id_tombstones
 from memorist.workflows.common.agent_node import NO_TASK, set_agent_task
 from memorist.workflows.common.state import Json
-from memorist.workflows.remember import review
+from memorist.workflows.remember import redistil, review
 from memorist.workflows.remember.extract import fail_sources
 from memorist.workflows.remember.state import (
     RememberState,
@@ -25,6 +25,7 @@ from memorist.writes.notes.draft import Draft, commit_draft, open_draft
 from memorist.writes.notes.grounding import note_doubt
 from memorist.writes.notes.novelty import Step, gate_candidates
 from memorist.writes.notes.queue import interaction_ids
+from memorist.writes.notes.redistil import list_changes
 from memorist.writes.notes.verdicts import Routing, doubts_in, is_asked, pairs_of
 from memorist.writes.sources.commit import fill_index
 
@@ -43,11 +44,11 @@ def gate(state: RememberState, services: Services) -> Json:
         # The draft must fail if the window's sources were rewritten since they were read.
         read_at, draft = state["read_at"], draft_view.draft
         draft.basis = draft.basis._replace(key=read_at["user_key"], epoch=read_at["rewrites"])
-        steps = (
-            []
-            if draft_view.is_stale
-            else gate_candidates(draft_view, candidates, vectors, services)
-        )
+        fresh = candidates
+        if state["redistilling"] and not draft_view.is_stale:
+            fresh = redistil.compare(state, draft_view, candidates)
+            vectors = vectors[[place for place, one in enumerate(candidates) if one in fresh]]
+        steps = [] if draft_view.is_stale else gate_candidates(draft_view, fresh, vectors, services)
     pairs = pairs_of(steps)
     return {
         **(set_agent_task(pairs) if pairs.pairs and "router" in services.chats else NO_TASK),
@@ -106,6 +107,8 @@ def route(state: RememberState, services: Services) -> Json:
         to_label = {item.id for item in waiting if item.stage == "label"}
         to_link = (id for id in state["link_window"] if id not in to_label)
         resumed = [draft_view.record(id).note.id for id in to_link if draft_view.has(id)]
+        resumed = [id for id in resumed if not draft_view.record(id).note.dropped]
+        resumed += redistil.settle(state, draft_view) if state["redistilling"] else []
     added = [entry.id for entry in draft_view.draft.receipt.added]
     unlinked = list(dict.fromkeys(added + resumed)) if "linker" in services.chats else []
     return {"draft": draft_view.draft.model_dump(mode="json"), "unlinked": unlinked, "review": None}
@@ -122,10 +125,12 @@ def commit_notes(state: RememberState, services: Services) -> Json:
         if added is None:
             return _redo(state, services)
         receipt += fill_index(services, owner, added) if added else Receipt()
+    changes = list_changes(draft) if state["redistilling"] else []
     return {
         "window": [],
         "link_window": [],
         "draft": None,
+        "changes": state["changes"] + [change.model_dump(mode="json") for change in changes],
         "receipt": extend_receipt(state, receipt),
         "notes": state["notes"] + [record.note.model_dump(mode="json") for record in draft.notes],
     }
@@ -136,7 +141,7 @@ def _if_done_elsewhere(state: RememberState, services: Services) -> Json | None:
 
     Should it commit notes after this look, the draft is stale, and comes here again.
     """
-    if services.store.database.is_sqlite:
+    if services.store.database.is_sqlite or state["redistilling"]:
         return None
     spans, notes = state["window"] + state["queue"], state["link_window"] + state["link_queue"]
     ours = {*source_ids(state["window"]), *state["link_window"]}

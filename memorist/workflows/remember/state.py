@@ -7,7 +7,7 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from memorist.domain.notes import Note, NoteRecord
-from memorist.domain.results import Receipt
+from memorist.domain.results import NoteChange, Receipt
 from memorist.domain.sources import Source
 from memorist.stores.ledger.ledger import UserRevision
 from memorist.workflows.common.agent_node import AgentState, Author
@@ -57,6 +57,9 @@ class _Given(TypedDict, total=False):
     ]
     expires_at: Annotated[str | None, Field(description="When they stop being current.")]
     last_turn: Annotated[bool | None, Field(description="Store only the chat's last turn.")]
+    redistil: Annotated[
+        bool | None, Field(description="Make the notes of `session_id`, or of all messages, again.")
+    ]
     dry_run: Annotated[bool, Field(description="Call the model, but store nothing.")]
 
 
@@ -75,11 +78,16 @@ class RememberOutput(TypedDict, total=False):
     notes: Annotated[
         list[Annotated[Json, dump_of(Note)]], Field(description="The note versions written.")
     ]
+    changes: Annotated[
+        list[Annotated[Json, dump_of(NoteChange)]],
+        Field(description="With `redistil`: each note before and after."),
+    ]
 
 
 class RememberState(RememberInput, RememberOutput, AgentState, total=False):
     """Sources move from `queue` to `window`, become `candidates`, and end as notes in `draft`."""
 
+    redistilling: Annotated[bool, Field(description="Whether this run was given `redistil`.")]
     pending_ids: Annotated[list[str], Field(description="The work that this run is to do.")]
     dry_run_sources: Annotated[
         dict[str, Annotated[Json, dump_of(Source)]],

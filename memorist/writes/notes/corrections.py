@@ -62,14 +62,14 @@ def _restates(candidate: NoteRecord, old: NoteRecord) -> bool:
     if not set(candidate.wordings).isdisjoint(old.wordings):
         return True
     new, was = candidate.note, old.note
-    if new.kind != was.kind or not all(_overlaps(quote, was.quotes) for quote in new.quotes):
+    if new.kind != was.kind or not all(overlaps(quote, was.quotes) for quote in new.quotes):
         return False
     if new.attribute and was.attribute:
         return same_slot(*(f"{note.subject or ''} {note.attribute}" for note in (new, was)))
     return is_small_edit(new.text, was.text)
 
 
-def _overlaps(quote: Quote, others: Sequence[Quote]) -> bool:
+def overlaps(quote: Quote, others: Sequence[Quote]) -> bool:
     """A second extraction may quote a little more or less of a passage than the first."""
     passages = (other.text for other in others if other.source_id == quote.source_id)
     return any(quote.text in passage or passage in quote.text for passage in passages)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, PlainSerializer, WithJsonSchema
 
 from memorist.domain.checks import Owner
 from memorist.domain.notes import Link, LinkRecord, NoteRecord, Provenance, Relation
-from memorist.domain.results import Receipt
+from memorist.domain.results import NoteChange, Receipt
 from memorist.domain.sources import app_metadata
 from memorist.domain.times import NEVER, from_micros, micros, now
 from memorist.retrieval.index import note_passages
@@ -31,6 +31,10 @@ class Draft(BaseModel):
     notes: list[NoteRecord] = []
     links: list[LinkRecord] = []
     receipt: Receipt = Receipt()
+    compared: list[NoteChange] = []
+    """When redistilling: the window's stored notes."""
+    unmatched: list[str] = []
+    """Those of them that no candidate stands for, and that may be dropped."""
     unlabelled: list[str] = []
     """Those of the receipt's pending notes that only the labeller failed on."""
 

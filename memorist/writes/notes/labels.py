@@ -18,13 +18,18 @@ def find_unlabelled(draft_view: DraftView, stored: Iterable[str], basis: str) ->
     A note whose work has failed in this draft is left for the next attempt.
     """
     draft = draft_view.draft
-    ids = [*(record.note.id for record in draft.notes), *filter(draft_view.has, stored)]
+    ids = [record.note.id for record in draft.notes]
+    ids += [change.before.id for change in draft.compared if change.before]
+    ids += filter(draft_view.has, stored)
     records = {record.note.id: record for record in map(draft_view.record, ids)}
     failed = {entry.id for entry in draft.receipt.pending}
     found = (
         record
         for id, record in records.items()
-        if record.labelled != basis and record.note.kind in LABELLED_KINDS and id not in failed
+        if record.labelled != basis
+        and record.note.kind in LABELLED_KINDS
+        and id not in failed
+        and not record.note.dropped
     )
     return sorted(found, key=lambda record: record.note.effective_at)
 

@@ -193,3 +193,9 @@ def test_variables_give_the_same_labels_as_arguments(shop, open_modelled, monkey
     monkeypatch.setenv("MEMORIST_PROFILE_SCHEMA", json.dumps(Customer.model_json_schema()))
     worker = open_modelled()
     assert data(worker) == {"plan": "pro"} and not worker.flush().usage.calls
+
+
+def test_a_value_ends_with_its_note(shop):
+    shop.add_facts("The user lives in Bergen.", at="2024-01-01", **ANA)
+    shop.add_facts("The user stays in Tromsø.", at="2024-02-01", expires_at="2024-03-01", **ANA)
+    assert (data(shop, as_of="2024-02-15").city, data(shop).city) == ("Tromsø", "Bergen")

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from memorist.domain.errors import InvalidInputError
-from memorist.interfaces.cli.options import JsonOption, Models, Setup, with_option_groups
+from memorist.interfaces.cli.options import (
+    EmbedderOption,
+    JsonOption,
+    Models,
+    NoteArgument,
+    PathOption,
+    Setup,
+    Whose,
+    open_memory,
+    with_option_groups,
+)
 from memorist.interfaces.cli.output import print_hint, print_json, progress, say
 
 if TYPE_CHECKING:
@@ -182,6 +192,35 @@ def try_prompts(
     if (rate := report.trials[-1].pass_rate) < min_pass:
         print_hint(f"The pass rate, {rate:.2f}, is below --min-pass {min_pass:g}.")
         raise typer.Exit(1)
+
+
+@app.command()
+@with_option_groups
+def case(
+    note: NoteArgument,
+    whose: Whose,
+    has: Annotated[
+        list[str] | None, typer.Option(help="One note must have it. Repeatable.", metavar="WORDS")
+    ] = None,
+    lacks: Annotated[
+        list[str] | None, typer.Option(help="No note may have it. Repeatable.", metavar="WORDS")
+    ] = None,
+    path: PathOption = None,
+    embedder: EmbedderOption = None,
+) -> None:
+    """Print the window behind a wrong or corrected note, as a case for the extractor."""
+    from memorist.memory import services_of
+    from memorist.prompt_tests.from_note import case_from_note
+
+    with open_memory(Setup(path=path, embedder=embedder)) as memory:
+        services = services_of(memory)
+        owner = services.owner(whose.keywords())
+        written = case_from_note(services, owner, note, has or (), lacks or ())
+    print_json(written, indent=None)
+    print_hint(
+        "Check its `expect`, and add the line to extractor.jsonl beside your prompts. It holds the "
+        "user's words, and `forget` cannot reach it there."
+    )
 
 
 def _folder(given: Path | None) -> Path | None:

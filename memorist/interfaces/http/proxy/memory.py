@@ -88,7 +88,11 @@ class Exchange:
             namespace=self.options.namespace,
             session_id=self.options.session_id,
             max_tokens=self.options.max_tokens,
-            filters={"where": self.options.where, "also_read": self.options.also_read},
+            filters={
+                "where": self.options.where,
+                "categories": self.options.categories,
+                "also_read": self.options.also_read,
+            },
         )
 
     def _remember(self, user_id: str, reply: Reply | None) -> None:

@@ -26,6 +26,7 @@ _HEADERS = {
     "max_tokens": "x-memorist-max-tokens",
     "metadata": "x-memorist-metadata",
     "where": "x-memorist-where",
+    "categories": "x-memorist-categories",
     "store_tools": "x-memorist-store-tools",
     "expires_at": "x-memorist-expires-at",
     "also_read": "x-memorist-also-read",
@@ -34,7 +35,7 @@ _USER_HEADER = "x-memorist-user"
 _KNOWN_HEADERS = (*_HEADERS.values(), _USER_HEADER, clients.TASK_HEADER)
 USER_FIELDS = ("user", "safety_identifier")
 _PLACEHOLDER = re.compile(r"\{\{\w+\}\}")
-_JSON_HEADERS = ("metadata", "where", "also_read", "store_tools")
+_JSON_HEADERS = ("metadata", "where", "categories", "also_read", "store_tools")
 _CONTEXT_TOKENS = 1500
 
 
@@ -46,6 +47,7 @@ class Options:
     max_tokens: int
     metadata: dict[str, Any]
     where: Where
+    categories: list[str] | None
     store_tools: tuple[str, ...]
     expires_at: str | None
     also_read: AlsoRead
@@ -124,6 +126,7 @@ def read_options(
         max_tokens=checks.read_count(tokens, "The context's max_tokens"),
         metadata=checks.read_metadata(given.get("metadata"), "metadata", limits),
         where=read_where(given.get("where"), limits),
+        categories=checks.read_categories(given.get("categories"), limits),
         store_tools=read_tool_names(given.get("store_tools", ())),
         expires_at=given.get("expires_at"),
         also_read=check_shared(given.get("also_read"), limits),

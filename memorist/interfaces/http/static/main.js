@@ -15,6 +15,7 @@ import { owner, reload, scope, startHistory, state, watch } from "./state.js";
 import { clearCounts, showCount, startTabs } from "./tabs.js";
 import { startTheme } from "./theme.js";
 import { NOTES_PER_PAGE, timelineView } from "./timeline.js";
+import { usageView } from "./usage.js";
 import { hasFailed, workView } from "./work.js";
 
 const VIEWS = {
@@ -24,6 +25,7 @@ const VIEWS = {
   sources: sessionsView,
   search: searchView,
   work: workView,
+  usage: usageView,
 };
 let surveyed = null;
 

@@ -10,6 +10,7 @@ export const relationTag = (relation, label = spaced(relation)) =>
 
 export const noteTags = (note) => [
   note.superseded && tag("superseded", "warn"),
+  note.dropped && tag("dropped", "warn"),
   note.corrected && tag("corrected", "good"),
   note.category && tag(note.category),
   note.kind === "topic" ? tag("topic") : note.type !== "semantic" && tag(spaced(note.type)),

@@ -11,6 +11,7 @@ const LABELS = {
   sources: "Sources",
   search: "Search",
   work: "Work",
+  usage: "Usage",
 };
 const NAMES = Object.keys(LABELS);
 const open = (view) => update({ view, offset: 0, session: null });

@@ -5,7 +5,7 @@ import io
 import json
 
 import pytest
-from mcp.shared.memory import create_connected_server_and_client_session
+from mcp import Client
 from typer.testing import CliRunner
 
 from memorist import Erasure, InvalidInputError, RemoteMemory
@@ -50,12 +50,12 @@ def test_it_is_what_the_call_then_returns(memory, target):
 def test_every_door_gives_it(memory, monkeypatch):
     async def over_mcp():
         server = create_server(lambda: memory, Access("ana"))
-        async with create_connected_server_and_client_session(server) as session:
+        async with Client(server) as session:
             return await session.call_tool("forget", {"ids": ["m1"], "dry_run": True})
 
     before, preview = contents(memory), memory.forget(["m1"], **ANA, dry_run=True)
     assert asyncio.run(memory.aforget(["m1"], **ANA, dry_run=True)) == preview
-    assert Erasure(**asyncio.run(over_mcp()).structuredContent) == preview
+    assert Erasure(**asyncio.run(over_mcp()).structured_content) == preview
     monkeypatch.setattr(erasing, "_is_interactive", lambda: True)
     with serving(memory) as url, RemoteMemory(url) as remote:
         assert remote.forget(["m1"], **ANA, dry_run=True) == preview

@@ -10,11 +10,11 @@ import threading
 from contextlib import asynccontextmanager, closing, contextmanager
 
 import httpx
+import httpx2
 import pytest
-from mcp import ClientSession, StdioServerParameters
+from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.memory import create_connected_server_and_client_session
 from typer.testing import CliRunner
 
 from memorist import Memory, StoreError
@@ -32,30 +32,23 @@ TELLING = {"messages": [{"content": TOLD}]}
 KEY, BENS_KEY = "a-key-for-ana-alone", "a-key-for-ben-alone"
 
 
-@asynccontextmanager
-async def started(streams):
-    async with streams as (read, write, *_), ClientSession(read, write) as session:
-        await session.initialize()
-        yield session
-
-
 def over_stdio(*options):
     process = StdioServerParameters(command=MCP[0], args=[*MCP[1:], *options], env=dict(os.environ))
-    return started(stdio_client(process, errlog=sys.__stderr__))
+    return Client(stdio_client(process, errlog=sys.__stderr__))
 
 
 @asynccontextmanager
-async def over_http(url):
+async def over_http(url, mode="auto"):
     async with (
-        httpx.AsyncClient(headers=bearer(KEY), trust_env=False, timeout=120) as client,
-        started(streamable_http_client(url, http_client=client)) as session,
+        httpx2.AsyncClient(headers=bearer(KEY), trust_env=False, timeout=120) as client,
+        Client(streamable_http_client(url, http_client=client), mode=mode) as session,
     ):
         yield session
 
 
 def in_process(get_memory, user_id="ana", **access):
     server = create_server(get_memory, Access(user_id, **access))
-    return create_connected_server_and_client_session(server)
+    return Client(server)
 
 
 def bearer(key):
@@ -73,10 +66,14 @@ def within(connection, act):
 def call(connection, tool, **arguments):
     """One connection for one call. The client checks the result against the tool's schema."""
     result = within(connection, lambda session: session.call_tool(tool, arguments))
-    if result.isError:
+    if result.is_error:
         return result.content[0].text
-    assert json.loads(result.content[0].text) == result.structuredContent
-    return result.structuredContent
+    assert json.loads(result.content[0].text) == result.structured_content
+    return result.structured_content
+
+
+async def spoken_version(client):
+    return client.protocol_version
 
 
 def texts(found):
@@ -107,14 +104,14 @@ def test_over_stdio_a_fact_outlives_the_process_and_so_does_its_work(folder, ser
     options = ("-p", str(folder), "-u", "ana", "-m", MODEL, "--base-url", server.url)
 
     async def tell(session):
-        assert (await session.call_tool("remember", TELLING)).structuredContent["stored"]
+        assert (await session.call_tool("remember", TELLING)).structured_content["stored"]
         assert await asyncio.to_thread(asked.wait, 120)
 
     async def ask(session):
         assert await asyncio.to_thread(distilled.wait, 120)
-        while not (await session.call_tool("notes")).structuredContent["notes"]:
+        while not (await session.call_tool("notes")).structured_content["notes"]:
             await asyncio.sleep(0.05)
-        return (await session.call_tool("recall", {"query": "cat"})).structuredContent
+        return (await session.call_tool("recall", {"query": "cat"})).structured_content
 
     within(over_stdio(*options), tell)
     found = within(over_stdio(*options), lambda session: asyncio.wait_for(ask(session), 120))
@@ -132,7 +129,9 @@ def test_over_http_a_fact_is_shared_by_connections_and_guarded(memory):
         httpx.Client(trust_env=False, headers={"Accept": "application/json"}) as client,
     ):
         assert call(over_http(url), "remember", **TELLING)["stored"]
-        assert texts(call(over_http(url), "recall", query="cat")["hits"]) == [TOLD]
+        for mode, version in [("auto", "2026-07-28"), ("legacy", "2025-11-25")]:
+            assert within(over_http(url, mode), spoken_version) == version
+            assert texts(call(over_http(url, mode), "recall", query="cat")["hits"]) == [TOLD]
         for headers, status in [
             (bearer(KEY), 200),
             ({}, 401),
@@ -177,21 +176,21 @@ def test_a_note_is_added_listed_explained_corrected_and_forgotten(shared):
 )
 def test_a_bad_call_is_a_tool_error_with_a_remedy(shared, tool, arguments, remedy):
     result = within(in_process(lambda: shared), lambda session: session.call_tool(tool, arguments))
-    assert result.isError
+    assert result.is_error
     assert remedy in result.content[0].text
 
 
 def test_tools_say_what_they_change_and_read_only_changes_nothing(shared):
     def listed(**access):
-        return within(in_process(lambda: shared, **access), ClientSession.list_tools).tools
+        return within(in_process(lambda: shared, **access), Client.list_tools).tools
 
-    assert {t.name for t in listed() if t.annotations.destructiveHint} == {
+    assert {t.name for t in listed() if t.annotations.destructive_hint} == {
         "unpin",
         "correct",
         "forget",
     }
-    assert not re.search(r"user_id|namespace|\$ref", str([t.inputSchema for t in listed()]))
-    hints = {tool.name: tool.annotations.readOnlyHint for tool in listed(read_only=True)}
+    assert not re.search(r"user_id|namespace|\$ref", str([t.input_schema for t in listed()]))
+    hints = {tool.name: tool.annotations.read_only_hint for tool in listed(read_only=True)}
     assert hints == dict.fromkeys(["recall", "answer", "notes", "why", "profile"], True)
     assert "--read-only" in call(in_process(lambda: shared, "cy", read_only=True), "remember")
     assert "cy" not in shared.users()

@@ -4,7 +4,7 @@ import asyncio
 import json
 
 import pytest
-from mcp.shared.memory import create_connected_server_and_client_session
+from mcp import Client
 from typer.testing import CliRunner
 
 from memorist import MemoristError, NotFoundError, RemoteMemory
@@ -33,7 +33,7 @@ FOLLOW = "standing instructions"
 def mcp(memory, tool, **arguments):
     async def call():
         server = create_server(lambda: memory, Access("ana"))
-        async with create_connected_server_and_client_session(server) as session:
+        async with Client(server) as session:
             return await session.call_tool(tool, arguments)
 
     return asyncio.run(call())
@@ -108,14 +108,14 @@ def test_chat_gives_its_model_the_profile_and_does_not_search_for_it(cli, server
 
 def test_the_mcp_tools(memory):
     memory.remember(STANDING, **ANA)
-    profile = mcp(memory, "profile").structuredContent
+    profile = mcp(memory, "profile").structured_content
     assert profile["text"] == memory.profile(**ANA).text
     allergy = next(hit["id"] for hit in profile["hits"] if hit["text"] == ALLERGY)
-    assert mcp(memory, "unpin", id=allergy).structuredContent == {"id": allergy, "pinned": False}
+    assert mcp(memory, "unpin", id=allergy).structured_content == {"id": allergy, "pinned": False}
     assert ALLERGY not in memory.profile(**ANA).text
     mcp(memory, "pin", id=allergy)
     assert ALLERGY in memory.profile(**ANA).text
-    assert mcp(memory, "pin", id="nothing").isError
+    assert mcp(memory, "pin", id="nothing").is_error
 
 
 def test_the_langchain_tools(memory):
@@ -134,7 +134,7 @@ def test_the_langchain_tools(memory):
 
 def correct_a_note(memory, text):
     note = memory.add_facts("The shed is green.", **ANA).added[0].id
-    assert mcp(memory, "correct", note_id=note, text=text).structuredContent["text"] == text
+    assert mcp(memory, "correct", note_id=note, text=text).structured_content["text"] == text
 
 
 WRITES = {
@@ -185,7 +185,7 @@ def test_stored_text_in_a_tools_result_stays_text(memory, breakout):
     }.items():
         result = mcp(memory, tool, **arguments)
         assert "Hotel" in result.content[0].text and markup_in(result.content[0].text) == [], tool
-        assert markup_in(str(result.structuredContent).replace(f"'id': '{id}'", "")) == [], tool
+        assert markup_in(str(result.structured_content).replace(f"'id': '{id}'", "")) == [], tool
     mcp(memory, "pin", id=id)
-    profile = mcp(memory, "profile").structuredContent["text"]
+    profile = mcp(memory, "profile").structured_content["text"]
     assert "Hotel" in profile and markup_in(profile) == [PROFILE, "</memorist-profile>"]

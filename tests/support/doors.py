@@ -12,7 +12,7 @@ from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
-from mcp.shared.memory import create_connected_server_and_client_session
+from mcp import Client
 
 from memorist.interfaces.mcp.server import create_server
 from memorist.interfaces.mcp.tools import Access
@@ -56,9 +56,9 @@ def open_doors(open_memory):
             async def call():
                 server = create_server(lambda: memory, Access(user_id))
                 chat = [*messages, {"role": "assistant", "content": reply}]
-                async with create_connected_server_and_client_session(server) as session:
+                async with Client(server) as session:
                     given = {"messages": chat, "session_id": thread}
-                    assert not (await session.call_tool("remember", given)).isError
+                    assert not (await session.call_tool("remember", given)).is_error
 
             if reply:
                 asyncio.run(call())

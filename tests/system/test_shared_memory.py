@@ -7,7 +7,7 @@ import httpx
 import pytest
 from langchain.agents import create_agent
 from langgraph.graph import START, MessagesState, StateGraph
-from mcp.shared.memory import create_connected_server_and_client_session
+from mcp import Client
 from typer.testing import CliRunner
 
 from memorist import InvalidInputError, RemoteMemory
@@ -219,11 +219,11 @@ def test_a_model_cannot_choose_whose_memory_its_tools_read_or_copy_from_it(memor
 
     async def recall(**more):
         server = create_server(lambda: memory, Access("ana", also_read=TEAM))
-        async with create_connected_server_and_client_session(server) as session:
+        async with Client(server) as session:
             return await session.call_tool("recall", {"query": QUESTION, **more})
 
-    assert asyncio.run(recall(also_read=[{"user_id": "ben"}])).isError
-    [hit] = asyncio.run(recall(where={"of": {"$ne": "ana"}}, k=1)).structuredContent["hits"]
+    assert asyncio.run(recall(also_read=[{"user_id": "ben"}])).is_error
+    [hit] = asyncio.run(recall(where={"of": {"$ne": "ana"}}, k=1)).structured_content["hits"]
     assert (seen(hit), hit["id"], hit["shared_from"]) == ({"team"}, "", "team")
 
 

@@ -67,35 +67,38 @@ class LazyMemory:
                 _log.warning("%s", error)
 
 
-def create_server(get_memory: Callable[[], "Memory"], access: Access) -> Server[Any, Any]:
+def create_server(get_memory: Callable[[], "Memory"], access: Access) -> Server[Any]:
     offered = {
         name: tool
         for name, tool in TOOLS.items()
         if not access.read_only or tool.effect in ("reads", "learns")
     }
     described = [_describe(name, tool, access) for name, tool in offered.items()]
-    server: Server[Any, Any] = Server(
-        "memorist", version("memorist"), _READING + ("" if access.read_only else _WRITING)
-    )
 
-    async def list_tools() -> list[types.Tool]:
-        return described
+    async def list_tools(_: object, _page: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=described)
 
-    async def call_tool(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+    async def call_tool(
+        _context: object, call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
-            tool = _read_call(name, arguments, offered)
+            tool = _read_call(call.name, call.arguments or {}, offered)
             result = await to_thread.run_sync(lambda: tool.run(get_memory(), access))
         except MemoristError as error:
-            return types.CallToolResult(content=[_text(defused(str(error)))], isError=True)
+            return types.CallToolResult(content=[_text(defused(str(error)))], is_error=True)
         fields = result.model_dump(mode="json", exclude_defaults=True)
         text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         # An id cannot be defused, since it must work when it is passed back. JSON can escape it.
         text = text.replace("<", "\\u003c")
-        return types.CallToolResult(content=[_text(text)], structuredContent=fields)
+        return types.CallToolResult(content=[_text(text)], structured_content=fields)
 
-    server.list_tools()(list_tools)  # type: ignore[no-untyped-call]
-    server.call_tool(validate_input=False)(call_tool)
-    return server
+    return Server(
+        "memorist",
+        version=version("memorist"),
+        instructions=_READING + ("" if access.read_only else _WRITING),
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
 
 
 def _read_call(name: str, arguments: dict[str, Any], offered: dict[str, type[Tool]]) -> Tool:
@@ -123,13 +126,13 @@ def _describe(name: str, tool: type[Tool], access: Access) -> types.Tool:
         name=name,
         title=tool.title,
         description=description,
-        inputSchema=_compact(arguments, arguments.get("$defs", {})),
-        outputSchema=result.model_json_schema(),
+        input_schema=_compact(arguments, arguments.get("$defs", {})),
+        output_schema=result.model_json_schema(),
         annotations=types.ToolAnnotations(
             title=tool.title,
-            readOnlyHint=reads,
-            destructiveHint=tool.effect == "destroys",
-            openWorldHint=False,
+            read_only_hint=reads,
+            destructive_hint=tool.effect == "destroys",
+            open_world_hint=False,
         ),
     )
 

@@ -20,7 +20,7 @@ def reserved_output() -> Iterator[IO[str]]:
         yield protocol
 
 
-def serve_stdio(server: Server[Any, Any], output: IO[str]) -> None:
+def serve_stdio(server: Server[Any], output: IO[str]) -> None:
     """Returns when the client closes standard input."""
 
     async def serve() -> None:

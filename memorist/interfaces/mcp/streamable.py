@@ -29,7 +29,7 @@ class _UserGuard(Guard):
 
 
 def create_app(
-    server: Server[Any, Any],
+    server: Server[Any],
     user_id: str,
     settings: Settings,
     *,

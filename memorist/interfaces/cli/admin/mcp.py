@@ -101,7 +101,7 @@ def _serve_http(
 @contextmanager
 def _server(
     setup: Setup, whose: Whose, read_only: bool, shared: AlsoRead
-) -> Iterator["Server[Any, Any]"]:
+) -> Iterator["Server[Any]"]:
     from memorist.interfaces.mcp.server import LazyMemory, create_server
     from memorist.interfaces.mcp.tools import Access
 

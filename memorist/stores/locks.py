@@ -58,7 +58,8 @@ class LedgerLocks:
         if name in self._held:
             yield
             return
-        while not self._take(name):
+        # Only a background thread that was told to stop still waits after `close`.
+        while self._own in self._held and not self._take(name):
             time.sleep(_SLOW_POLL_SECONDS)
         try:
             yield
@@ -72,7 +73,10 @@ class LedgerLocks:
         return bool(self._held_by_others(f"{_PROCESS}*"))
 
     def close(self) -> None:
-        self._release(self._own)
+        """Release every lock, also one that an abandoned model call still holds."""
+        with self._naming:
+            for name in list(self._held):
+                self._release(name)
 
     def _held_by_others(self, pattern: str) -> set[str]:
         with self._naming:
@@ -89,6 +93,8 @@ class LedgerLocks:
         return taken
 
     def _release(self, name: str) -> None:
+        if name not in self._held:
+            return
         with self._naming:
             if lock := self._held.pop(name, None):
                 lock.release()

@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 from memorist.domain.errors import StoreError
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.database import Database, get_property, set_property, settle_property
+from tests.support.reading import stored_bytes
 
 
 def open_database(path):
@@ -60,9 +61,9 @@ def test_compacting_removes_replaced_bytes_from_every_file(database, tmp_path):
     for value in ("zanzibar", "other"):
         with database.write() as connection:
             set_property(connection, "word", value)
-    assert any(b"zanzibar" in path.read_bytes() for path in tmp_path.iterdir())
+    assert b"zanzibar" in stored_bytes(tmp_path)
     database.compact()
-    assert not any(b"zanzibar" in path.read_bytes() for path in tmp_path.iterdir())
+    assert b"zanzibar" not in stored_bytes(tmp_path)
 
 
 def test_a_full_disk_names_the_remedy_and_keeps_earlier_writes(database):

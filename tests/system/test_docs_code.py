@@ -13,7 +13,8 @@ import pytest
 
 import memorist
 from tests.support.docs import PAGES, blocks_of, is_python
-from tests.support.hosts import FACT, HOST, QUESTION, shown
+from tests.support.hosts import FACT, HOST, QUESTION, calling, shown
+from tests.support.labelling import labelling
 from tests.support.paths import CHECKOUT
 from tests.support.scripted import MODEL, verbatim
 from tests.support.serving import running_studio, serving
@@ -107,6 +108,16 @@ def check_studio(run, server):
     assert "List each fact about the user" in server.requests_of("extractor")[-1].text
 
 
+SHOP = {"size 39": ("orders", [("shoe_size", 39)]), "latex": ("health", [("allergies", "latex")])}
+
+
+def check_customising(run, server):
+    server.always("extractor", verbatim)
+    server.always("labeller", labelling(SHOP))
+    assert "kept I wear size 39." in run()
+    assert "(shared memory: team)" in shown(server)
+
+
 def check_mem0(run, server):
     """mem0 is no dependency, so the reader's own client is a stand-in."""
     saved = {"results": [{"id": "1", "memory": "Keeps bees", "hash": "h", "user_id": "ana"}]}
@@ -121,6 +132,7 @@ CHECKS = {
     "README.md": check_readme,
     "docs/quickstart.md": check_quickstart,
     "docs/langchain.md": check_langchain,
+    "docs/customising.md": check_customising,
     "docs/proxy.md": check_proxy,
     "docs/studio.md": check_studio,
     "docs/mem0.md": check_mem0,
@@ -156,3 +168,28 @@ def test_an_example_remembers_between_runs(example, server, monkeypatch, capsys)
     assert server.calls("extractor") >= 1
     assert "Porto" in chat("ana", QUESTION)
     assert "Porto" not in chat("ben", QUESTION)
+
+
+def test_the_support_bot_keeps_a_customer_across_tickets(server, monkeypatch, capsys):
+    def ticket(user, *said):
+        monkeypatch.setattr(sys, "argv", ["support_bot.py", user])
+        monkeypatch.setattr(sys, "stdin", io.StringIO("\n".join(said)))
+        runpy.run_path(str(CHECKOUT / "examples" / "support_bot.py"), run_name="__main__")
+        return capsys.readouterr().out
+
+    monkeypatch.setenv("MEMORIST_MODEL", MODEL)
+    monkeypatch.setenv("MEMORIST_BASE_URL", server.url)
+    server.always("extractor", verbatim)
+    server.always("labeller", labelling(SHOP))
+    server.queue(HOST, calling("refund", order="5512"))
+    printed = ticket("ana", "Refund order 5512, since I wear size 39.", "I am allergic to latex.")
+    assert "Customer: plan=None language=None shoe_size=39 allergies=['latex']" in printed
+    assert "allergies, from: I am allergic to latex." in printed
+    assert "Urgent: Refund order 5512" in printed and "A second reading: kept, kept\n" in printed
+    assert "Ignore small talk." in server.requests_of("extractor")[0].text
+
+    ticket("ana", "Was order 5512 refunded?")
+    assert "refunded to the original card" in shown(server) and "size 39" in shown(server)
+    printed = ticket("ben", "Do refunds of order 5512 over 200 euros need a manager?")
+    assert "shoe_size=None" in printed and "(shared memory: team)" in shown(server)
+    assert "original card" not in shown(server) and "latex" not in shown(server)

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import tzinfo
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from memorist.agents.chat import Chat
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner, read_owner
-from memorist.domain.errors import InvalidInputError
+from memorist.domain.errors import EmbedderDownError, InvalidInputError
 from memorist.domain.policy import Policy, read_policy
 from memorist.domain.results import Pending
 from memorist.domain.settings import AGENT_NAMES, Settings
@@ -23,7 +23,7 @@ from memorist.retrieval.profile.classifier import Classifier, classifier_for
 from memorist.retrieval.reindex import check_embedder, claim_embedder, settle_languages
 from memorist.stores.embedder import Embedder
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import policies
+from memorist.stores.ledger import policies, unembedded
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.opening import open_store, release_store
 from memorist.stores.view import View
@@ -53,14 +53,17 @@ class Services:
         self.settings, self.redact = settings, redact
         self.profile_model = profile_model
         self.prompts = load_prompts(settings.prompts_dir)
-        self.embedder = Embedder(settings.embedder if embedder is None else embedder)
+        self.embedder = Embedder(settings.embedder if embedder is None else embedder, settings)
         self.chats = _chats(settings.model if model is None else model, settings, callbacks)
         self._policy = read_policy(settings.policy)
         self._trial_policy: Policy | None = None
         self.store = open_store(settings)
         self.store.purges |= {purge_stems, policies.drop_caches}
+        self._embedder_matches = False
         try:
-            self._embedder_matches = check_embedder(self.store, self.embedder)
+            # One that is down is checked before its first vector is used.
+            with suppress(EmbedderDownError):
+                self._embedder_matches = check_embedder(self.store, self.embedder)
             self.languages = settle_languages(self.store, self.embedder, settings)
         except BaseException:
             release_store(self.store)
@@ -116,15 +119,28 @@ class Services:
     @cached_property
     def classifier(self) -> Classifier:
         """What labels sentences and turns, for this embedder."""
+        with suppress(EmbedderDownError):
+            self._check_embedder()
         return classifier_for(self.embedder, self.store.database)
 
     def query_vector(self, text: str) -> Vectors:
-        if not self._embedder_matches:
-            self._embedder_matches = check_embedder(self.store, self.embedder)
+        self._check_embedder()
         return self.embedder.query(text)
+
+    def _check_embedder(self) -> None:
+        if self._embedder_matches:
+            return
+        self._embedder_matches = check_embedder(self.store, self.embedder)
+        with self.store.database.read() as connection:
+            has_zeros = unembedded.any_marked(connection)
+        if has_zeros:
+            # They get the width of the embedder's vectors.
+            self.bind_embedder()
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         """The first vectors made for a store bind it to this embedder."""
+        if texts:
+            self._check_embedder()
         vectors = self.embedder.documents(texts)
         if texts:
             self.bind_embedder()

@@ -64,6 +64,8 @@ class Rejection(BaseModel):
     reply: str
     error: str
     cut_off: bool = False
+    remedy: str = ""
+    """What the user can do if the retry fails too."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def attempt(
         agent.check(task, outcome)
     except BadReplyError as error:
         echo = completion.text.strip()[:_ECHOED_CHARS]
-        outcome = Rejection(reply=echo, error=str(error), cut_off=completion.cut_off)
+        outcome = Rejection(
+            reply=echo, error=str(error), cut_off=completion.cut_off, remedy=error.remedy
+        )
     usage = Usage.of(
         agent.name,
         calls=1,

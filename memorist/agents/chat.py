@@ -1,132 +1,159 @@
-"""Calling a chat model: any OpenAI-compatible endpoint, or a LangChain model."""
+"""Calling a chat model: one that is named, or a LangChain model with any fallbacks."""
 
-import json
-import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
-from memorist.agents import faults
+from memorist.agents import clients, faults
+from memorist.agents.messages import (
+    Completion,
+    Request,
+    read_completion,
+    text_of,
+    was_cut,
+    with_pictures,
+    with_reply_format,
+)
+from memorist.domain.endpoints import OPENAI, PROVIDERS, Endpoint, endpoint_of, endpoint_of_client
 from memorist.domain.errors import InvalidInputError, ModelError
 from memorist.domain.settings import Settings
 from memorist.text.split import estimate_tokens
 
-# Reasoning models, which insist on `max_completion_tokens`, spend it on thought too.
-_REASONING_ALLOWANCE = 4
+__all__ = ["Chat", "Completion", "Request"]
 
-
-@dataclass(frozen=True)
-class Request:
-    agent: str
-    messages: Sequence[tuple[str, Any]]
-    schema: Mapping[str, Any]
-    metadata: Mapping[str, object]
-    # Given all of the reply so far, each time that it grows.
-    on_text: Callable[[str], None] | None = None
-    # Data URLs, which go with the first user message.
-    pictures: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Completion:
-    text: str
-    cut_off: bool
-    refused: bool
-    input_tokens: int
-    output_tokens: int
+# A model that thinks spends its output cap on that too.
+_THINKING_ALLOWANCE = 4
+_LEAST_REPLY_TOKENS = 512
+_CAPS = ("max_tokens", "max_completion_tokens")
+_FORMATS = ("json_schema", "json_object")
+# What a request can do without, in the order that it is given up, and the parameter of each.
+_PARAMETERS = {
+    "temperature": ("temperature",),
+    "stream_options": ("stream_options",),
+    "max_tokens": ("max_tokens",),
+    "max_completion_tokens": _CAPS,
+    "json_schema": ("response_format", "schema", "grammar"),
+    "json_object": ("response_format", "json_object"),
+}
+_UNUSED_FORMATS = {"json_object": _FORMATS[:1], "prompt": _FORMATS}
 
 
 class Chat:
-    """Learns which request options its server rejects, and leaves them out from then on."""
+    """Sends one plain request, and a plainer one from then on if its server takes only that."""
 
     def __init__(self, model: object, settings: Settings, callbacks: Sequence[Any] = ()) -> None:
-        if not isinstance(model, str) and not hasattr(model, "invoke"):
+        self._fallbacks: list[Chat] = []
+        self._falls_back_on: tuple[type[BaseException], ...] = ()
+        # Each provider of `with_fallbacks` needs a request in its own terms.
+        if {"runnable", "fallbacks"} <= (fields := getattr(model, "__dict__", {})).keys():
+            self._fallbacks = [Chat(other, settings, callbacks) for other in fields["fallbacks"]]
+            model, self._falls_back_on = fields["runnable"], fields["exceptions_to_handle"]
+        if isinstance(model, str):
+            self.name, self._endpoint = model, _named_endpoint(model, settings)
+        elif hasattr(model, "invoke"):
+            named = getattr(model, "model_name", None) or getattr(model, "model", None)
+            self.name = str(named or type(model).__name__)
+            self._endpoint = endpoint_of_client(model, self.name)
+        else:
             raise InvalidInputError(
                 f"model must be a name or a LangChain chat model, not {type(model).__name__}."
             )
-        if isinstance(model, str) and not model.strip():
-            raise InvalidInputError("A model's name is empty. Name one, or leave it out.")
-        self._given: Any = model
-        self._settings, self._callbacks = settings, list(callbacks)
-        named = getattr(model, "model_name", None) or getattr(model, "model", None)
-        self.name = model if isinstance(model, str) else str(named or type(model).__name__)
-        self._rejected: frozenset[str] = frozenset()
+        self._given, self._settings, self._callbacks = model, settings, list(callbacks)
+        self._dropped = frozenset(_UNUSED_FORMATS.get(settings.structured_output, ()))
+        # The agents whose requests the server has taken.
+        self._served: set[str] = set()
+        self._thinks = False
 
     def load(self) -> object:
         """Build the client now, instead of at the first call. It sends nothing."""
         return self._model
 
     def complete(self, request: Request) -> Completion:
-        # A model object that retries by itself is left to it, so that only one layer does.
-        own_retries = (
-            not isinstance(self._given, str) and getattr(self._given, "max_retries", 0) != 0
+        try:
+            return self._complete(request)
+        except ModelError as error:
+            if isinstance(error.__cause__ or error, self._falls_back_on):
+                for fallback in self._fallbacks:
+                    try:
+                        return fallback.complete(request)
+                    except ModelError as also:
+                        error.args = (f"{error} {also}",)
+            raise
+
+    @cached_property
+    def _model(self) -> Any:
+        if isinstance(self._given, str):
+            return clients.build_client(self._endpoint, self._settings)
+        return clients.adopt_client(self._given, self._settings)
+
+    def _complete(self, request: Request) -> Completion:
+        had_allowance = self._thinks
+        first = self._negotiate(request)
+        if had_allowance or not (first.cut_off and first.thought):
+            return first
+        self._thinks = True
+        second = self._negotiate(request)
+        return replace(
+            second,
+            input_tokens=first.input_tokens + second.input_tokens,
+            output_tokens=first.output_tokens + second.output_tokens,
         )
+
+    def _negotiate(self, request: Request) -> Completion:
+        """Send the request, without more of its options each time that it is refused."""
+        # A model object that retries by itself is left to it, so that only one layer does.
+        own_retries = not isinstance(self._given, str) and clients.retries_itself(self._given)
         retrying = Retrying(
-            retry=retry_if_exception(faults.is_transient),
+            retry=retry_if_exception(faults.is_worth_retrying),
             wait=faults.pause,
             stop=stop_after_attempt(1 if own_retries else self._settings.transport_attempts),
             reraise=True,
         )
-        rejected = self._rejected
+        dropped = self._dropped
         while True:
             try:
-                completion = retrying(self._send, request, rejected)
+                completion = retrying(self._send, request, dropped)
             except ModelError:
                 raise
             except Exception as error:
-                option = faults.rejected_option(error, rejected) if self._is_openai else None
-                if option is None:
-                    address = self._settings.base_url
-                    raise faults.explained(error, self.name, address, self._key) from error
-                rejected |= {option}
+                if not (more := self._next_to_drop(faults.Fault.of(error), request, dropped)):
+                    raise faults.explained(error, self.name, self._endpoint) from error
+                dropped |= more
             else:
-                # Learnt only now: an error may name an option that was not its cause.
-                self._rejected |= rejected
+                # Learnt only now: the refusal may have had another cause.
+                self._dropped |= dropped
+                self._served.add(request.agent)
                 return completion
 
-    @cached_property
-    def _model(self) -> Any:
-        if not isinstance(self._given, str):
-            return self._given
-        settings = self._settings
-        if not self._key and not (settings.base_url or os.environ.get("OPENAI_BASE_URL")):
-            raise ModelError(
-                f"The model {self.name} has no API key. Pass api_key (MEMORIST_API_KEY or "
-                "OPENAI_API_KEY), or base_url (MEMORIST_BASE_URL) for a server that needs none."
-            )
-        from langchain_openai import ChatOpenAI
+    def _next_to_drop(
+        self, fault: faults.Fault, request: Request, dropped: frozenset[str]
+    ) -> set[str]:
+        """The option whose parameter the error names; failing that the schema, and then all."""
+        left = [option for option in _PARAMETERS if option not in dropped]
+        if self._settings.structured_output != "auto":
+            left = [option for option in left if option not in _FORMATS]
+        if fault.is_overflow:
+            # A server with a short context counts the cap against it, however short the input is.
+            blames_cap = any(word in fault.text for word in (*_CAPS, "in the completion"))
+            return {cap for cap in _CAPS if cap in left and blames_cap}
+        if not fault.is_refusal and fault.status not in (500, 501):
+            return set()
+        said = f"{fault.body.get('param')} {fault.text}".lower()
+        for option in left:
+            if any(parameter in said for parameter in _PARAMETERS[option]):
+                return {option}
+        if not fault.is_refusal or request.agent in self._served:
+            return set()
+        return {"json_schema"} if "json_schema" in left else set(left)
 
-        options: dict[str, Any] = {"base_url": settings.base_url, "api_key": self._key or "none"}
-        return ChatOpenAI(
-            model=self._given,
-            timeout=settings.timeout,
-            max_retries=0,
-            use_responses_api=False,
-            **options,
-        )
-
-    @property
-    def _key(self) -> str:
-        given = self._settings.api_key
-        return (given.get_secret_value() if given else os.environ.get("OPENAI_API_KEY", "")).strip()
-
-    @property
-    def _is_openai(self) -> bool:
-        is_client = hasattr(self._given, "root_client")
-        uses_chat_api = not getattr(self._given, "use_responses_api", False)
-        return isinstance(self._given, str) or (is_client and uses_chat_api)
-
-    def _send(self, request: Request, rejected: frozenset[str]) -> Completion:
-        messages = list(request.messages)
-        if not self._is_openai or "json_schema" in rejected:
-            role, content = messages[0]
-            schema = json.dumps(request.schema, separators=(",", ":"))
-            messages[0] = (role, f"{content}\n\nThe reply must match this JSON schema: {schema}")
-        sent = _with_pictures(messages, request.pictures)
-        options = {"extra_body": self._body(request, rejected)} if self._is_openai else {}
+    def _send(self, request: Request, dropped: frozenset[str]) -> Completion:
+        messages = with_reply_format(request, whole_schema="json_schema" in dropped)
+        prompt = "\n".join(content for _, content in messages if isinstance(content, str))
+        model = clients.with_options(self._model, self._options(request, prompt, dropped))
+        sent = with_pictures(messages, request.pictures)
         config = {
             "run_name": request.agent,
             "callbacks": self._handlers(),
@@ -134,17 +161,45 @@ class Chat:
             "tags": ["nostream", "memorist", request.agent],
             "metadata": {**request.metadata, "agent": request.agent},
         }
-        if request.on_text is None:
-            # A host's streaming handler would otherwise turn this call into a stream.
-            whole = {"stream": False} if self._is_openai else {}
-            return _completion(self._model.invoke(sent, config, **options, **whole), messages)
-        counted = self._is_openai and "stream_options" not in rejected
-        usage = {"stream_usage": counted} if self._is_openai else {}
         message = None
-        for chunk in self._model.stream(sent, config, **options, **usage):
-            message = chunk if message is None else message + chunk
-            request.on_text(str(message.text))
-        return _completion(message, messages)
+        for part in model.stream(sent, config) if request.on_text else [model.invoke(sent, config)]:
+            if (chunk := part.get("raw") if isinstance(part, dict) else part) is not None:
+                message = chunk if message is None else message + chunk
+                if request.on_text:
+                    request.on_text(text_of(message))
+        completion = read_completion(message, prompt)
+        if was_cut(prompt, completion.input_tokens):
+            raise faults.ContextOverflowError(
+                f"The model {self.name} read only {completion.input_tokens:,} tokens of about "
+                f"{estimate_tokens(prompt):,}: its server cut the prompt. {faults.OVERFLOW_REMEDY}"
+            )
+        return completion
+
+    def _options(self, request: Request, prompt: str, dropped: frozenset[str]) -> clients.Options:
+        settings = self._settings
+        cap_name = next((name for name in _CAPS if name not in dropped), None)
+        # It is reasoning models that insist on the second name.
+        thinks = self._thinks or cap_name == "max_completion_tokens"
+        cap = settings.max_output_tokens * (_THINKING_ALLOWANCE if thinks else 1)
+        if settings.context_window:
+            size = estimate_tokens(prompt)
+            if settings.context_window - size < min(cap, _LEAST_REPLY_TOKENS):
+                raise faults.ContextOverflowError(
+                    f"The {request.agent}'s prompt of about {size:,} tokens leaves no room for a "
+                    f"reply in {settings.context_window:,}. {faults.OVERFLOW_REMEDY}"
+                )
+            cap = min(cap, settings.context_window - size)
+        return clients.Options(
+            name=request.agent,
+            schema=None if "json_schema" in dropped else request.schema,
+            json_mode="json_object" not in dropped,
+            temperature=None if "temperature" in dropped else 0,
+            max_tokens=cap if cap_name else None,
+            cap_name=cap_name or _CAPS[0],
+            streams=request.on_text is not None,
+            stream_usage="stream_options" not in dropped,
+            timeout=settings.timeout,
+        )
 
     def _handlers(self) -> Any:
         """The running graph's callbacks, for tracing, and the user's own."""
@@ -152,48 +207,17 @@ class Chat:
 
         return merge_configs(ensure_config(), {"callbacks": self._callbacks}).get("callbacks")
 
-    def _body(self, request: Request, rejected: frozenset[str]) -> dict[str, Any]:
-        """Sent as `extra_body`, the one route that returns text and usage for a bad reply too."""
-        body: dict[str, Any] = {}
-        if "json_schema" not in rejected:
-            schema = {"name": request.agent, "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif "json_object" not in rejected:
-            body["response_format"] = {"type": "json_object"}
-        if "temperature" not in rejected and getattr(self._given, "temperature", None) is None:
-            body["temperature"] = 0
-        limit = self._settings.max_output_tokens
-        if getattr(self._given, "max_tokens", None) is None:
-            if "max_tokens" not in rejected:
-                body["max_tokens"] = limit
-            elif "max_completion_tokens" not in rejected:
-                body["max_completion_tokens"] = limit * _REASONING_ALLOWANCE
-        return body | (getattr(self._given, "extra_body", None) or {})
 
-
-def _with_pictures(
-    messages: list[tuple[str, Any]], pictures: Sequence[str]
-) -> list[tuple[str, Any]]:
-    if not pictures:
-        return messages
-    first = [role for role, _ in messages].index("user")
-    images = [{"type": "image_url", "image_url": {"url": url}} for url in pictures]
-    parts = [*images, {"type": "text", "text": messages[first][1]}]
-    return [*messages[:first], ("user", parts), *messages[first + 1 :]]
-
-
-def _completion(message: Any, sent: Sequence[tuple[str, Any]]) -> Completion:
-    """Tokens are estimated when the server reports none."""
-    text = str(getattr(message, "text", message or ""))
-    details = getattr(message, "response_metadata", {})
-    reason = str(details.get("finish_reason") or details.get("stop_reason") or "").lower()
-    refusal = getattr(message, "additional_kwargs", {}).get("refusal")
-    usage = getattr(message, "usage_metadata", None) or {}
-    shown = "".join(content for _, content in sent if isinstance(content, str))
-    return Completion(
-        text=text,
-        cut_off=reason in ("length", "max_tokens"),
-        refused=bool(refusal) or reason in ("content_filter", "refusal"),
-        input_tokens=usage.get("input_tokens") or estimate_tokens(shown),
-        output_tokens=usage.get("output_tokens") or estimate_tokens(text),
-    )
+def _named_endpoint(name: str, settings: Settings) -> Endpoint:
+    endpoint = endpoint_of(name, settings)
+    if not endpoint.model.strip():
+        raise InvalidInputError("A model's name is empty. Name one, or leave it out.")
+    prefix, colon, _ = name.partition(":")
+    # Of OpenAI's own names only fine-tuned ones have a colon, so this text is meant for another.
+    is_stray = colon and prefix not in (*PROVIDERS, "ft")
+    if is_stray and endpoint.provider == OPENAI and not endpoint.url:
+        raise InvalidInputError(
+            f"The model {name} names no provider that LangChain knows. Start it with one, such as "
+            "'ollama:', 'anthropic:' or 'google_genai:', or give its server's base_url."
+        )
+    return endpoint

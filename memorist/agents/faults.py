@@ -1,34 +1,35 @@
-"""Telling a model endpoint's faults apart."""
+"""Telling a model endpoint's faults apart, by status, code and exception class."""
 
+import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any, Self
 
+from langchain_core import exceptions
 from tenacity import RetryCallState, wait_exponential, wait_random
 
-from memorist.domain.checks import encodable
+from memorist.domain.endpoints import OPENAI, Endpoint, one_line, public_urls
 from memorist.domain.errors import ModelError
 from memorist.domain.times import now
 
-_LONGEST_PAUSE = 60.0
-# Shorter keys are placeholders, such as "none" or "ollama".
-_SHORTEST_SECRET = 8
-_backoff = wait_exponential(multiplier=0.5, max=20) + wait_random(0, 0.25)
-_OVERFLOW = re.compile(
-    r"context[ _](length|window|size)|too many tokens|prompt is too long|input is too long", re.I
-)
-# In the order that they are given up; each with how a server names it when rejecting it.
-_OPTIONS = {
-    "temperature": "temperature",
-    "stream_options": "stream_options",
-    "max_tokens": r"max_tokens",
-    "max_completion_tokens": "max_completion_tokens",
-    "json_schema": r"schema|response.?format|structured|grammar",
-    "json_object": r"json_object|response.?format|json mode",
+# A caller is not held for longer: its work stays pending instead.
+_LONGEST_PAUSE = 10.0
+_backoff = wait_exponential(multiplier=0.5, max=_LONGEST_PAUSE) + wait_random(0, 0.25)
+_STATUS_OF_CLASS = {
+    exceptions.ModelInvalidRequestError: 400,
+    exceptions.ModelAuthenticationError: 401,
+    exceptions.ModelPermissionDeniedError: 403,
+    exceptions.ModelNotFoundError: 404,
+    exceptions.ModelRateLimitError: 429,
 }
-# A server with a short context counts the cap against it, however short the input is.
-_OUTPUT_CAPS = dict.fromkeys(
-    ("max_tokens", "max_completion_tokens"), r"max_(completion_)?tokens|in the completion"
-)
+# By name, since clients come with `httpx` or `httpx2`, each with its own `TransportError`.
+_UNREACHABLE = {"ConnectionError", "TimeoutError", "TransportError"}
+_OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error"}
+# vLLM, DeepSeek and OpenRouter give a full context no code of its own.
+_OVERFLOW_WORDS = re.compile(r"context (length|window|size)|(prompt|input) is too long", re.I)
+OVERFLOW_REMEDY = "Lower window_chars, or give the model a longer context and set context_window."
 
 
 class ContextOverflowError(ModelError):
@@ -39,66 +40,133 @@ class RequestRefusedError(ModelError):
     """The server works, but will not take this particular request."""
 
 
-def is_transient(error: BaseException) -> bool:
-    status = _status(error)
-    if status is not None:
-        out_of_credit = "insufficient_quota" in str(error)
-        lasting = out_of_credit or _OVERFLOW.search(str(error))
-        return (status in (408, 409, 429) or status >= 500) and not lasting
-    names = "".join(kind.__name__ for kind in type(error).__mro__)
-    return any(word in names for word in ("Connect", "Timeout", "Transport"))
+@dataclass(frozen=True)
+class Fault:
+    """What a client's exception and its causes say of a failed request."""
+
+    errors: tuple[BaseException, ...]
+    status: int | None
+    # The error object in the response's body.
+    body: dict[str, Any]
+    retry_after: float | None
+
+    @classmethod
+    def of(cls, error: BaseException) -> Self:
+        errors = tuple(_causes(error))
+        status = next(filter(None, map(_status, errors)), None)
+        body: dict[str, Any] = next(filter(None, map(_body, errors)), {})
+        asked = (seconds for seconds in map(_retry_after, errors) if seconds is not None)
+        return cls(errors, status, body, next(asked, None))
+
+    @property
+    def codes(self) -> set[str]:
+        return {str(self.body.get(name)) for name in ("code", "type")}
+
+    @property
+    def text(self) -> str:
+        """The client's words, and the server's if the client left them out."""
+        said = str(self.errors[0]) or type(self.errors[0]).__name__
+        message = self.body.get("message") or (json.dumps(self.body) if self.body else "")
+        return said if str(message) in said else f"{said} - {message}"
+
+    @property
+    def is_overflow(self) -> bool:
+        if self.status == 429:
+            return False
+        return bool(
+            self.status == 413
+            or self.codes & _OVERFLOW_CODES
+            or isinstance(self.errors[0], exceptions.ContextOverflowError)
+            or (self.status in (None, 400, 422, 500) and _OVERFLOW_WORDS.search(self.text))
+        )
+
+    @property
+    def is_refusal(self) -> bool:
+        return self.status in (400, 422)
+
+    @property
+    def is_transient(self) -> bool:
+        if self.is_overflow or "insufficient_quota" in self.codes:
+            return False
+        if self.status is not None:
+            return self.status in (408, 409, 429) or self.status >= 500
+        classes = {kind.__name__ for error in self.errors for kind in type(error).__mro__}
+        return bool(classes & _UNREACHABLE or getattr(self.errors[0], "is_retryable", False))
+
+
+def is_worth_retrying(error: BaseException) -> bool:
+    fault = Fault.of(error)
+    return fault.is_transient and (fault.retry_after or 0) <= _LONGEST_PAUSE
 
 
 def pause(state: RetryCallState) -> float:
     """As long as `Retry-After` asks, else an exponential back-off."""
     error = state.outcome.exception() if state.outcome else None
-    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
-    for seconds in (float, lambda text: (parsedate_to_datetime(text) - now()).total_seconds()):
-        try:
-            return min(max(0.0, float(seconds(asked))), _LONGEST_PAUSE)
-        except (TypeError, ValueError):
-            continue
-    return _backoff(state)
+    asked = Fault.of(error).retry_after if error else None
+    return _backoff(state) if asked is None else asked
 
 
-def rejected_option(error: Exception, dropped: frozenset[str]) -> str | None:
-    """The request option that this error complains of, if it has not been dropped yet."""
-    text = str(error)
-    if _status(error) not in (400, 422, 500, 501):
-        return None
-    signs = _OUTPUT_CAPS if _OVERFLOW.search(text) else _OPTIONS
-    named = (name for name, sign in signs.items() if re.search(sign, text, re.IGNORECASE))
-    return next((name for name in named if name not in dropped), None)
-
-
-def explained(error: Exception, model: str, base_url: str | None, key: str) -> ModelError:
-    """Its text is kept in the ledger, so a key that the server echoes is left out."""
-    said = str(error).replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else str(error)
-    status, cause = (
-        _status(error),
-        " ".join(encodable(said).replace("\0", " ").split())[:300].rstrip("."),
-    )
-    address = re.sub(r"//[^/]*@", "//", base_url or "")
-    what = f"The model {model}{f' at {address}' if address else ''} failed: {cause}."
-    if status == 413 or _OVERFLOW.search(str(error)):
-        return ContextOverflowError(f"{what} Lower window_chars, or use a longer context.")
-    if status in (401, 403):
-        return ModelError(f"{what} Check api_key (MEMORIST_API_KEY).")
-    if status in (402, 429):
+def explained(error: Exception, name: str, endpoint: Endpoint) -> ModelError:
+    """Name the cause and the remedy. The text is kept in the ledger, so it holds no secret."""
+    fault = Fault.of(error)
+    place = f" at {public_urls(endpoint.url)}" if endpoint.url else ""
+    what = f"The model {name}{place} failed: {one_line(endpoint.without_secrets(fault.text))}."
+    if fault.is_overflow:
+        return ContextOverflowError(f"{what} {OVERFLOW_REMEDY}")
+    if fault.status in (401, 403):
+        other = "" if endpoint.provider == OPENAI else ", or the provider's own variable"
+        return ModelError(f"{what} Check api_key (MEMORIST_API_KEY){other}.")
+    if fault.is_transient and (fault.retry_after or 0) > _LONGEST_PAUSE:
+        return ModelError(
+            f"{what} It is past its rate limit or busy: try again in {fault.retry_after:,.0f} s."
+        )
+    if fault.status in (402, 429):
         return ModelError(f"{what} Check the account's credit and rate limit, or try again later.")
-    if status == 404:
+    if fault.status == 404:
         return ModelError(f"{what} Check the model's name (MEMORIST_MODEL) and base_url.")
-    if status in (400, 422):
-        return RequestRefusedError(f"{what} Check the model's name; `memorist doctor` tests it.")
+    if fault.is_refusal:
+        return RequestRefusedError(
+            f"{what} It refuses this request; `memorist doctor` tests the model's name and key."
+        )
     return ModelError(
         f"{what} Check that it is running and that base_url (MEMORIST_BASE_URL) is right, or "
         "raise the timeout setting; `memorist doctor` tests it."
     )
 
 
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
 def _status(error: BaseException) -> int | None:
-    status = getattr(error, "status_code", None)
-    # Some gateways answer 200 with an error in the body, which LangChain raises as it is.
-    if status is None and error.args and isinstance(error.args[0], dict):
-        status = error.args[0].get("code")
-    return status if isinstance(status, int) else None
+    response = getattr(error, "response", None)
+    found = (
+        getattr(error, "status_code", None),
+        getattr(error, "code", None),
+        getattr(response, "status_code", None),
+        _body(error).get("code"),
+        *(status for kind, status in _STATUS_OF_CLASS.items() if isinstance(error, kind)),
+    )
+    return next((status for status in found if isinstance(status, int) and status >= 400), None)
+
+
+def _body(error: BaseException) -> dict[str, Any]:
+    # Some gateways answer 200 with an error in the body, which LangChain raises as its argument.
+    given = next((argument for argument in error.args if isinstance(argument, dict)), None)
+    body = getattr(error, "body", None) or getattr(error, "details", None) or given
+    # Gemini sends a list of errors, and xAI a string.
+    body = body[0] if isinstance(body, list) else body
+    body = body.get("error", body) if isinstance(body, dict) else body
+    return body if isinstance(body, dict) else {"message": body} if isinstance(body, str) else {}
+
+
+def _retry_after(error: BaseException) -> float | None:
+    asked = getattr(getattr(error, "response", None), "headers", {}).get("retry-after", "")
+    for seconds in (float, lambda text: (parsedate_to_datetime(text) - now()).total_seconds()):
+        try:
+            return max(0.0, float(seconds(asked)))
+        except (TypeError, ValueError):
+            continue
+    return None

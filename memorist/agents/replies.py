@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 from pydantic import BaseModel, BeforeValidator, GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
-from memorist.agents.chat import Completion
+from memorist.agents.messages import Completion
 from memorist.domain.checks import encodable
 from memorist.domain.errors import explain
 
@@ -24,10 +24,17 @@ _BOUND, _EXACT, _KEYS = "x-bound", "x-exact", "x-keys"
 # A plain string in the schema, though a server that ignores schemas may send null.
 OptionalText = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 _KEPT = ("type", "enum", "minimum", "maximum", "minItems", "maxLength")
+# Gemini refuses a schema with large bounds, and grammars grow with them. Code checks the numbers.
+_LARGEST_BOUND = {"items": 20, "number": 100}
+_STRONGER = "Use a stronger model, or revise its prompt."
 
 
 class BadReplyError(Exception):
     """Its message is shown to the model, and must not quote stored text."""
+
+    def __init__(self, message: str, remedy: str = _STRONGER) -> None:
+        super().__init__(message)
+        self.remedy = remedy
 
 
 @dataclass(frozen=True)
@@ -105,9 +112,10 @@ def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dic
         if "const" in node:
             kept["enum"] = [node["const"]]
         if _BOUND in node and "items" in node:
-            kept["maxItems"] = bounds[node[_BOUND]]
-            if node[_EXACT]:
-                kept["minItems"] = kept["maxItems"]
+            if (most := bounds[node[_BOUND]]) <= _LARGEST_BOUND["items"]:
+                kept |= {"maxItems": most} | ({"minItems": most} if node[_EXACT] else {})
+        elif _BOUND in node and bounds[node[_BOUND]] > _LARGEST_BOUND["number"]:
+            kept["minimum"] = 1
         elif _BOUND in node:
             kept |= {"minimum": 1, "maximum": max(1, bounds[node[_BOUND]])}
         return kept
@@ -118,10 +126,24 @@ def strict_schema(reply_type: type[BaseModel], bounds: Mapping[str, int]) -> dic
 def read_reply(completion: Completion, reply_type: type[Reply], bounds: Mapping[str, int]) -> Reply:
     """Fences, think tags and prose around one JSON value are read through."""
     if completion.refused:
-        raise BadReplyError("the model refused")
+        raise BadReplyError("the model refused", "Check its content filter, or use another model.")
+    if completion.cut_off and completion.thought:
+        raise BadReplyError(
+            "it was cut off at the token limit, which thinking used up, so think less",
+            "Raise max_output_tokens, or lower the model's reasoning effort.",
+        )
     if completion.cut_off:
-        raise BadReplyError("it was cut off at the token limit, so keep it shorter")
-    text = completion.text.strip()
+        raise BadReplyError(
+            "it was cut off at the token limit, so keep it shorter",
+            "Raise max_output_tokens or lower window_size; if it repeats itself, use a stronger "
+            "model.",
+        )
+    if not (text := completion.text.strip()):
+        raise BadReplyError(
+            "it was empty",
+            "The server may be taking the whole reply for reasoning: turn thinking off, or set "
+            'structured_output to "prompt".',
+        )
     if not text.startswith("{"):
         text = _THINKING.sub("", text)
     if _STILL_THINKING.match(text):

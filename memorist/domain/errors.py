@@ -27,6 +27,10 @@ class EmbedderError(MemoristError):
     """The embedder failed, or is not the one that the store was built with."""
 
 
+class EmbedderDownError(EmbedderError):
+    """A hosted embedder cannot be reached, or refuses the request."""
+
+
 class ModelError(MemoristError):
     """The model endpoint cannot be reached, or refuses the request."""
 
@@ -49,3 +53,8 @@ def explain(error: ValidationError, most: int = 3) -> str:
         what = finding["msg"].removeprefix("Value error, ")
         findings.append(f"{where}: {what}" if where else what)
     return "; ".join(findings)
+
+
+def error_text(error: Exception) -> str:
+    """A library's words for an error. Pydantic's own would echo the input, which may be a key."""
+    return explain(error) if isinstance(error, ValidationError) else str(error)

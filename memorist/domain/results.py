@@ -44,6 +44,8 @@ class Hit(BaseModel):
     """Whether something later replaced what it says."""
     why: dict[str, float] = Field({}, description="Each signal's share; they sum to `score`.")
     """The score broken down by ranking signal."""
+    keywords_only: bool = False
+    """Whether the embedder was down, so that the search could not go by meaning."""
 
 
 class Profile(BaseModel):
@@ -75,6 +77,8 @@ class Context(BaseModel):
     """The block that holds on every turn. It changes only when something in it does."""
     evidence: str = ""
     """The block that bears on this turn; empty for small talk and unrelated tasks."""
+    keywords_only: bool = False
+    """Whether the embedder was down, so that the evidence is what shares the turn's words."""
 
     def __str__(self) -> str:
         return self.text

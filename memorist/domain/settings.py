@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
@@ -61,7 +62,11 @@ class Settings(BaseSettings):
     chroma_url: str | None = Field(None, pattern=r"^https?://", repr=False)
     """A Chroma server to keep the index on, in place of the folder's files."""
     embedder: str = Field(DEFAULT_EMBEDDER, min_length=1)
-    """A sentence-transformers name or folder. A store refuses any but its own."""
+    """A sentence-transformers name or folder, or "provider:name". A store refuses any other."""
+    embedder_url: str | None = Field(None, pattern=r"^https?://", repr=False)
+    """A hosted embedder's address, if it is not that of its provider's chat models."""
+    embedder_api_key: SecretStr | None = None
+    """A hosted embedder's key, if it is not that of its provider's chat models."""
     timezone: str = "UTC"
     """The zone of times that have none."""
     languages: Annotated[tuple[str, ...], NoDecode] = Field(("en",), min_length=1)
@@ -80,13 +85,13 @@ class Settings(BaseSettings):
     """The JSON Schema of `Profile.data`."""
 
     model: str | None = Field(None, min_length=1)
-    """The chat model's name on the endpoint. With none, messages are not distilled."""
+    """The chat model: "provider:name", or a name on the endpoint. With none, no notes are made."""
     vision_model: str | None = Field(None, min_length=1)
-    """A model on the same endpoint that describes pictures. With none, no picture is sent."""
-    base_url: str | None = Field(None, pattern=r"^https?://")
-    """Any OpenAI-compatible endpoint. By default, OpenAI's."""
+    """A model that describes pictures. With none, no picture is sent."""
+    base_url: str | None = Field(None, pattern=r"^https?://", repr=False)
+    """The address of `model`'s provider, or any OpenAI-compatible one. By default, its own."""
     api_key: SecretStr | None = None
-    """The endpoint's key. By default, `OPENAI_API_KEY`."""
+    """The endpoint's key. By default, the provider's variable, such as `OPENAI_API_KEY`."""
     agent_models: dict[AgentName, Any] = {}
     """Another model for single agents, such as `{"responder": "gpt-4.1"}`."""
     prompts_dir: Path | None = None
@@ -96,7 +101,11 @@ class Settings(BaseSettings):
     transport_attempts: PositiveInt = 3
     """Tries for a request that meets a timeout, a 429 or a 5xx."""
     max_output_tokens: PositiveInt = 4096
-    """The most tokens in one reply of a model."""
+    """The most tokens in one reply of a model. One that thinks gets four times as many."""
+    context_window: int | None = Field(None, ge=1024)
+    """The tokens that the model can hold. Prompts are kept within it, and Ollama is given it."""
+    structured_output: Literal["auto", "json_schema", "json_object", "prompt"] = "auto"
+    """How JSON is asked for. "auto" takes the first of the others that the server accepts."""
 
     window_size: PositiveInt = 40
     """The most messages in one call of the extractor."""
@@ -193,6 +202,16 @@ class Settings(BaseSettings):
             Path(str(value)).expanduser()
         except RuntimeError:
             raise ValueError("starts with a home folder that does not exist") from None
+        return value
+
+    @field_validator("base_url", "embedder_url")
+    @classmethod
+    def _readable_url(cls, value: str | None) -> str | None:
+        try:
+            _ = urlsplit(value or "").port
+        except ValueError:
+            # The library's own words would quote part of a password.
+            raise ValueError("is not a URL; percent-encode any / ? # in its password") from None
         return value
 
     @field_validator("timezone")

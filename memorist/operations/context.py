@@ -10,7 +10,7 @@ from memorist.domain.notes import Quote
 from memorist.domain.results import Context, Hit
 from memorist.domain.times import now
 from memorist.retrieval.evidence.block import EvidenceBlock, Written, join_evidence
-from memorist.retrieval.evidence.selection import Query, select_evidence
+from memorist.retrieval.evidence.selection import Choice, Query, select_evidence
 from memorist.retrieval.filters import read_filters
 from memorist.retrieval.profile.block import profile_text
 from memorist.retrieval.profile.statements import Statements
@@ -29,7 +29,12 @@ from memorist.workflows.recall.conversation import (
     with_swapped,
 )
 from memorist.workflows.recall.memories import Searched, memories_of
-from memorist.workflows.recall.profile import SearchProfile, profile_for
+from memorist.workflows.recall.profile import (
+    SearchProfile,
+    classifier_or_none,
+    profile_for,
+    statements_of,
+)
 from memorist.workflows.recall.state import HITS_ONLY
 from memorist.writes.sources.commit import clean
 from memorist.writes.sources.threads import find_first_shown
@@ -75,10 +80,11 @@ def gather_context(
         found = profile_for(services, memories, budget, room)
     block = profile_text(found.lines)
     left = room - estimate_tokens(f"{block}\n") if block else room
-    rankings = []
+    rankings, keywords_only = [], False
     for number, memory in enumerate(memories):
         quotes = [] if memory.shared else found.quotes
-        rated = _evidence(services, recall, memory, text, earlier, quotes, left)
+        rated, was_down = _evidence(services, recall, memory, text, earlier, quotes, left)
+        keywords_only |= was_down
         rankings.append([((number, line), value) for line, value in rated])
     lines = [line for line, _ in merge_rankings(rankings)]
     evidence, hits = join_evidence(lines, left, k, is_shared=len(memories) > 1)
@@ -88,6 +94,7 @@ def gather_context(
         hits=for_the_caller(services, hits, sized),
         profile=block,
         evidence=evidence,
+        keywords_only=keywords_only,
     )
 
 
@@ -99,14 +106,18 @@ def _evidence(
     earlier: Sequence[str],
     in_profile: Sequence[Quote],
     room: int,
-) -> list[tuple[Written, float]]:
-    """Write one memory's lines, best first. Beside other memories, rate how close each is."""
+) -> tuple[list[tuple[Written, float]], bool]:
+    """Write one memory's lines, best first. Beside other memories, rate how close each is.
+
+    Also return whether the embedder was down, so that they were found by keywords alone.
+    """
     languages, arguments, k = services.languages, memory.arguments, memory.arguments["k"]
     texts = searches(text, earlier, languages) + question_in_paste(text, languages)
-    parsed, rankings = [], []
+    parsed, rankings, is_down = [], [], False
     for one in texts:
-        keys = ["hits", "parsed_query"]
+        keys = ["hits", "parsed_query", "keywords_only"]
         state = recall.invoke(arguments | {"query": one}, context=HITS_ONLY, output_keys=keys)
+        is_down |= state["keywords_only"]
         parsed.append(ParsedQuery(**state["parsed_query"]))
         rankings.append(list(map(Hit.model_validate, state["hits"])))
     hits = with_swapped(
@@ -117,7 +128,9 @@ def _evidence(
         services,
     )
     if not hits:
-        return []
+        return [], is_down
+    if is_down:
+        return _by_keywords(services, memory, hits, texts[0], in_profile, room), True
     classifier, vectors = services.classifier, [services.query_vector(one.text) for one in parsed]
     queries = [Query.of(*pair, classifier) for pair in zip(parsed, vectors, strict=True)]
     own = next((one for one, said in zip(queries, texts, strict=True) if said == text), None)
@@ -136,4 +149,23 @@ def _evidence(
         for line in evidence.write(chosen, room, k, memory.mark):
             value = closeness(view, as_of, line.hit, query, languages) if memory.mark else 0.0
             rated.append((line._replace(hit=memory.prefixed(line.hit)), value))
-    return rated
+    return rated, False
+
+
+def _by_keywords(
+    services: Services,
+    memory: Searched,
+    hits: Sequence[Hit],
+    query: str,
+    in_profile: Sequence[Quote],
+    room: int,
+) -> list[tuple[Written, float]]:
+    """Write the hits as they were ranked: with no vectors, nothing tells which bear on the turn."""
+    classifier = classifier_or_none(services)
+    with open_search_scope(services, memory.arguments) as (view, scope):
+        units = ((hit, view.cache.unit_at(hit.id, scope.filters.as_of)) for hit in hits)
+        chosen = [Choice(hit, unit) for hit, unit in units if unit is not None]
+        statements = statements_of(view, classifier)
+        evidence = EvidenceBlock(view, scope, statements, in_profile, query, services.languages)
+        lines = evidence.write(chosen, room, memory.arguments["k"], memory.mark)
+        return [(line._replace(hit=memory.prefixed(line.hit)), line.hit.score) for line in lines]

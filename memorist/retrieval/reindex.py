@@ -13,7 +13,7 @@ from memorist.retrieval.index import INDEX_FORMAT, item_text, note_passages, sou
 from memorist.retrieval.profile.statements import sentence_passages
 from memorist.stores.embedder import Embedder, same_probe
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import items
+from memorist.stores.ledger import items, unembedded
 from memorist.stores.ledger.database import (
     batched,
     delete_property,
@@ -47,6 +47,10 @@ def claim_embedder(store: Store, embedder: Embedder) -> None:
     identity = _identity(embedder)
     with store.database.write() as connection:
         built_with = settle_property(connection, "embedder", identity)
+        if built_with == identity and unembedded.any_marked(connection):
+            for ledger in filter(unembedded.is_marked, lock_all(connection, owners(connection))):
+                unembedded.resize(ledger, len(identity["probe"]))
+                mark_rewritten(ledger)
     _refuse_other(built_with, embedder)
 
 
@@ -91,7 +95,7 @@ def _languages(store: Store, settings: Settings) -> tuple[tuple[str, ...], bool]
 
 def reindex_store(settings: Settings, model: object, progress: Progress | None) -> int:
     """Reindex a store that may not open, as after a change of embedder."""
-    embedder = Embedder(settings.embedder if model is None else model)
+    embedder = Embedder(settings.embedder if model is None else model, settings)
     store = open_store(settings)
     try:
         languages, is_indexed = _languages(store, settings)
@@ -187,10 +191,13 @@ def _indexing(languages: Sequence[str]) -> dict[str, Any]:
 
 
 def _identity(embedder: Embedder) -> dict[str, Any]:
-    return {"name": embedder.name, "probe": np.round(embedder.probe().astype(float), 5).tolist()}
+    probe = np.round(embedder.probe().astype(float), 5).tolist()
+    prefixes = {"prefixes": list(embedder.prefixes)} if any(embedder.prefixes) else {}
+    return {"name": embedder.name, "probe": probe, **prefixes}
 
 
 def _refuse_other(built_with: dict[str, Any], embedder: Embedder) -> None:
+    embedder.use_prefixes(built_with.get("prefixes", ("", "")))
     if embedder.is_named and embedder.name == built_with["name"]:
         return
     stored, probe = np.array(built_with["probe"]), embedder.probe()

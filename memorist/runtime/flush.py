@@ -10,6 +10,7 @@ from memorist.services import Services
 from memorist.stores.ledger import work
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.remember.run import DistillationResult, distil, finish_receipt, reason_for
+from memorist.writes.embedding import embed_waiting
 from memorist.writes.notes.labels import queue_labelling
 
 # One outage may be one user's request timing out; this many in a row is the model.
@@ -23,6 +24,8 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
     try:
         for owner in store.owners():
             outcome = DistillationResult()
+            with _reporting("embedder", receipts):
+                embed_waiting(services, owner)
             with _reporting("ledger", receipts):
                 queue_labelling(services, owner)
                 items = _pending(services, owner)

@@ -1,6 +1,7 @@
 """Turning text into unit vectors."""
 
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -13,40 +14,64 @@ import numpy as np
 from cachetools import LRUCache
 
 from memorist.domain.arrays import Vectors
+from memorist.domain.endpoints import embedder_endpoint, endpoint_of_client, split_provider
 from memorist.domain.errors import EmbedderError, InvalidInputError, MissingExtraError
-from memorist.domain.settings import DEFAULT_EMBEDDER
+from memorist.domain.settings import DEFAULT_EMBEDDER, Settings
+from memorist.stores.hosted_embedder import HostedEmbedder
 
-Encode = Callable[[list[str]], Any]
+# Takes the texts and their prefix.
+Encode = Callable[[list[str], str], Any]
 
 _PROBE = "On Tuesday my sister paid 40 euros for a train ticket to the coast."
 _SAME_EMBEDDER = 0.995
 _REMEMBERED = 512
+_FOR_SEARCH = "Represent this sentence for searching relevant passages: "
+# What models were trained to read before a passage and before a query, by their names.
+_PREFIXES = {
+    r"nomic-embed-text": ("search_document: ", "search_query: "),
+    r"\be5-(small|base|large)(?!-instruct)": ("passage: ", "query: "),
+    r"arctic-embed(2|-\w+-v2)": ("", "query: "),
+    r"bge-(small|base|large)(?!-zh)|mxbai-embed-large|arctic-embed": ("", _FOR_SEARCH),
+    r"embeddinggemma": ("title: none | text: ", "task: search result | query: "),
+}
+# Other LangChain classes tell queries from passages themselves.
+_PLAIN_CLIENTS = ("OpenAIEmbeddings", "OllamaEmbeddings")
 _loading = threading.Lock()
 _listing = threading.Lock()
 _embedders: WeakSet["Embedder"] = WeakSet()
 
 
 class Embedder:
-    """Embeds texts with a sentence-transformers model or a LangChain `Embeddings`.
+    """Embeds with a sentence-transformers model, a "provider:name" or a LangChain `Embeddings`.
 
     The model is loaded on first use.
     """
 
-    def __init__(self, model: object) -> None:
+    def __init__(self, model: object, settings: Settings | None = None) -> None:
         self._model: Any = model
+        self._hosted: HostedEmbedder | None = None
         self.name: str
         if isinstance(model, str) and model.strip():
             self.name = model.removeprefix("sentence-transformers/")
+            if split_provider(model)[0]:
+                settings = settings or Settings()
+                endpoint = embedder_endpoint(model, settings)
+                self._hosted = HostedEmbedder(self.name, endpoint, settings.timeout)
         elif isinstance(model, Embedder):
             self.name = model.name
         elif hasattr(model, "embed_documents") and hasattr(model, "embed_query"):
             detail = getattr(model, "model", None) or getattr(model, "model_name", None)
             self.name = type(model).__name__ + (f"({detail})" if isinstance(detail, str) else "")
+            endpoint = endpoint_of_client(model, self.name)
+            self._hosted = HostedEmbedder(self.name, endpoint, client=model)
         else:
             raise InvalidInputError(
-                "embedder must be a sentence-transformers name or folder, or a LangChain "
-                f"Embeddings, not {repr(model)[:40]}."
+                "embedder must be a sentence-transformers name or folder, 'provider:name', or a "
+                f"LangChain Embeddings, not {repr(model)[:40]}."
             )
+        takes_prefixes = isinstance(model, str) or type(model).__name__ in _PLAIN_CLIENTS
+        known = (pair for name, pair in _PREFIXES.items() if re.search(name, self.name, re.I))
+        self.prefixes: tuple[str, ...] = next(known, ("", "")) if takes_prefixes else ("", "")
         self._recent: LRUCache[tuple[bool, str], Vectors] = LRUCache(_REMEMBERED)
         self._lock = threading.Lock()
         with _listing:
@@ -58,6 +83,17 @@ class Embedder:
         if isinstance(self._model, Embedder):
             return self._model.is_named
         return isinstance(self._model, str) and not Path(self._model).is_dir()
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether it may be down for a while, which writes and searches outlast."""
+        return self._hosted is not None
+
+    def use_prefixes(self, prefixes: Sequence[str]) -> None:
+        """Embed as a store's vectors were made: with these before a passage and a query."""
+        if tuple(prefixes) != self.prefixes:
+            self.prefixes = tuple(prefixes)
+            self.purge()
 
     def documents(self, texts: Sequence[str]) -> Vectors:
         return self._embed(texts, query=False)
@@ -87,11 +123,14 @@ class Embedder:
         return np.array([vectors[text] for text in texts], np.float32)
 
     def _encode(self, texts: list[str], query: bool) -> Vectors:
+        raw: Any
         try:
-            if isinstance(self._model, str):
+            if self._hosted:
+                raw = self._hosted.encode(texts, self.prefixes[query], query=query)
+            elif isinstance(self._model, str):
                 with _loading:
                     encoders = _load(self._model)
-                raw = encoders[query](texts)
+                raw = encoders[query](texts, self.prefixes[query])
             elif query:
                 raw = [self._model.embed_query(text) for text in texts]
             else:
@@ -100,7 +139,9 @@ class Embedder:
             one_each = vectors.ndim == 2 and len(vectors) == len(texts) and vectors.size
             if not one_each or not np.isfinite(vectors).all():
                 raise ValueError("it did not return one finite vector for each text")
-        except MissingExtraError as error:
+        except (EmbedderError, MissingExtraError) as error:
+            if self._hosted and isinstance(error, EmbedderError):
+                raise
             raise EmbedderError(str(error)) from error
         except Exception as error:
             raise EmbedderError(
@@ -133,7 +174,7 @@ def _load(name: str) -> tuple[Encode, Encode]:
         from memorist.stores.minilm import MiniLM
 
         encoder = MiniLM()
-        return encoder.encode, encoder.encode
+        return (lambda texts, _: encoder.encode(texts),) * 2
 
     if not find_spec("sentence_transformers"):
         raise MissingExtraError(f"The embedder {name}", "sentence-transformers")
@@ -144,6 +185,6 @@ def _load(name: str) -> tuple[Encode, Encode]:
     except (OSError, ValueError):
         model = SentenceTransformer(name)
     return (
-        lambda texts: model.encode_document(texts, show_progress_bar=False),
-        lambda texts: model.encode_query(texts, show_progress_bar=False),
+        lambda texts, p: model.encode_document(texts, prompt=p or None, show_progress_bar=False),
+        lambda texts, p: model.encode_query(texts, prompt=p or None, show_progress_bar=False),
     )

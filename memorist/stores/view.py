@@ -16,9 +16,9 @@ from memorist.stores.indexes.link_graph import Edge
 from memorist.stores.indexes.passages import VECTOR, read_vectors
 from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import tables
-from memorist.stores.ledger.database import get_property
 from memorist.stores.ledger.items import stored_vectors
 from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.unembedded import vector_size
 
 _ALWAYS_CACHED = 8_192
 _MOST_BORROWED = 4_096
@@ -177,7 +177,7 @@ class View:
         rows = self.ledger.rows_in(tables.sources, "id item_id", "id", source_ids)
         found = stored_vectors(connection, {row.item_id for row in rows})
         if unknown := {row.item_id for row in rows} - found.keys():
-            size = len(get_property(connection, "embedder")["probe"])
+            size = vector_size(connection)
             found |= dict.fromkeys(unknown, bytes(size * VECTOR.itemsize))
         return {row.id: found[row.item_id] for row in rows}
 

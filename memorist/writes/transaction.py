@@ -7,9 +7,10 @@ import numpy as np
 
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
+from memorist.domain.errors import EmbedderDownError
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import policies
+from memorist.stores.ledger import policies, unembedded
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text import terms
 
@@ -27,29 +28,37 @@ def write_embedded(
     expected: Sequence[Passage] = (),
     *,
     create: bool = False,
-) -> T:
+) -> tuple[T, EmbedderDownError | None]:
     """Commit `change` with the passages that it returns. It may be rolled back and run again.
 
-    Embedding must not hold up other writers, so it happens between transactions.
+    Embedding must not hold up other writers, so it happens between transactions. If the embedder
+    is down, the passages wait in the ledger for their vectors, and its error is returned too.
     """
     vectors: dict[str, Vectors] = {}
-    passages = expected
+    passages, outage = expected, None
     while True:
-        if missing := list({t: None for t in embedded_texts(passages) if t not in vectors}):
-            vectors.update(zip(missing, services.vectors(missing), strict=True))
-        elif passages:
-            # Searches need to know the size of the vectors that these will borrow.
-            services.bind_embedder()
+        try:
+            if missing := list({t: None for t in embedded_texts(passages) if t not in vectors}):
+                vectors.update(zip(missing, services.vectors(missing), strict=True))
+            elif passages:
+                # Searches need to know the size of the vectors that these will borrow.
+                services.bind_embedder()
+        except EmbedderDownError as error:
+            outage = error
         try:
             with services.store.write(owner, create=create) as ledger:
                 result, passages = change(ledger)
                 texts = embedded_texts(passages)
-                if any(text not in vectors for text in texts):
-                    raise _UnembeddedError
+                if missing := [text for text in texts if text not in vectors]:
+                    if not outage:
+                        raise _UnembeddedError
+                    zeros = np.zeros(unembedded.vector_size(ledger.connection), np.float32)
+                    vectors |= dict.fromkeys(missing, zeros)
+                    unembedded.mark(ledger)
                 ledger.add_passages(passages, np.array([vectors[text] for text in texts]))
         except _UnembeddedError:
             continue
-        return result
+        return result, outage
 
 
 def purge_caches(services: Services, owner: Owner) -> None:

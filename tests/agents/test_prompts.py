@@ -26,9 +26,10 @@ def test_an_override_reaches_its_agent_alone_and_marks_its_notes(open_modelled, 
     memory.remember("I keep bees.", user_id="ana")
     memory.answer("What do I keep?", user_id="ana")
     request = server.requests_of("extractor")[-1]
-    assert request.messages[0]["content"] == 'Note café visits as {"facts": []}.'
+    assert request.messages[0]["content"].startswith('Note café visits as {"facts": []}.\n\n')
     assert request.input.startswith("Chat:\n1. ")
-    assert server.requests_of("responder")[0].messages[0]["content"] in shipped_text("responder")
+    system = server.requests_of("responder")[0].messages[0]["content"]
+    assert system.rpartition("\n\n")[0] in shipped_text("responder")
     assert len({memory.notes(user_id=name)[0].prompt_hash for name in ("ana", "ben")}) == 2
 
 

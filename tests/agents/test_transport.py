@@ -76,19 +76,28 @@ def test_a_dead_endpoint_is_not_tried_again_for_every_window(open_modelled, serv
     assert (server.calls("extractor"), ids(receipt.pending)) == (3, ids(receipt.stored))
 
 
-@pytest.mark.parametrize(
-    ("header", "least", "most"), [(7, 7, 7), (86_400, 60, 60), (-5, 0, 0), ("soon", 0.5, 0.75)]
-)
+@pytest.mark.parametrize(("header", "least", "most"), [(7, 7, 7), (-5, 0, 0), ("soon", 0.5, 0.75)])
 def test_retry_after_is_obeyed_within_reason(modelled, server, pauses, header, least, most):
     server.queue("extractor", Fault(429, retry_after=header), GOOD)
     assert notes_after(modelled) == [NOTED]
     assert len(pauses) == 1 and least <= pauses[0] <= most
 
 
-def test_retry_after_may_be_a_date(modelled, server, pauses):
-    later = format_datetime(now() + timedelta(hours=1), usegmt=True)
-    server.queue("extractor", Fault(503, retry_after=later), GOOD)
-    assert (notes_after(modelled), pauses) == ([NOTED], [60])
+@pytest.mark.parametrize("is_date", [False, True])
+def test_a_long_retry_after_leaves_the_work_pending(modelled, server, pauses, is_date):
+    later = format_datetime(now() + timedelta(hours=1), usegmt=True) if is_date else 60
+    server.queue("extractor", Fault(429, retry_after=later), GOOD)
+    assert "try again in" in failure_of(modelled)
+    assert (server.calls("extractor"), pauses) == (1, [])
+    assert len(modelled.flush().added) == 1
+
+
+def test_a_rate_limit_that_speaks_of_tokens_is_no_full_context(modelled, server, pauses):
+    said = "Tokens per minute limit exceeded - too many tokens processed; prompt is too long."
+    server.queue("extractor", Fault(429, said, retry_after=2, code="token_quota_exceeded"))
+    receipt = modelled.remember([f"I like {word}." for word in ("tea", "jam")], user_id="ana")
+    first, second = server.requests_of("extractor")[:2]
+    assert (pauses, receipt.failed, first.input) == ([2], [], second.input)
 
 
 @pytest.mark.parametrize(
@@ -97,8 +106,7 @@ def test_retry_after_may_be_a_date(modelled, server, pauses):
         (Fault(401), "api_key"),
         (Fault(403, "half a pair \ud83d and a NUL \0"), "api_key"),
         (Fault(404, "model not found"), "MEMORIST_MODEL"),
-        (Fault(400, "invalid model"), "model's name"),
-        (Fault(429, "insufficient_quota"), "credit"),
+        (Fault(429, "You exceeded your current quota.", code="insufficient_quota"), "credit"),
         (Raw("<html>Sign in</html>", "text/html"), "base_url"),
         (Raw('{"choices": []}'), "base_url"),
     ],

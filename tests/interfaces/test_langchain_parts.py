@@ -1,8 +1,6 @@
 """The memory tools and the retriever."""
 
 import asyncio
-import importlib
-import sys
 
 import pytest
 from langchain.agents import create_agent
@@ -10,7 +8,6 @@ from langchain_core.runnables import RunnableLambda
 from langgraph.graph import START, MessagesState, StateGraph
 
 from memorist import InvalidInputError, StoreError
-from memorist.domain.errors import MissingExtraError
 from memorist.interfaces.remote import RemoteMemory
 from memorist.langchain import MemoryMiddleware, MemoryRetriever, memory_tools
 from tests.support.hosts import FACT, HOST, QUESTION, calling, host_model, shown, texts, thread
@@ -114,10 +111,3 @@ def test_the_parts_work_through_a_server_and_outlive_it(server, memory):
     with remote:
         assert app.invoke({"messages": [QUESTION]}, ana)["messages"][-1].text == "Noted."
     assert [url in str(fault) for fault in faults] == [True] * 3
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain.agents.middleware", None)
-    monkeypatch.delitem(sys.modules, "memorist.langchain")
-    with pytest.raises(MissingExtraError, match=r"\[langchain\]"):
-        importlib.import_module("memorist.langchain")

@@ -43,6 +43,7 @@ class Fault:
     status: int
     message: str = "scripted fault"
     retry_after: object = None
+    code: str | None = None
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,7 @@ class Request:
     def agent(self):
         if named := self.body.get("response_format", {}).get("json_schema"):
             return named["name"]
-        fields = self.schema.get("properties", {})
-        return next((agent for name, agent in _AGENT_BY_FIELD.items() if name in fields), "unknown")
+        return agent_of(self.schema)
 
     @property
     def lines(self):
@@ -108,6 +108,11 @@ class Request:
 
     def uses(self, option):
         return option in self.body or self.body.get("response_format", {}).get("type") == option
+
+
+def agent_of(schema):
+    fields = schema.get("properties", {})
+    return next((agent for name, agent in _AGENT_BY_FIELD.items() if name in fields), "unknown")
 
 
 def fact(text, *messages, **fields):
@@ -291,14 +296,17 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.script.closing.wait(seconds)
             case Raw(text, content_type):
                 self._send(200, text, content_type)
-            case Fault(status, message, retry_after):
-                error = json.dumps({"error": {"message": message}})
+            case Fault(status, message, retry_after, code):
+                error = json.dumps({"error": {"message": message, "code": code}})
                 self._send(status, error, retry_after=retry_after)
-            case reply if body.get("stream"):
-                events = [*map(json.dumps, _chunks(reply, body)), "[DONE]"]
-                self._send(200, "".join(f"data: {e}\n\n" for e in events), "text/event-stream")
             case reply:
-                self._send(200, json.dumps(_completion(reply, body)))
+                self._answer(reply, body)
+
+    def _answer(self, reply, body):
+        if not body.get("stream"):
+            return self._send(200, json.dumps(_completion(reply, body)))
+        events = [*map(json.dumps, _chunks(reply, body)), "[DONE]"]
+        self._send(200, "".join(f"data: {e}\n\n" for e in events), "text/event-stream")
 
     def _send(self, status, text, content_type="application/json", retry_after=None):
         data = text.encode()

@@ -60,17 +60,16 @@ def in_another_process(code, *arguments, prefix=()):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_a_failed_embedding_is_an_error_and_a_retry_stores_nothing_twice(open_memory):
+def test_a_failed_embedding_is_reported_and_a_retry_stores_nothing_twice(open_memory):
     embedder = Flaky()
     memory = open_memory(embedder=embedder)
     embedder.fails_on = "bees"
     write(memory, 0)
-    with pytest.raises(EmbedderError, match="send the call again"):
-        write(memory, 1)
+    assert "service is down" in write(memory, 1).failed[0].reason
     write(memory, 2)
-    assert texts(memory.sources(user_id="ana")) == [SAID[0], SAID[2]]
+    assert texts(memory.sources(user_id="ana")) == SAID[:3]
     embedder.fails_on = None
-    assert [len(write(memory, number).stored) for number in range(3)] == [0, 1, 0]
+    assert [len(write(memory, number).stored) for number in range(3)] == [0, 0, 0]
     assert sorted(texts(memory.sources(user_id="ana"))) == sorted(SAID)
 
 

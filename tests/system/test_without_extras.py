@@ -11,7 +11,8 @@ from tests.support.scripted import MODEL, citing, verbatim
 pytestmark = pytest.mark.slow
 
 BLOCKED = (
-    "langchain mcp fastapi starlette prometheus_client uvicorn langgraph_cli langgraph_api "
+    "langchain_anthropic langchain_google_genai langchain_ollama "
+    "mcp fastapi starlette prometheus_client uvicorn langgraph_cli langgraph_api "
     "av cv2 defusedxml PIL pillow_heif rapidocr tzfpy procrastinate psycopg croniter "
     "sentence_transformers transformers torch"
 )
@@ -20,17 +21,13 @@ RUNNER = f"""
 import json, sys
 sys.modules.update(dict.fromkeys({BLOCKED.split()}))
 from typer.testing import CliRunner
-from memorist import MemoristError
 from memorist.interfaces.cli import app
 
 results = {{}}
 for name, arguments in json.load(sys.stdin).items():
     done = CliRunner().invoke(app, arguments, catch_exceptions=False)
     results[name] = done.exit_code, done.output
-try:
-    import memorist.langchain
-except MemoristError as error:
-    results["langchain"] = 1, str(error)
+import memorist.langchain
 print(json.dumps(results))
 """
 
@@ -67,6 +64,6 @@ def test_the_core_works_and_each_extra_is_asked_for_by_name(tmp_path, server, mo
     results = json.loads(done.stdout)
     assert [results[name][0] for name in core] == [0] * len(core), results
     assert results["answer"][1].startswith("You live in Porto.")
-    for extra in (*extras, "langchain"):
+    for extra in extras:
         status, printed = results[extra]
         assert status == 1 and f"'{extra}' extra" in printed, printed

@@ -42,7 +42,7 @@ def run_histories(
     advance = counting(progress, sum(len(history.sessions) for history in histories))
     # A background thread would retry failed work at a moment that differs from run to run.
     settings = settings.model_copy(update={"background": False})
-    with scratch_memory(settings, SharedVectors(settings.embedder)) as memory:
+    with scratch_memory(settings, SharedVectors(settings.embedder, settings)) as memory:
         for history in histories if filler else ():
             start = min(session.at for session in history.sessions)
             store_filler(memory, history.user, facts[:filler], start)

@@ -47,7 +47,7 @@ class RecommendRunner:
     ) -> tuple[list[UserResult], Loading]:
         saved, cases = SavedResults(results, self._definition()), self._cases()
         left = [case for case in cases if case.target.user not in saved.by_user]
-        timeline = Timeline(self.log, SharedVectors(self.settings.embedder))
+        timeline = Timeline(self.log, SharedVectors(self.settings.embedder, self.settings))
         with ExitStack() as stack:
             folder, loading = stack.enter_context(loaded_store(self.log, self.settings, store))
             plain = stack.enter_context(open_store(folder, without_models(self.settings)))

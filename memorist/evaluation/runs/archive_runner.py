@@ -65,7 +65,7 @@ class ArchiveRunner:
         workers: int = 1,
     ) -> None:
         self._archive, self._settings, self._dense = archive, settings, dense
-        self._vectors = SharedVectors(settings.embedder)
+        self._vectors = SharedVectors(settings.embedder, settings)
         self._texts = {record.id: description(record) for record in archive.records}
         self._models = scratch.model_names(settings)
         self._workers, self._watch = workers, scratch.UsageWatch()

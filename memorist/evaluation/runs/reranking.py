@@ -81,7 +81,7 @@ def measure_reranker(
     advance = counting(progress, len(conversations) * seeds * sum(map(len, _QUALITIES.values())))
     asked: dict[tuple[str, Quality], list[_Asked]] = defaultdict(list)
     for conversation in conversations:
-        vectors = SharedVectors(settings.embedder)
+        vectors = SharedVectors(settings.embedder, settings)
         for base, policy in _BASES.items():
             chosen = settings.model_copy(update={"policy": policy.model_dump()})
             with scratch.scratch_memory(scratch.without_models(chosen), vectors) as memory:

@@ -45,7 +45,7 @@ class Runner:
         if on_servers:
             scratch.check_servers(settings)
         self._settings, self._replay, self._on_servers = settings, replay, on_servers
-        self._vectors = SharedVectors(settings.embedder)
+        self._vectors = SharedVectors(settings.embedder, settings)
         self._workers, self._watch = workers, scratch.UsageWatch()
         agents = scratch.model_names(settings)
         self._distils = replay or "extractor" in agents
@@ -77,7 +77,7 @@ class Runner:
         for start in range(0, len(self._conversations), together):
             self._run_together(self._conversations[start : start + together], run, advance)
             # Conversations share few texts, and all their vectors would fill the memory.
-            self._vectors = SharedVectors(self._settings.embedder)
+            self._vectors = SharedVectors(self._settings.embedder, self._settings)
         return run
 
     def _run_together(

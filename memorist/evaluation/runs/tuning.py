@@ -80,7 +80,7 @@ def tune_on_conversations(
     given = [q for one in dataset.conversations if not one.held_out for q in _questions(one)]
     held_out = [one for one in dataset.conversations if one.held_out]
     unseen = [q for one in held_out for q in _questions(one)]
-    vectors = SharedVectors(settings.embedder)
+    vectors = SharedVectors(settings.embedder, settings)
     with scratch.scratch_memory(_under(settings, start), vectors) as memory:
         _store(memory, dataset.conversations)
         before = default = _recalls(memory, unseen)

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from memorist.domain.arrays import Vectors
+from memorist.domain.settings import Settings
 from memorist.stores.embedder import Embedder
 
 
 class SharedVectors(Embedder):
     """The named embedder, as a LangChain `Embeddings` that embeds no text twice."""
 
-    def __init__(self, model: str) -> None:
-        super().__init__(model)
+    def __init__(self, model: str, settings: Settings | None = None) -> None:
+        super().__init__(model, settings)
         self._documents: dict[str, Vectors] = {}
         self._queries: dict[str, Vectors] = {}
 

@@ -78,6 +78,14 @@ class Classifier:
     vocabulary: Ints
     weights: Vectors
 
+    @classmethod
+    def blank(cls, size: int) -> "Classifier":
+        """One that gives no label, for when the embedder is down before any has been fitted."""
+        weights = np.zeros((size + 1, 2 * len(LABELS)), np.float32)
+        weights[-1] = -10
+        zeros = np.zeros(size, np.float32)
+        return cls(zeros, zeros, np.zeros(1, np.int64), weights)
+
     def centred(self, vectors: Vectors) -> Vectors:
         """Remove what all texts share, so that a cosine means much the same with any embedder."""
         moved = vectors - self.mean

@@ -39,6 +39,8 @@ LEAST_ROOM = 100
 """With fewer tokens, not even one line might fit."""
 CLOSE_HITS = 12
 """How many of the best hits may be quoted or condensed."""
+# The responder's instructions, the profile, the question and the reply.
+_TOKENS_BESIDE_MEMORIES = 2_500
 
 
 def weigh_evidence(state: AnswerState, services: Services) -> Json:
@@ -58,6 +60,8 @@ def weigh_evidence(state: AnswerState, services: Services) -> Json:
     room = policy.context_tokens or _TOKENS_FOR_A_HIT * max(4, len(found))
     if state["rounds"]:
         room = min(room, policy.answer_tokens - state["tokens_read"])
+    if window := services.settings.context_window:
+        room = min(room, window - _TOKENS_BESIDE_MEMORIES)
     budget = LineBudget(max(room, LEAST_ROOM), len(others), writing)
     is_list = read_wants(state["question"]).many
     for rank, hit in enumerate(others):

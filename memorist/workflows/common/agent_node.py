@@ -155,8 +155,8 @@ def _ask(
         return update | {"reply": result.outcome.model_dump(mode="json"), "author": author}
     if earlier:
         reason = (
-            f"The {agent.name} ({chat.name}) gave two bad replies: {result.outcome.error}. Use a "
-            "stronger model, or revise its prompt."
+            f"The {agent.name} ({chat.name}) gave two bad replies: {result.outcome.error}. "
+            f"{result.outcome.remedy}"
         )
         update["fault"] = AgentFault(kind="bad_reply", reason=reason)
     return update | {"rejection": result.outcome.model_dump()}

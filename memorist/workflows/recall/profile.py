@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from memorist.domain.errors import EmbedderDownError
 from memorist.domain.notes import Quote
 from memorist.domain.results import Hit
 from memorist.retrieval.profile.block import build_profile, profile_text, shared_instructions
+from memorist.retrieval.profile.classifier import Classifier
 from memorist.retrieval.profile.statements import Statements
 from memorist.services import Services
+from memorist.stores.ledger.unembedded import vector_size
+from memorist.stores.view import View
 from memorist.text.split import estimate_tokens
 from memorist.workflows.recall.conversation import open_search_scope
 from memorist.workflows.recall.memories import Searched
@@ -22,14 +26,29 @@ class SearchProfile(NamedTuple):
     """The passages of the user's own memory that it shows."""
 
 
+def classifier_or_none(services: Services) -> Classifier | None:
+    """None if the embedder is down before its classifier has been fitted."""
+    try:
+        return services.classifier
+    except EmbedderDownError:
+        return None
+
+
+def statements_of(view: View, classifier: Classifier | None) -> Statements:
+    """The user's statements, of which there are none without a classifier."""
+    if classifier:
+        return Statements.of(view, classifier)
+    return Statements(Classifier.blank(vector_size(view.ledger.connection)))
+
+
 def profile_for(
     services: Services, memories: Sequence[Searched], budget: int, limit: int | None = None
 ) -> SearchProfile:
     """Build it within `budget` and `limit`, as `build_profile` does."""
-    lines, hits, quotes, classifier = [], [], [], services.classifier
+    lines, hits, quotes, classifier = [], [], [], classifier_or_none(services)
     for memory in (one for one in memories if not one.shared or one.shared.instructs):
         with open_search_scope(services, memory.arguments) as (view, scope):
-            whose = Statements.of(view, classifier), memory.owner.user_id, services.languages
+            whose = statements_of(view, classifier), memory.owner.user_id, services.languages
             block = build_profile(view, scope, *whose, budget=budget, limit=limit)
         if not memory.shared:
             lines, hits, quotes = list(block.lines), block.result().hits, block.quotes

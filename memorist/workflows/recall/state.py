@@ -66,6 +66,7 @@ class RecallState(RecallInput, RecallOutput):
     parsed_query: Annotated[
         Json, dump_of(ParsedQuery), Field(description="The query's terms, names and periods.")
     ]
+    keywords_only: Annotated[bool, Field(description="Whether the embedder is down.")]
     by_keywords: Annotated[Nomination, Field(description="What BM25 found.")]
     by_meaning: Annotated[Nomination, Field(description="What the embedder found.")]
     by_structure: Annotated[

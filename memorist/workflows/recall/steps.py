@@ -3,15 +3,19 @@
 Each opens the store for itself, so a paused run keeps nobody waiting and sees every write.
 """
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import cast
 
+import numpy as np
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
-from memorist.domain.arrays import Ints
+from memorist.domain.arrays import Ints, Vectors
 from memorist.domain.checks import read_count, read_text
+from memorist.domain.errors import EmbedderDownError
 from memorist.domain.results import Hit
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
@@ -26,6 +30,7 @@ from memorist.retrieval.ranking.rank import rank, score
 from memorist.retrieval.ranking.reranker import trusted_reranker
 from memorist.retrieval.search import Search
 from memorist.services import Services
+from memorist.stores.ledger.unembedded import vector_size
 from memorist.stores.view import best
 from memorist.workflows.common.state import Json
 from memorist.workflows.recall.memories import memories_of
@@ -36,8 +41,10 @@ from memorist.workflows.recall.state import (
     RecallContext,
     RecallState,
 )
+from memorist.writes.embedding import embed_some_waiting
 
 _SHOWN_CHARS = 200
+_log = logging.getLogger(__name__)
 
 
 def read_question(state: RecallState, services: Services) -> Json:
@@ -55,12 +62,19 @@ def read_question(state: RecallState, services: Services) -> Json:
         speakers, kinds = scope.speakers if policy.person else [], scope.record_kinds
         has_sources = view.cache.units.size > 0
     parsed = parse.read_question(text, today, speakers, services.languages, kinds)
-    if parsed.text and has_sources:
-        # The embedder keeps the vector, so that no view waits for it while it holds the cache.
-        services.query_vector(parsed.text)
     # Either may have been an iterator, which only one step could read.
     listed = {"kinds": filters.kinds, "categories": filters.categories}
-    return {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
+    update = {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
+    if parsed.text and has_sources:
+        try:
+            # The embedder keeps the vector, so that no view waits for it while it holds the cache.
+            services.query_vector(parsed.text)
+        except EmbedderDownError as error:
+            # The hits say so too, but there may be none.
+            _log.warning("Searching by keywords alone. %s", error)
+            return update | {"keywords_only": True}
+        embed_some_waiting(services, owner)
+    return update | {"keywords_only": False}
 
 
 def keyword_view(state: RecallState, services: Services) -> Json:
@@ -70,6 +84,8 @@ def keyword_view(state: RecallState, services: Services) -> Json:
 
 def dense_view(state: RecallState, services: Services) -> Json:
     """Nominate what is nearest to the query in meaning."""
+    if state["keywords_only"]:
+        return {"by_meaning": Nomination(best=[], ids=[])}
     return {"by_meaning": _nominate(views.by_meaning, state, services)}
 
 
@@ -107,7 +123,8 @@ def rerank(state: RecallState, services: Services) -> Json:
         ]
         merged = merge_rankings([ranking, *theirs])[: state["k"]]
         ranking = [(rescored(hit, value), value) for hit, value in merged]
-    return {"hits": [hit.model_dump(mode="json") for hit, _ in ranking]}
+    flag = {"keywords_only": state["keywords_only"]}
+    return {"hits": [hit.model_dump(mode="json") | flag for hit, _ in ranking]}
 
 
 def _ranked(state: RecallState, services: Services, *, rate: bool) -> list[tuple[Hit, float]]:
@@ -144,7 +161,10 @@ def open_search(state: RecallState, services: Services) -> Iterator[Search]:
         def prepare() -> tuple[Json, Search]:
             policy = policy_for(services.policy(owner), state["query"], services.languages)
             query, filters = parse.ParsedQuery(**parsed), _filters(state, services)
-            k, embed = state["k"] or DEFAULT_K, services.query_vector
+            k = state["k"] or DEFAULT_K
+            embed: Callable[[str], Vectors] = services.query_vector
+            if state["keywords_only"]:
+                embed = partial(_zeros, vector_size(view.ledger.connection))
             return parsed, Search(view, query, filters, policy, k, embed, services.languages)
 
         # Each run has its own `parsed`. The cache keeps it alive, so no other takes its id.
@@ -170,6 +190,11 @@ def _fused_scores(state: RecallState, search: Search) -> Scores:
         (search, nominated),
         lambda: score(search, [search.units(ids) for ids in nominated]),
     )
+
+
+def _zeros(size: int, text: str) -> Vectors:
+    """A query's vector that is as near to one passage as to any other."""
+    return np.zeros(size, np.float32)
 
 
 def _nominated(state: RecallState) -> list[list[str]]:

@@ -35,7 +35,7 @@ class _DryRunError(Exception):
 def erase(services: Services, owner: Owner, selector: Selector) -> Erasure:
     """Erase the sources and notes that the selector names, and all that rests on them."""
     echoes = _find_echoes(services, owner, selector)
-    erasure = write_embedded(services, owner, partial(_erase, services, owner, selector, echoes))
+    erasure, _ = write_embedded(services, owner, partial(_erase, services, owner, selector, echoes))
     purge_caches(services, owner)
     return erasure
 

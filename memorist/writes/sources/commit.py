@@ -16,6 +16,7 @@ from memorist.stores.ledger import tombstones, work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text.places import place_name
 from memorist.text.secrets import mask_secrets
+from memorist.writes.embedding import embed_some_waiting
 from memorist.writes.erasure.derived import Target
 from memorist.writes.erasure.retract import Retraction, retract
 from memorist.writes.notes.queue import queue_distillation
@@ -129,9 +130,13 @@ def store_sources(
         receipt = Receipt(stored=stored, skipped=skipped, masked=masked, pending=pending)
         return (receipt, count_indexed(passages)), passages
 
-    receipt, added = write_embedded(services, owner, write, expected, create=True)
+    (receipt, added), outage = write_embedded(services, owner, write, expected, create=True)
     if any(entry.reason == _EDITED for entry in receipt.stored):
         purge_caches(services, owner)
+    if outage:
+        reason = f"Stored, and found by keywords alone until it can be embedded. {outage}"
+        return receipt + Receipt(failed=[ReceiptEntry(id="embedder", reason=reason)])
+    embed_some_waiting(services, owner)
     return receipt + fill_index(services, owner, added)
 
 

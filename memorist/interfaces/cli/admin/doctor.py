@@ -103,7 +103,7 @@ def _check_store(setup: Setup) -> str:
 def _check_embedder(settings: Settings) -> str:
     from memorist.stores.embedder import Embedder
 
-    embedder = Embedder(settings.embedder)
+    embedder = Embedder(settings.embedder, settings)
     return f"{embedder.name} gives vectors of {len(embedder.probe())} dimensions."
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from memorist.domain.checks import Owner
-from memorist.domain.errors import EmbedderDownError
+from memorist.domain.errors import EmbedderDownError, StoreError
 from memorist.retrieval.index import note_passages, source_passages
 from memorist.services import Services
 from memorist.stores.ledger import unembedded
@@ -27,9 +27,9 @@ def embed_waiting(services: Services, owner: Owner) -> None:
 
 
 def embed_some_waiting(services: Services, owner: Owner) -> None:
-    """Embed one batch on the way to other work, which itself reports an embedder that is down."""
+    """Embed one batch on the way to other work. If that fails it waits on, and `flush` says why."""
     if services.embedder.is_hosted:
-        with suppress(EmbedderDownError):
+        with suppress(EmbedderDownError, StoreError):
             _embed_batch(services, owner, 0)
 
 

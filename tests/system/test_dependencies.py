@@ -13,7 +13,6 @@ PACKAGE = Path(memorist.__file__).parent
 PROJECT = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))["project"]
 # Where each extra may be imported.
 HOMES = {
-    "langchain": ("langchain.py", "interfaces/langchain/"),
     "mcp": ("interfaces/mcp/", "interfaces/cli/admin/mcp.py"),
     "media": ("importers/",),
     "postgres": ("stores/", "runtime/worker.py"),

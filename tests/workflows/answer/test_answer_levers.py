@@ -77,7 +77,7 @@ def test_sub_questions_are_searched_for_before_the_responder_is_asked(under, ser
     assert calls(server)[:2] == ["planner", "responder"] and server.calls("planner") == 1
 
 
-@pytest.mark.parametrize("step", ["not JSON", Fault(400)])
+@pytest.mark.parametrize("step", ["not JSON", Fault(401)])
 def test_a_failed_split_leaves_the_plain_search(under, server, step):
     server.always("planner", step)
     server.queue("responder", SURE)

@@ -45,6 +45,8 @@ def test_instructions_are_added_as_text_and_change_the_hash(open_modelled, serve
     say(plain, 1, "I ordered boots.")
     say(told, 2, "My cat is grey.")
     before, after = (request.messages[0]["content"] for request in server.requests_of("extractor"))
+    # The last paragraph is the reply's shape.
+    before, after = (text.rpartition("\n\n")[0] for text in (before, after))
     assert after.startswith(before) and after.endswith("Track {messages} on orders.")
     assert len({note.prompt_hash for note in told.notes(**ANA)}) == 2
     assert not server.calls("labeller")
@@ -117,7 +119,7 @@ def test_a_value_borrowed_from_a_forgotten_note_goes_with_it(shop, server):
 @pytest.mark.parametrize(
     "step",
     [
-        Fault(400),
+        Fault(401),
         labelling({"plan": ("billing", [])}),
         labelling({"plan": ("", [("plan", "gold")])}),
         labelling({"plan": ("", [("tier", "pro")])}),

@@ -51,6 +51,7 @@ router = APIRouter(
     tags=["proxy"],
     lifespan=_connected,
     responses={
+        404: {"description": "The model endpoint has no such model or route."},
         424: {"description": "No model endpoint is configured."},
         "default": {"description": "The model endpoint's own response."},
     },

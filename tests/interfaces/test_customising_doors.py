@@ -81,8 +81,8 @@ def test_through_a_server_with_tied_keys(shop):
 
 
 def test_through_tools_and_the_retriever(shop):
-    assert DATA.items() <= mcp(shop, "profile").structuredContent["data"].items()
-    [note] = mcp(shop, "notes", categories=["health"]).structuredContent["notes"]
+    assert DATA.items() <= mcp(shop, "profile").structured_content["data"].items()
+    [note] = mcp(shop, "notes", categories=["health"]).structured_content["notes"]
     assert (note["text"], note["category"]) == (ALLERGY, "health")
     retriever = MemoryRetriever(memory=shop, filters={"categories": ["account"]}, **ANA)
     assert [PLAN in found.page_content for found in retriever.invoke("My plan?")] == [True]

@@ -308,6 +308,7 @@ class Memory:
         timezone: ZoneLike | None = None,
         date_order: str | None = None,
         me: str | None = None,
+        encoding: str | None = None,
         wait: bool = True,
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
@@ -318,11 +319,13 @@ class Memory:
             user_id: Whose memory. Only a file that names its users needs none.
             date_order: "dmy", "mdy" or "ymd", for dates such as 03/04/2024.
             me: The user's own name in chats.
+            encoding: The encoding of text files, such as "cp1250", in place of a guess.
             progress: Called with the name of the file being read and the count of records so far.
             namespace, timezone, wait: See `Memory`.
 
         Returns:
-            A receipt. What could not be read is listed in `skipped` or `failed`, with the reason.
+            A receipt. What could not be read is listed in `skipped` or `failed`, with the reason,
+            and what was stored with no date in `undated`.
 
         Raises:
             InvalidInputError: A path does not exist. Nothing was imported.
@@ -337,6 +340,7 @@ class Memory:
             timezone=timezone,
             date_order=date_order,
             me=me,
+            encoding=encoding,
             wait=wait,
             progress=progress,
         )

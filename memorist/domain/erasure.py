@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from pydantic import BaseModel, Field
 
+from memorist.domain.cells import is_row
 from memorist.domain.notes import Relation
 from memorist.domain.sources import INTERACTION, STATED_FACT, Source
 
@@ -56,7 +57,9 @@ def cut(source: Source, passages: Collection[str]) -> Source | None:
 
     labels = {name: list(filter(stays, getattr(source, name))) for name in _LABELS}
     place = source.place if source.place and stays(source.place) else None
-    return rest.model_copy(update={**labels, "place": place})
+    # A row's cells are shown with its text.
+    metadata = {k: v for k, v in source.metadata.items() if not is_row(source) or stays(str(v))}
+    return rest.model_copy(update={**labels, "place": place, "metadata": metadata})
 
 
 def cut_text(text: str, passages: Collection[str]) -> str:

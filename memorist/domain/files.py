@@ -1,24 +1,21 @@
 """Reading users' files: bytes as text, and text as JSON values."""
 
-import codecs
 import json
 import os
 import re
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from memorist.domain.errors import InvalidInputError
 
-# Given every code page, the detector takes much Western text for Central European.
-_CHARSETS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("gb18030", "cp950", "cp932", "euc_jp", "iso2022_jp_ext", "cp949"),
-]
-# UTF-16 and ISO-2022 can pass for UTF-8, but leave these behind.
-_MISREAD = re.compile("\0[^\0]\0|\x1b\\$")
+# Given every code page, the detector takes a few Western accents for Baltic or mainframe text.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1252", "cp1250", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("gb18030", "big5", "cp932", "euc-jp", "iso-2022-jp", "cp949"),
+)
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\ufffd]")
 # A file that was joined from several keeps each one's byte order mark.
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
@@ -27,8 +24,13 @@ _CHUNK_SIZE = 524_288
 
 def read_text_file(path: Path) -> str:
     """The text of a file. Raises InvalidInputError if it is missing or is not text."""
+    return require_text(read_file(path), str(path))
+
+
+def read_file(path: Path) -> bytes:
+    """The bytes of a file. Raises InvalidInputError if it cannot be read."""
     try:
-        return require_text(path.expanduser().read_bytes(), str(path))
+        return path.expanduser().read_bytes()
     except OSError as error:
         raise InvalidInputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -55,38 +57,61 @@ def read_chunks(file: Any) -> Iterator[bytes]:
         ) from error
 
 
-def require_text(data: bytes, name: str) -> str:
-    """Decode the bytes, or raise an InvalidInputError that says `name` is not text."""
-    text = decode_text(data)
+def read_encoding(encoding: object) -> str | None:
+    """Check the name of a text encoding that a caller gave."""
+    if encoding is None:
+        return None
+    try:
+        "".encode(str(encoding))
+    except (LookupError, ValueError):
+        raise InvalidInputError(
+            f"Unknown encoding {encoding!r}. Give one such as 'utf-8', 'cp1252' or 'shift_jis'."
+        ) from None
+    return str(encoding)
+
+
+def require_text(data: bytes, name: str, encoding: str | None = None) -> str:
+    """Decode a file's bytes, with a line feed for every line ending."""
+    return with_line_feeds(require_raw_text(data, name, encoding))
+
+
+def require_raw_text(data: bytes, name: str, encoding: str | None = None) -> str:
+    """Decode a file's bytes, or raise an InvalidInputError that says `name` is not such text."""
+    try:
+        text = data.decode(encoding) if encoding else _detected(data, _ENCODINGS)
+    except UnicodeError as error:
+        raise InvalidInputError(
+            f"{name} is not {encoding} text ({error}). Give another encoding, or none."
+        ) from None
     if is_binary(text):
-        raise InvalidInputError(f"{name} is not text: it holds binary data. Save it as UTF-8 text.")
-    return text
+        raise InvalidInputError(
+            f"{name} is not text: it holds binary data. Save it as UTF-8, or give its encoding."
+        )
+    return text.lstrip("\ufeff")
 
 
-def decode_text(data: bytes, declared: str = "utf-8", *, is_cut: bool = False) -> str:
-    """Decode as UTF-8 or the declared charset, else as charset-normalizer finds likeliest.
-
-    Every line ending becomes a line feed. `is_cut` says that the bytes may end within a character.
-    """
-    text = _decode(data, declared, is_cut).lstrip("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def decode_text(data: bytes, declared: str | None = None) -> str:
+    """Decode a piece of text, such as a mail's header. Much that `declared` another is UTF-8."""
+    text = _detected(data, (declared, "utf-8") if declared else _ENCODINGS)
+    return with_line_feeds(text.lstrip("\ufeff"))
 
 
-def _decode(data: bytes, declared: str, is_cut: bool) -> str:
-    # Bytes beyond ASCII that are valid UTF-8 are hardly ever anything else.
-    for charset in (declared,) if data.isascii() else ("utf-8", declared):
-        with suppress(UnicodeError):
-            text = codecs.getincrementaldecoder(charset)().decode(data, final=not is_cut)
-            if not _MISREAD.search(text):
-                return text
-    from charset_normalizer import from_bytes
+def _detected(data: bytes, encodings: Sequence[str]) -> str:
+    from chardet import detect
 
-    matches = from_bytes(data, threshold=1, cp_isolation=_CHARSETS, preemptive_behaviour=False)
-    # A few accents fit many code pages equally well, and Windows-1252 is the commonest.
-    best = min(
-        matches, key=lambda it: (it.chaos, "cp1252" not in it.could_be_from_charset), default=None
+    found = detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=encodings,
+        no_match_encoding=encodings[0],
+        compat_names=False,
     )
-    return data.decode(best.encoding if best else declared, "replace")
+    # It names none for binary data.
+    return data.decode(found["encoding"] or encodings[0], "replace")
+
+
+def with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_binary(text: str) -> bool:

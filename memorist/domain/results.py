@@ -1,5 +1,6 @@
 """What the public calls return."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, Field
@@ -17,7 +18,7 @@ class Hit(BaseModel):
     kind: str
     """The source's or note's kind, such as "message", "email", "fact" or "topic"."""
     text: str
-    """Its text, with any text read from a picture. A source with neither gives its title."""
+    """Its text and any read from a picture, or else its title; then a row's other cells."""
     at: AwareDatetime = Field(description="When it was said or happened.")
     """A source's time, or the time of a note's latest source."""
     time_known: bool = Field(True, description="If not, `at` is only when it was stored.")
@@ -182,6 +183,12 @@ class ReceiptEntry(BaseModel):
     reason: str
     """What happened to it or why, in words."""
 
+    @property
+    def count(self) -> int:
+        """How many things it stands for: 6 if its id is "chat.txt: 6 messages", and usually 1."""
+        counted = re.search(r": (\d+) (?:message|row|conversation)s$", self.id)
+        return int(counted[1]) if counted else 1
+
 
 class Receipt(BaseModel):
     """What a write did. `stored` sources are durable, whatever else it lists."""
@@ -192,6 +199,8 @@ class Receipt(BaseModel):
     """What was left out, such as a resent message or a note that its source does not support."""
     masked: list[ReceiptEntry] = []
     """Sources that were stored with a key, token or card number masked."""
+    undated: list[ReceiptEntry] = []
+    """Sources that an import stored with no date, and why."""
     added: list[ReceiptEntry] = []
     """New notes."""
     merged: list[ReceiptEntry] = []

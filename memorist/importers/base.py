@@ -1,6 +1,7 @@
 """What every reader is given, and what it may yield."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
@@ -9,14 +10,19 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import require_text
+from memorist.domain.files import require_raw_text, with_line_feeds
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 
 Record = dict[str, Any]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
+# A record's key for the reason that it has no time. It goes to the receipt, and is not stored.
+WHY_UNDATED = "why_undated"
+
 _HEAD_BYTES = 16_384
+# Telegram Desktop writes control characters as \x0C, which JSON does not have.
+_ESCAPE = re.compile(r"\\(?:\\|x([0-9A-Fa-f]{2}))")
 
 
 class Problem(NamedTuple):
@@ -31,6 +37,11 @@ class Skipped(NamedTuple):
 
     where: str
     reason: str
+
+
+def counted(count: int, noun: str) -> str:
+    """Name several parts at once, in the form that `ReceiptEntry.count` reads."""
+    return f"{count} {noun}{'s' * (count > 1)}"
 
 
 class Owned(NamedTuple):
@@ -68,8 +79,11 @@ class Options:
     date_order: DateOrder | None = None
     # The user's own name in a chat among people.
     me: str | None = None
+    # The encoding of text files, in place of a guess.
+    encoding: str | None = None
     # Whether a record with this id is stored or was forgotten, so that it need not be read.
     known: Callable[[str], bool] = lambda id: False
+    forgotten: Callable[[str], bool] = lambda id: False
     # Whether this user's row can go under the id that its file gave it, overwriting nothing.
     may_rename: Callable[[str, Source, str], bool] = lambda user_id, source, id: False
     describe: Describe | None = None
@@ -79,6 +93,8 @@ class Options:
     may_show: Callable[[Record], bool] | None = None
     # The sources that are stored under a session id.
     session: Callable[[str], list[Source]] = lambda session_id: []
+    # The ids of the stored sources that start with this.
+    ids: Callable[[str], list[str]] = lambda prefix: []
     # What a reader keeps from one file of an import to the next, under its module's name.
     shared: dict[str, Any] = field(default_factory=dict)
 
@@ -93,6 +109,7 @@ class ImportFile:
     beside: "Callable[[str], ImportFile | None]" = lambda name: None
     # Asked for by name, and not just met in a folder.
     was_named: bool = False
+    encoding: str | None = None
 
     @property
     def name(self) -> str:
@@ -107,10 +124,18 @@ class ImportFile:
         with self.open() as stream:
             return stream.read(_HEAD_BYTES)
 
+    def read(self) -> bytes:
+        with self.open() as stream:
+            return stream.read()
+
+    @cached_property
+    def raw_text(self) -> str:
+        """Its text with the line endings that it has."""
+        return require_raw_text(self.read(), "It", self.encoding)
+
     @cached_property
     def text(self) -> str:
-        with self.open() as stream:
-            return require_text(stream.read(), "It")
+        return with_line_feeds(self.raw_text)
 
     @cached_property
     def json(self) -> Any:
@@ -118,7 +143,8 @@ class ImportFile:
         if self.suffix != ".json":
             return None
         try:
-            return json.loads(self.text)
+            text = _ESCAPE.sub(lambda it: rf"\u00{it[1]}" if it[1] else it[0], self.text)
+            return json.loads(text, strict=False)
         except (ValueError, RecursionError) as error:
             if isinstance(error, json.JSONDecodeError) and error.msg == "Extra data":
                 # JSON Lines under another name.

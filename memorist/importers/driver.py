@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import cast, get_args
 
+from memorist.domain.cells import ROW_PREFIX
 from memorist.domain.checks import encodable, read_optional_id
 from memorist.domain.errors import (
     EmbedderError,
@@ -13,6 +14,7 @@ from memorist.domain.errors import (
     MemoristError,
     StoreError,
 )
+from memorist.domain.files import read_encoding
 from memorist.domain.messages import read_source_id
 from memorist.domain.records import RecordIds, read_record
 from memorist.domain.results import Receipt, ReceiptEntry
@@ -20,6 +22,7 @@ from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_zone
 from memorist.importers.base import (
+    WHY_UNDATED,
     DateOrder,
     ImportFile,
     Item,
@@ -41,7 +44,8 @@ Progress = Callable[[str, int], None]
 _BATCH_RECORDS, _BATCH_CHARS = 200, 400_000
 # Slow readers, such as OCR, must not lose much to an interruption.
 _BATCH_SECONDS = 10
-_MAY_NAME_USERS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv")
+_MAY_NAME_USERS = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xlsm")
+_NO_DATE = "its file gives no date"
 
 
 def read_paths(paths: object) -> list[Path]:
@@ -59,7 +63,12 @@ def read_paths(paths: object) -> list[Path]:
 
 
 def read_options(
-    settings: Settings, user_id: object, timezone: object, date_order: object, me: object
+    settings: Settings,
+    user_id: object,
+    timezone: object,
+    date_order: object,
+    me: object,
+    encoding: object = None,
 ) -> Options:
     order = date_order.lower() if isinstance(date_order, str) else date_order
     if order is not None and order not in get_args(DateOrder):
@@ -70,6 +79,7 @@ def read_options(
         read_optional_id(user_id, "user_id", settings),
         cast(DateOrder | None, order),
         read_optional_id(me, "me", settings),
+        read_encoding(encoding),
     )
 
 
@@ -82,6 +92,7 @@ class Importer:
         self._batches: dict[str, list[tuple[str, Record]]] = {}
         self._later: list[tuple[ImportFile, Later]] = []
         self._renamed: dict[tuple[str, str], str] = {}
+        self._why_undated: dict[tuple[str, str], str] = {}
         self._count = self._waiting = self._chars = 0
         self._committed_at = time.monotonic()
 
@@ -90,6 +101,7 @@ class Importer:
             entries = self._entries()
             for found in walk(path, self._options.settings, avoid):
                 if isinstance(found, ImportFile):
+                    found.encoding = self._options.encoding
                     self._import(found, self._items(found))
                 else:
                     self._report("", found)
@@ -140,6 +152,7 @@ class Importer:
                 if file.suffix not in _MAY_NAME_USERS:
                     return
                 continue
+            why_undated = record.pop(WHY_UNDATED, _NO_DATE)
             try:
                 sources = [
                     read_record(part, "It", options.zone, options.settings, now())
@@ -151,12 +164,14 @@ class Importer:
             for source in sources:
                 source.id = source.id or ids.name(source)
                 source.id = self._own_id(user_id, source) or source.id
+                if source.at is None:
+                    self._why_undated[user_id, source.id] = encodable(why_undated)
                 fields = source.model_dump(mode="json", exclude={"recorded_at"}, exclude_none=True)
                 yield user_id, fields
 
     def _own_id(self, user_id: str, source: Source) -> str | None:
         """A row keeps its own id unless another has it, as when two files count from 1."""
-        own = source.metadata.get("id") if source.id.startswith("row-") else None
+        own = source.metadata.get("id") if source.id.startswith(ROW_PREFIX) else None
         try:
             own = read_source_id(own, "id", self._options.settings)
         except InvalidInputError:
@@ -201,13 +216,18 @@ class Importer:
     def _store(self, user_id: str, batch: list[tuple[str, Record]]) -> None:
         """A refused batch is halved until the record at fault stands alone."""
         try:
-            self._receipt.extend(self._add(user_id, [record for _, record in batch]))
+            receipt = self._add(user_id, [record for _, record in batch])
         except InvalidInputError as error:
             if len(batch) == 1:
                 self._report(batch[0][0], Problem(batch[0][1]["id"], str(error)))
                 return
             self._store(user_id, batch[: len(batch) // 2])
             self._store(user_id, batch[len(batch) // 2 :])
+            return
+        self._receipt.extend(receipt)
+        for entry in receipt.stored:
+            if why := self._why_undated.pop((user_id, entry.id), None):
+                self._receipt.undated.append(ReceiptEntry(id=entry.id, reason=why))
 
     def _report(self, label: str, item: Problem | Skipped) -> None:
         entries = self._receipt.failed if isinstance(item, Problem) else self._receipt.skipped

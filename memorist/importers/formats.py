@@ -10,6 +10,9 @@ _READERS = (
     "media.photos",
     "media.videos",
     "documents.pdf",
+    "documents.word",
+    "organisers.calendars",
+    "organisers.contacts",
     "mail.emails",
     "media.sidecars",
     "chats.mem0",
@@ -22,8 +25,9 @@ _READERS = (
     "documents.documents",
 )
 KNOWN = (
-    "email, photos, video, PDF, Markdown, text, CSV, JSON, JSON Lines, zip, and exports of "
-    "ChatGPT, Claude, WhatsApp, Telegram and mem0"
+    "email, photos, video, PDF, Word (.docx), Markdown, text, CSV, Excel (.xlsx), JSON, JSON "
+    "Lines, calendars (.ics), contacts (.vcf), zip, and exports of ChatGPT, Claude, WhatsApp, "
+    "Telegram and mem0"
 )
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from memorist.domain.cells import BLANKS
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.times import EPOCH
 from memorist.importers.base import DateOrder
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 Readings = dict[DateOrder, datetime]
 
 _ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
-_BLANKS = frozenset({"", "-", "--", "–", "—", "n/a", "na", "nan", "nat", "null", "none", "unknown"})
 _MARKS = re.compile("[\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]")
 _LONGEST = 100
 # Outside these, a year is of another calendar, or is no year.
@@ -69,7 +69,7 @@ _AMBIGUOUS_ZONES = ("IST", "BST")
 
 def is_blank(text: str) -> bool:
     """Whether it gives no time at all, as against one that cannot be read."""
-    return _plain(text).lower() in _BLANKS
+    return _plain(text).lower() in BLANKS
 
 
 def read_times(

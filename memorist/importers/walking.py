@@ -51,7 +51,7 @@ def _opened(file: ImportFile, settings: Settings, depth: int = 0) -> Iterator[Fo
     try:
         with file.open() as stream, zipfile.ZipFile(stream) as archive:
             members = {_member_name(member): member for member in archive.infolist()}
-            _refuse_unsafe(archive, stream.seek(0, os.SEEK_END), depth, settings)
+            refuse_unsafe(archive, stream.seek(0, os.SEEK_END), depth, settings)
             openers: dict[str, Opener] = {
                 name: partial(archive.open, member)
                 for name, member in members.items()
@@ -66,8 +66,8 @@ def _opened(file: ImportFile, settings: Settings, depth: int = 0) -> Iterator[Fo
         yield Problem(file.label, f"It is not a whole zip archive ({error}). Download it again.")
 
 
-def _refuse_unsafe(archive: zipfile.ZipFile, size: int, depth: int, settings: Settings) -> None:
-    """Before any member is read. zipfile never gives more bytes than a member declares."""
+def refuse_unsafe(archive: zipfile.ZipFile, size: int, depth: int, settings: Settings) -> None:
+    """Refuse an archive before any member is read. zipfile gives no more than one declares."""
     if depth >= _DEEPEST_ARCHIVE:
         raise InvalidInputError(f"It lies inside {depth} others. Unpack those first.")
     members = archive.infolist()

@@ -180,6 +180,7 @@ class RemoteMemory(_Signatures):
         timezone: ZoneLike | None = None,
         date_order: str | None = None,
         me: str | None = None,
+        encoding: str | None = None,
         wait: bool = True,
         progress: Callable[[str, int], None] | None = None,
     ) -> Receipt:
@@ -190,7 +191,7 @@ class RemoteMemory(_Signatures):
             return self.add_records(records, user_id=user, namespace=namespace, wait=wait)
 
         zone = timezone or self._timezone
-        options = read_options(load_settings(None), user_id, zone, date_order, me)
+        options = read_options(load_settings(None), user_id, zone, date_order, me, encoding)
         return Importer(add, options, progress).run(read_paths(paths))
 
     def tune(

@@ -18,11 +18,11 @@ from memorist.importers.driver import Importer, Progress, read_options, read_pat
 from memorist.importers.media.common import CAPTIONED
 from memorist.runtime.runner import Runner
 from memorist.services import Services
-from memorist.stores.ledger.sources import session_sources, source_keys
+from memorist.stores.ledger.sources import session_sources, source_ids, source_keys
 from memorist.stores.ledger.tombstones import find_id_tombstones
 from memorist.stores.opening import store_folder
 from memorist.workflows.describe import Pictures, build_describe
-from memorist.writes.sources.commit import add_place_names, apply_redact
+from memorist.writes.sources.commit import add_place_names, apply_redact, clean
 
 _PAUSE_GROWTH = 4
 
@@ -36,6 +36,7 @@ def import_files(
     timezone: object,
     date_order: object,
     me: object,
+    encoding: object,
     wait: bool,
     progress: Progress | None,
 ) -> Receipt:
@@ -43,7 +44,7 @@ def import_files(
     with runner.call() as services:
         settings = services.settings
         checks.read_optional_id(namespace, "namespace", settings)
-        options = read_options(settings, user_id, timezone, date_order, me)
+        options = read_options(settings, user_id, timezone, date_order, me, encoding)
         options = replace(options, may_rename=partial(_may_rename, services, namespace))
         spent = Receipt()
         if user_id is not None:
@@ -51,7 +52,9 @@ def import_files(
             options = replace(
                 options,
                 known=partial(_is_known, services, owner),
+                forgotten=partial(_is_forgotten, services, owner),
                 session=partial(_session, services, owner),
+                ids=partial(_ids, services, owner),
             )
             options = with_describer(options, services, owner, spent)
         queued: dict[Owner, list[str]] = defaultdict(list)
@@ -79,10 +82,20 @@ def _session(services: Services, owner: Owner, session_id: str) -> list[Source]:
         return session_sources(ledger, session_id)
 
 
+def _ids(services: Services, owner: Owner, prefix: str) -> list[str]:
+    with services.store.rows(owner) as ledger:
+        return [id for id in source_ids(ledger) if id.startswith(prefix)]
+
+
 def _is_known(services: Services, owner: Owner, id: str) -> bool:
     with services.store.rows(owner) as ledger:
         stored = source_keys(ledger, [id])
         return bool(stored or find_id_tombstones(ledger, services.store.secret, [id]))
+
+
+def _is_forgotten(services: Services, owner: Owner, id: str) -> bool:
+    with services.store.rows(owner) as ledger:
+        return bool(find_id_tombstones(ledger, services.store.secret, [id]))
 
 
 def _may_rename(
@@ -94,7 +107,9 @@ def _may_rename(
             stored = ledger.sources([source.id, id])
         if source.id in stored or id not in stored:
             return not stored
-        kept = add_place_names(apply_redact([Incoming(source)], services.redact)[0])
+        # The row may have been stored before its date was read, or before secrets were masked.
+        given = [Incoming(source if stored[id].at else source.model_copy(update={"at": None}))]
+        kept = add_place_names(apply_redact(given, services.redact)[0] + clean(given, services)[0])
     except InvalidInputError:
         # Storing the row raises it again, and names the row.
         return False

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memorist.domain.arrays import Ints
+from memorist.domain.cells import other_cells
 from memorist.domain.checks import Owner
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit
@@ -18,11 +19,12 @@ def source_hit(
     why: Mapping[str, float] | None = None,
     superseded: bool = False,
 ) -> Hit:
+    text = "\n".join(filter(None, (source.text, source.ocr))) or source.title
     return Hit(
         id=source.id,
         layer="source",
         kind=source.kind,
-        text="\n".join(part for part in (source.text, source.ocr) if part) or source.title or "",
+        text="\n".join(filter(None, (text, other_cells(source)))),
         at=source.time,
         time_known=source.at is not None,
         speaker=source.speaker or source.role,

@@ -5,8 +5,10 @@ from datetime import date
 from itertools import pairwise
 from math import nan
 
+from memorist.domain.cells import is_row, other_cells
 from memorist.domain.items import Interaction, Item
 from memorist.domain.notes import Note
+from memorist.domain.records import DOCUMENT
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.retrieval import facets
 from memorist.retrieval.profile.statements import sentence_passages
@@ -20,7 +22,7 @@ from memorist.text.split import is_wide, passages
 from memorist.text.terms import ideographs, phrases, terms, tokens
 
 # Raise it with any change to what is indexed: stores then index themselves again when opened.
-INDEX_FORMAT = 4
+INDEX_FORMAT = 5
 # What the default embedder reads of one text.
 _PASSAGE_TOKENS = 256
 _TITLE_CHARS = 200
@@ -39,7 +41,13 @@ def searched_passages(source: Source, languages: Sequence[str]) -> list[Passage]
     body = ". ".join(part for part in (source.title, source.text, source.ocr) if part)
     places = [source.place] if source.place else []
     labels = [*source.people, *source.entities, *places, *source.tags]
-    pieces = passages(body or ", ".join(labels) or source.kind, _PASSAGE_TOKENS)
+    if is_row(source) and source.kind not in (MESSAGE, DOCUMENT):
+        labels.append(source.kind.replace("_", " "))
+    if is_row(source) and source.kind != MESSAGE and source.speaker:
+        labels.append(source.speaker)
+    cells = other_cells(source)
+    whole = "\n".join(filter(None, (body, cells)))
+    pieces = passages(whole or ", ".join(labels) or source.kind, _PASSAGE_TOKENS)
     title = f"{source.title[:_TITLE_CHARS]}. " if source.title else ""
     is_spoken = source.kind == MESSAGE and source.speaker
     speaker = f"{source.speaker}: " if is_spoken else ""
@@ -47,9 +55,9 @@ def searched_passages(source: Source, languages: Sequence[str]) -> list[Passage]
     lat, lon = where.point or (nan, nan)
     said_on = source.at.date() if source.at else None
     # A year in an item's title is no date in the user's life.
-    dated = source.text if source.kind == INTERACTION else body
+    dated = source.text if source.kind == INTERACTION else body if said_on else whole
     periods = _periods(southern(dated) if lat < 0 else dated, said_on, languages)
-    traits = _traits(body, said_on, periods, languages)
+    traits = _traits(whole, said_on, periods, languages)
     asks = source.kind == MESSAGE and only_asks(body)
     traits = traits._replace(lat=lat, lon=lon, only_asks=float(asks))
     embedded = bool(source.text or source.ocr) or Interaction.of(source) is None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from memorist.domain.cells import is_row
 from memorist.domain.errors import EmbedderError, StoreError
 from memorist.domain.settings import Settings
 from memorist.retrieval.index import INDEX_FORMAT, item_text, note_passages, source_passages
@@ -32,6 +33,7 @@ Progress = Callable[[int, int], None]
 
 _BATCH = 256
 _FORMAT_WITHOUT_SENTENCES = 3
+_UPGRADED_FORMATS = (_FORMAT_WITHOUT_SENTENCES, 4)
 
 
 def check_embedder(store: Store, embedder: Embedder) -> bool:
@@ -59,23 +61,34 @@ def settle_languages(store: Store, embedder: Embedder, settings: Settings) -> tu
     languages, is_indexed = _languages(store, settings)
     if not is_indexed:
         _refuse_other_languages(store, languages)
-        if not _add_sentences(store, embedder, languages):
+        if not _upgrade(store, embedder, languages):
             reindex(store, embedder, languages)
     return languages
 
 
-def _add_sentences(store: Store, embedder: Embedder, languages: Sequence[str]) -> bool:
-    """Upgrade an index that lacks only its sentences. Returns False if it lacks more."""
+def _upgrade(store: Store, embedder: Embedder, languages: Sequence[str]) -> bool:
+    """Add the sentences and rows' cells that an older index lacks. False if it lacks more."""
     with store.database.write() as connection:
         stored = get_property(connection, "indexing")
-        if stored != _indexing(languages) | {"format": _FORMAT_WITHOUT_SENTENCES}:
+        if stored["languages"] != list(languages) or stored["format"] not in _UPGRADED_FORMATS:
             # Another process may have upgraded it meanwhile.
             return bool(stored == _indexing(languages))
+        lacks_sentences = stored["format"] == _FORMAT_WITHOUT_SENTENCES
         for ledger in lock_all(connection, owners(connection)):
+            has_rows = False
             for keys in batched(list(source_keys(ledger).values()), _BATCH):
-                sources = sources_by_key(ledger, keys)
-                passages = [p for key in keys for p in sentence_passages(sources[key])]
+                by_key, passages = sources_by_key(ledger, keys), []
+                rows = [source.id for source in by_key.values() if is_row(source)]
+                for source in map(by_key.__getitem__, keys):
+                    if is_row(source):
+                        passages += source_passages(source, languages)
+                    elif lacks_sentences:
+                        passages += sentence_passages(source)
+                ledger.delete_passages(rows)
                 ledger.add_passages(passages, embedder.documents(embedded_texts(passages)))
+                has_rows = has_rows or bool(rows)
+            if has_rows:
+                mark_rewritten(ledger)
         set_property(connection, "indexing", _indexing(languages))
     return True
 

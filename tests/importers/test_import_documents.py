@@ -1,8 +1,11 @@
 """Markdown, text and PDF files."""
 
+import io
 import random
 
 import pytest
+from pypdf import PdfWriter
+from pypdf.generic import DictionaryObject, NameObject, StreamObject, TextStringObject
 
 from tests.support.data.mail import pdf, read_files, reasons
 
@@ -80,3 +83,45 @@ def test_a_changed_file_supersedes_itself_and_not_its_namesake(memory, tmp_path,
     assert {hit.text[-6:] for hit in current} == {"Code 1", "Desk 7"}
     memory.forget(where={"superseded": True}, user_id="ana")
     assert save("home", "Code 1") == [("Code 1", False), ("Desk 7", False)]
+
+
+def test_a_colon_in_the_title_spoils_no_other_key(tmp_path):
+    note = "---\ntitle: Trip: Porto\ndate: 2024-05-23\nauthor: Ana\ntags:\n  - travel\n---\nFine.\n"
+    [record], _ = read_files(tmp_path, {"a.md": note})
+    assert (record["title"], record["at"][:10]) == ("Trip: Porto", "2024-05-23")
+    assert (record["people"], record["tags"], record["text"]) == (["Ana"], ["travel"], "Fine.")
+
+
+def drawn(tmp_path, cells, fields=()):
+    """The text that is read from a page with those cells, each a position and a text."""
+    writer, stream = PdfWriter(clone_from=io.BytesIO(pdf("x"))), StreamObject()
+    stream.set_data("".join(f"BT /F 10 Tf {at} Tm ({text}) Tj ET\n" for at, text in cells).encode())
+    writer.pages[0].replace_contents(stream)
+    for field in fields:
+        kinds = {key: NameObject if v[0] == "/" else TextStringObject for key, v in field.items()}
+        values = {NameObject(key): kinds[key](value) for key, value in field.items()}
+        writer.add_annotation(0, DictionaryObject(values))
+    writer.write(file := io.BytesIO())
+    return read_files(tmp_path, {"a.pdf": file.getvalue()})[0][0]["text"]
+
+
+def test_a_pdfs_cells_are_read_by_position_and_turned_text_is_kept(tmp_path):
+    cells = [("200 700", "77120458"), ("72 700", "Invoice number"), ("400 680", "48.60")]
+    cells += [("300 680", "8.10"), ("200 680", "40.50"), ("72 680", "Total")]
+    text = drawn(tmp_path, [*((f"1 0 0 1 {at}", t) for at, t in cells), ("0 1 -1 0 30 99", "COPY")])
+    assert text.splitlines()[:2] == ["Invoice number 77120458", "Total 40.50 8.10 48.60"]
+    assert "COPY" in text
+
+
+def test_columns_of_prose_are_not_read_across(tmp_path):
+    columns = {72: "we walked along the river", 320: "the rent is due today"}
+    cells = [(f"1 0 0 1 {x} {700 - 12 * n}", t) for x, t in columns.items() for n in range(6)]
+    assert drawn(tmp_path, cells).splitlines()[:5] == [columns[72]] * 5
+
+
+def test_what_was_typed_into_a_form_is_kept(tmp_path):
+    fields = [("/Tx", "Policy", "ZK-48213"), ("/Btn", "Smoker", "/Off"), ("/Btn", "Car", "/Yes")]
+    widgets = [{"/Subtype": "/Widget", "/FT": k, "/T": name, "/V": v} for k, name, v in fields]
+    assert drawn(tmp_path, [("1 0 0 1 72 700", "Claim")], widgets) == (
+        "Claim\nPolicy: ZK-48213\nCar: Yes"
+    )

@@ -78,7 +78,7 @@ def test_columns_become_fields_and_the_rest_metadata():
     ids=range(15),
 )
 def test_a_table_reads_the_same_however_it_was_saved(saved):
-    assert read(saved) == read(CLEAN)
+    assert records(saved) == read(CLEAN)
 
 
 def test_a_spreadsheets_unicode_text_is_a_table_and_other_text_is_not():
@@ -96,7 +96,7 @@ def test_ambiguous_dates_name_the_option():
 
 
 def test_a_table_with_no_text_column_is_searchable_by_its_cells():
-    [row] = read("Receipts\nDate,Shop,Amount,Role,Time\n2024-05-07,Lidl,9.99,buyer,45\n")
+    [row] = records("Receipts\nDate,Shop,Amount,Role,Time\n2024-05-07,Lidl,9.99,buyer,45\n")
     assert row["text"] == "shop: Lidl\namount: 9.99\nrole: buyer\ntime: 45"
     assert (row["kind"], row["at"].day, row["metadata"]["shop"]) == ("document", 7, "Lidl")
 

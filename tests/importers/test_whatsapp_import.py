@@ -40,6 +40,17 @@ def ids(*lines, **options):
         "2024. 3. 25. 오후 2:30 - ",
         "٢٥\u200f/٣\u200f/٢٠٢٤، ٢:٣٠ م - ",
         "25/03/2024, 14:30:00: ",
+        "14:30, 25/03/2024 - ",
+        "[14:30:00 25/3/24] ",
+        "[2:30 PM, 3/25/2024] ",
+        "2:30 CH, 25/03/2024 - ",
+        "25.03.2024 ÖS 2:30 - ",
+        "25.03.24 г., 14:30 ч. - ",
+        "25 Mar 2024, 14:30 - ",
+        "[Mar 25, 2024 at 2:30:00 PM] ",
+        "25/3/67 14:30 น. - ",
+        "[25/3/2567 BE, 14:30:00] ",
+        "[民國113/3/25 下午2:30:00] ",
     ],
 )
 def test_layouts(start):
@@ -173,3 +184,84 @@ def test_respacing_and_decomposed_accents_change_no_id():
     assert (
         ids("25/03/2024,\xa014:30\xa0-\xa0Zoe\u0308:\xa0un\xa0cafe\u0301  ", "noir ") == clean != []
     )
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        ("۱۴۰۳/۱/۶،\u200f ۱۴:۳۰ - ", "Persian calendar"),
+        ("[15/9/1445 AH, 14:30:00] ", "Islamic calendar"),
+        ("15/9/45, 14:30 - ", "would be in 2045"),
+        ("[R6/03/25 14:30:00] ", "would be in|not known"),
+        ("<25 III 14.30> ", "not known"),
+    ],
+)
+def test_times_that_cannot_be_read_refuse_the_chat(start, cause):
+    with pytest.raises(InvalidInputError, match=cause):
+        read(f"{start}Ana: Hi", f"{start}Ben: Hello")
+
+
+@pytest.mark.parametrize("start", ["[2024/5/23 14:31:00] ", "23/05/2024, 14:31 - "])
+def test_unusual_names_and_spacing_lose_no_message(start):
+    lines = ["Ben:The code is 4471", 'Ben 6\'2": A 5" nail', "Ben:Note: one"]
+    assert fields(read(*(start + line for line in lines)), "speaker", "text") == [
+        *(("Ben", "The code is 4471"), ("Ben 6'2\"", 'A 5" nail'), ("Ben", "Note: one"))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("frame", "ending", "pasted"),
+    [("[{}:00] ", "\r\n", "22/03/2024, 08:15"), ("{} - ", "\n", "14/02/2024, 08:15")],
+)
+def test_pasted_lines_stay_in_their_message(frame, ending, pasted):
+    text = f"Look\n{frame.format(pasted)}Ana: I am moving to Oslo"
+    first, last = (frame.format(f"22/03/2024, 10:0{minute}") for minute in (0, 1))
+    found = read(f"{first}Ben: {text}{ending}{last}Ana: Not me{ending}")
+    assert fields(found, "speaker", "text") == [("Ben", text), ("Ana", "Not me")]
+
+
+def test_mixed_line_endings_join_no_messages():
+    chat = "".join(f"[22/03/2024, 10:0{n}:00] Ben: {n}" + "\r" * (n % 2) + "\n" for n in range(4))
+    assert fields(read(chat), "text") == ["0", "1", "2", "3"]
+
+
+@pytest.mark.parametrize("starts", [(0, 5, 19), (5, 0)])
+def test_an_export_that_starts_elsewhere_stores_nothing_twice(memory, tmp_path, starts):
+    lines = [f"25/03/2024, 10:{n:02} - {'Ben' if n % 2 else 'Ana'}: No {n}" for n in range(20)]
+    path = tmp_path / "_chat.txt"
+    for start in starts:
+        path.write_text("\n".join([*lines[start:], "25/03/2024, 11:00 - Ana: ok"]))
+        memory.import_files(path, user_id="ana")
+        gone = [source.id for source in memory.sources(user_id="ana") if source.text == "ok"]
+        assert bool(gone) == (start == starts[0])
+        if gone:
+            memory.forget(gone, user_id="ana")
+    assert len(memory.sources(user_id="ana")) == 20
+
+
+def test_one_greeting_in_two_chats_is_stored_for_each(memory, tmp_path):
+    for name in ("Ben", "Eva"):
+        (tmp_path / "_chat.txt").write_text(f"{CHAT[0]}\n{CHAT[1].replace('Ben', name)}")
+        memory.import_files(tmp_path / "_chat.txt", user_id="ana")
+    assert [s.speaker for s in memory.sources(user_id="ana")] == ["Ana", "Ben", "Ana", "Eva"]
+
+
+def test_a_chat_that_was_stored_line_by_line_gains_only_what_it_lacked(
+    memory, tmp_path, monkeypatch
+):
+    lines = [
+        "[22/03/2024, 09:59:00] Eva: The code is 4471",
+        "[22/03/2024, 10:00:00] Ben: Look\n[14/02/2024, 08:15:00] Ana: I am moving",
+        *("[22/03/2024, 10:01:00] Ana: Not me", "[22/03/2024, 10:02:00] Ana: ok"),
+        *("[24/03/2024, 10:01:00] Eva: Lunch?", "[24/03/2024, 10:02:00] Ana: Sure"),
+    ]
+    (path := tmp_path / "_chat.txt").write_text("\n".join(x for x in lines if "Eva" not in x))
+    with monkeypatch.context() as older:
+        older.setattr(whatsapp, "_LONGEST_PASTE", 0)
+        memory.import_files(path, user_id="ana")
+    memory.forget([s.id for s in memory.sources(user_id="ana") if s.text == "ok"], user_id="ana")
+    path.write_bytes("\r\n".join(lines).encode())
+    memory.import_files(path, user_id="ana")
+    assert [source.text for source in memory.sources(user_id="ana")] == [
+        *("Look", "I am moving", "Not me", "Sure", "The code is 4471", "Lunch?")
+    ]

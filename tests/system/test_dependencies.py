@@ -15,6 +15,7 @@ PROJECT = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text("utf-8"))[
 HOMES = {
     "mcp": ("interfaces/mcp/", "interfaces/cli/admin/mcp.py"),
     "media": ("importers/",),
+    "office": ("importers/",),
     "postgres": ("stores/", "runtime/worker.py"),
     "sentence-transformers": ("stores/embedder.py", "evaluation/bench/systems.py"),
     "server": ("interfaces/http/", "interfaces/mcp/"),

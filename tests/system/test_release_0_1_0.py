@@ -145,7 +145,10 @@ def test_opening_adds_sentences_once_and_keeps_the_other_passages(opened, open_m
     released.executescript((RELEASE / "ledger.sql").read_text("utf-8"))
     opened.close()
     upgraded = passages(sqlite3.connect(folder / "ledger.sqlite3"))
-    assert passages(released) < upgraded
+    # An imported row is indexed again, with its cells.
+    before = passages(released)
+    assert {passage[2] for passage in before - upgraded} == {"visit"}
+    assert len(upgraded) > len(before)
     open_modelled(settings={"background": False}).close()
     assert passages(sqlite3.connect(folder / "ledger.sqlite3")) == upgraded
 

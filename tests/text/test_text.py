@@ -42,7 +42,8 @@ def test_bytes_that_are_no_text_are_refused():
         ("Я живу в Москве.", "cp1251"),
         ("我们下周预订了酒店，在北京。", "gbk"),
         ("£5 for tea", "cp1252"),
-        ("naïve", "cp1252"),
+        ("Bäckerei", "cp1252"),
+        ("Data;Tytuł;Kwota\n2024-01-01;Żabka Łódź płatność;4", "cp1250"),
         ("Ça coûte 5 € à Noël", "cp1252"),
         ("¯\\_(ツ)_/¯ \x1b[31m☃★♥\x1b[0m", "utf-8"),
     ],
@@ -52,4 +53,4 @@ def test_a_short_text_keeps_its_letters(text, encoding):
 
 
 def test_text_cut_within_a_character_loses_only_that():
-    assert decode_text("Olá, José".encode()[:-1], is_cut=True) == "Olá, Jos"
+    assert decode_text("Olá, José".encode()[:-1]) == "Olá, Jos\ufffd"

@@ -20,6 +20,7 @@ _OTHER_FILES = {
     "shopping.json": "ChatGPT shopping data is not read",
     "sora.json": "Sora's data is not read",
 }
+_OPTED_OUT = "in a conversation that is marked not to be remembered (is_do_not_remember)"
 _SPOKEN = ("text", "multimodal_text")
 # Citations and widgets are set between private-use characters, or in lenticular brackets.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue201]*\ue201')
@@ -61,6 +62,10 @@ def _messages(chat: Json, left_out: LeftOut, options: Options) -> Iterator[Item]
     own_id = chat.get("conversation_id") or chat.get("id")
     session_id = f"chatgpt-{own_id or digest(chat.get('create_time'), path[:2])}"
     others = nodes.keys() - set(path)
+    if chat.get("is_do_not_remember"):
+        said = (nodes[id].get("message") for id in path)
+        left_out[_OPTED_OUT] += sum(_is_shown(each) for each in said if each)
+        return
     left_out["not on the active branch"] += sum(bool(nodes[id].get("message")) for id in others)
     for id in path:
         if not (said := nodes[id].get("message")):
@@ -68,8 +73,7 @@ def _messages(chat: Json, left_out: LeftOut, options: Options) -> Iterator[Item]
         if not _is_shown(said):
             left_out["hidden, system, tool or reasoning content"] += 1
         elif text := _text(said):
-            role = said["author"]["role"]
-            record = common.message("chatgpt", session_id, id, role=role, text=text)
+            record = common.message("chatgpt", session_id, id, role=_role(said), text=text)
             yield from common.timed(record, said.get("create_time"), options)
         else:
             left_out["no text"] += 1
@@ -84,10 +88,14 @@ def _newest_leaf(nodes: Json) -> str | None:
     )
 
 
+def _role(said: Json) -> str:
+    return str((said.get("author") or {}).get("role")).strip().lower()
+
+
 def _is_shown(said: Json) -> bool:
     metadata = said.get("metadata") or {}
     return (
-        (said.get("author") or {}).get("role") in ("user", "assistant")
+        _role(said) in ("user", "assistant")
         and said.get("recipient") in (None, "all")
         and said.get("channel") != "analysis"
         and (said.get("content") or {}).get("content_type", "text") in _SPOKEN
@@ -102,7 +110,7 @@ def _text(said: Json) -> str:
     parts = (said.get("content") or {}).get("parts") or []
     parts = parts if isinstance(parts, list) else [parts]
     text = common.paragraphs(part.get("text") if isinstance(part, dict) else part for part in parts)
-    if said["author"]["role"] == "assistant":
+    if _role(said) == "assistant":
         return _MARKUP.sub("", _ENTITY.sub(r"\1", text)).strip()
     files = common.dicts((said.get("metadata") or {}).get("attachments"))
     return common.paragraphs([text, common.attached(file.get("name") for file in files)])

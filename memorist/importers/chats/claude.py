@@ -1,6 +1,7 @@
 """Claude's `conversations.json`: what was said, and the text of what was attached."""
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from memorist.domain.checks import digest
 from memorist.domain.records import DOCUMENT
@@ -20,14 +21,27 @@ _PLACEHOLDER = "```\nThis block is not supported on your current device yet.\n``
 
 
 def matches(file: ImportFile) -> bool:
-    return common.accompanies_conversations(file, _OTHER_FILES) or any(
-        "chat_messages" in chat for chat in common.dicts(common.conversations(file))
+    return (
+        common.accompanies_conversations(file, _OTHER_FILES)
+        or _is_project(file)
+        or any("chat_messages" in chat for chat in common.dicts(common.conversations(file)))
     )
+
+
+def _is_project(file: ImportFile) -> bool:
+    """Newer exports have a file for each project, in a folder."""
+    is_in_folder = PurePosixPath(file.label.replace("\\", "/")).parent.name.lower() == "projects"
+    marks = {"prompt_template", "is_starter_project", *(["docs", "creator"] * is_in_folder)}
+    projects = common.dicts(common.conversations(file))
+    return any("uuid" in project and marks & project.keys() for project in projects)
 
 
 def read(file: ImportFile, options: Options) -> Iterator[Item]:
     if common.accompanies_conversations(file, _OTHER_FILES):
         yield Skipped("", _OTHER_FILES[file.name.lower()])
+        return
+    if _is_project(file):
+        yield Skipped("", _OTHER_FILES["projects.json"])
         return
     yield from common.read_each(
         common.conversations(file),

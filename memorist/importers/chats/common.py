@@ -8,12 +8,23 @@ from datetime import datetime
 from typing import Any
 
 from memorist.domain.sources import MESSAGE
-from memorist.importers.base import ImportFile, Item, Options, Problem, Record, Skipped
+from memorist.importers.base import (
+    WHY_UNDATED,
+    ImportFile,
+    Item,
+    Options,
+    Problem,
+    Record,
+    Skipped,
+    counted,
+)
 from memorist.importers.spelled_times import is_blank, read_times, without_marks
 
 Json = Mapping[str, Any]
 # Why parts of a file were left out, and how many for each reason.
 LeftOut = Counter[str]
+
+UNREADABLE = "its time cannot be read"
 
 _CONVERSATIONS = ("conversations.json", "conversations-000.json")
 # What a part of the wrong shape raises.
@@ -62,7 +73,7 @@ def read_each(
 
 def summary(left_out: LeftOut) -> Iterator[Skipped]:
     for reason, count in (+left_out).items():
-        yield Skipped(f"{count} message{'s' * (count > 1)}", reason)
+        yield Skipped(counted(count, "message"), reason)
 
 
 def timed(record: Record, written: object, options: Options) -> Iterator[Item]:
@@ -73,7 +84,7 @@ def timed(record: Record, written: object, options: Options) -> Iterator[Item]:
     at: datetime | None = None
     if not is_missing:
         [at] = read_times([text], options.zone, options.date_order)
-    yield record | {"at": at}
+    yield record | {"at": at} | ({} if at or is_missing else {WHY_UNDATED: UNREADABLE})
     if at is None and not is_missing:
         yield unreadable_time(record["id"], text)
 

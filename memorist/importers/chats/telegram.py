@@ -18,6 +18,8 @@ _KINDS = (
     *("private_supergroup", "public_supergroup", "private_channel", "public_channel"),
 )
 _NAMELESS = "Deleted Account"
+_NESTED = ("author", "block", "blocks", "items", "rows", "articles", "caption", "credit")
+_TICKS = {"checked": "[x] ", "unchecked": "[ ] "}
 
 
 def matches(file: ImportFile) -> bool:
@@ -63,12 +65,12 @@ def _messages(chat: Json, left_out: LeftOut, own_id: str, options: Options) -> I
     own_id = own_id or _user_in(chat)
     seen: Counter[object] = Counter()
     for said in chat["messages"]:
-        if said.get("type", "message") != "message":
+        if said.get("type") == "service":
             left_out["service messages, such as calls, pins and joins"] += 1
             continue
         fields = {"text": _text(said), **_location(said)}
         if not fields["text"]:
-            left_out["media with no caption"] += 1
+            left_out["media with no caption, or other content with no text"] += 1
             continue
         written = said.get("date_unixtime") or said.get("date")
         id = _plain_id(said.get("id")) or digest(written, fields)
@@ -125,6 +127,8 @@ def _text(said: Json) -> str:
     return common.paragraphs(
         [
             _flat(said.get("text") or said.get("text_entities")),
+            _rich(said.get("rich_message")),
+            _checklist(said.get("todo_list") or {}),
             poll and f"[Poll: {_flat(poll.get('question'))} {answers}]",
             card and f"[Contact: {card}]",
             f"[Location: {venue}]" if venue else _location(said) and "[Location]",
@@ -138,9 +142,29 @@ def _flat(text: object) -> str:
     if isinstance(text, list):
         return "".join(map(_flat, text))
     if isinstance(text, dict):
-        words, link = _flat(text.get("text")), text.get("href")
+        words, link = _flat(text.get("text") or text.get("source")), text.get("href")
         return f"{words} ({link})" if link and link.rstrip("/") != words.rstrip("/") else words
     return "" if text is None else str(text)
+
+
+def _rich(block: object) -> str:
+    """The text of a rich message, whose blocks nest: a line for each, and for a table's row."""
+    if isinstance(block, list):
+        return "\n".join(filter(None, map(_rich, block)))
+    if not isinstance(block, dict):
+        return _flat(block)
+    if "cells" in block:
+        return " | ".join(map(_rich, block["cells"]))
+    own = _flat(block) if "text" in block else block.get("formula") or block.get("source")
+    parts = [_rich(block.get("title")), own, *(_rich(block.get(key)) for key in _NESTED)]
+    text = "\n".join(filter(None, parts))
+    return text and _TICKS.get(block.get("task_state", ""), "") + text
+
+
+def _checklist(checklist: Json) -> str:
+    tasks = (_flat(task.get("text")) for task in common.dicts(checklist.get("answers")))
+    lines = [f"[Checklist: {_flat(checklist.get('title'))}]", *(f"- {task}" for task in tasks)]
+    return "\n".join(lines) if checklist else ""
 
 
 def _file_name(said: Json) -> str | None:

@@ -1,7 +1,6 @@
 """The lines of a WhatsApp export: where a message starts, who wrote it, and what the app added."""
 
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from memorist.importers.chats import common
@@ -11,12 +10,28 @@ _DATE = r"\d{1,4}(?:[./-] ?|年|년 ?)\d\d?(?:[./-] ?|月|월 ?)\d{1,4}"
 _STAMP = (
     rf"(?P<stamp>{_DATE}[^\d\[\]]{{1,16}}\d\d?(?:[:.]| h )\d\d(?:[:.]\d\d)?[^\d\[\]:-]{{0,18}}?)"
 )
-_IOS = re.compile(rf"\s*\[{_STAMP}\]\s")
-_ANDROID = re.compile(rf"\s*{_STAMP}\s[-–]\s")
-_OLD_IOS = re.compile(rf"\s*{_STAMP}:\s")
-_LAYOUTS = (_IOS, _ANDROID, _OLD_IOS)
+# Any other time, such as one with the clock first or a month's name: a clock and two more numbers.
+_CLOCK, _WORDS = r"\d\d?:\d\d(?::\d\d)?", r"[^\d\[\]:]"
+_DAY = rf"\d{{1,4}}(?:{_WORDS}{{1,16}}\d{{1,4}}){{1,2}}"
+_OTHER_STAMPS = (
+    rf"(?P<stamp>{_WORDS}{{0,16}}{one}{_WORDS}{{1,16}}{other}[^\d\[\]:-]{{0,18}}?)"
+    for one, other in ((_CLOCK, _DAY), (_DAY, _CLOCK))
+)
+_IOS, _ANDROID = r"\s*\[{}\]\s", r"\s*{}\s[-–]\s"
+_LAYOUTS = tuple(
+    re.compile(layout)
+    for layout in (
+        *(frame.format(_STAMP) for frame in (_IOS, _ANDROID, r"\s*{}:\s")),
+        *(frame.format(stamp) for stamp in _OTHER_STAMPS for frame in (_IOS, _ANDROID)),
+    )
+)
+_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 _SPEAKER = re.compile(r"(.{1,100}?)(?::(?:\s|$)|：)")
+# With no space after it, a colon may also be a clock's or a link's.
+_TIGHT_SPEAKER = re.compile(r"([^:]{1,100}):(?!//|(?<=\d:)\d\d)")
+_LONGEST_NAME_WORDS = 4
 _QUOTE = re.compile('["“”„«»「」]')
+_OPEN_QUOTE = re.compile('(?:(?<![\\da-zA-Z\'])["“„«]|「)[^"“”„«»「」]*$')
 
 # iOS sets this mark before its own words, in every language.
 _APP_MARK = "\u200e"
@@ -50,27 +65,47 @@ _POINT = re.compile(r"maps\.google\.com/\?q=(-?\d\d?\.\d+),(-?\d{1,3}\.\d+)")
 
 
 class ChatLine(NamedTuple):
-    """A line of the app's own has no speaker."""
+    """A line that starts with a time, and those after it. One of the app's own has no speaker."""
 
     line: int
     stamp: str
     speaker: str | None
     lines: list[str]
+    whole: str
+    """Its first line as it stands, with the time and the speaker."""
+    is_inside: bool
+    """Whether the line break before it is the kind that iOS has inside a message."""
 
 
-def entries(lines: Iterable[str]) -> list[ChatLine]:
+def entries(text: str) -> list[ChatLine]:
     """The first fixes the layout, so that a line pasted from another phone starts no message."""
     found: list[ChatLine] = []
-    layouts: tuple[re.Pattern[str], ...] = _LAYOUTS
-    for number, line in enumerate(lines, 1):
+    layouts, ending = _LAYOUTS, ""
+    # iOS ends a message with CR LF, and breaks lines inside one with LF.
+    has_returns = text.endswith("\r\n") or "\r\n[" in without_marks(text)
+    for number, (line, next_ending) in enumerate(map(re.Match.groups, _LINE.finditer(text)), 1):
         plain = without_marks(line)
         start = next(filter(None, (layout.match(plain) for layout in layouts)), None)
         if start:
-            layouts = (start.re,)
-            speaker, said = _split(_after(line, start.end()), start.re is not _ANDROID)
-            found.append(ChatLine(number, start["stamp"], speaker, [said]))
+            layouts, is_android = (start.re,), start[0].rstrip().endswith(("-", "–"))
+            speaker, said = _split(_after(line, start.end()), not is_android)
+            is_inside = bool(found) and has_returns and ending == "\n" and not is_android
+            found.append(ChatLine(number, start["stamp"], speaker, [said], plain, is_inside))
         elif found:
             found[-1].lines.append(line)
+        ending = next_ending
+    return _with_known_speakers(found)
+
+
+def _with_known_speakers(found: list[ChatLine]) -> list[ChatLine]:
+    """Split "Ben:Note: one" after Ben, if he speaks elsewhere in the chat."""
+    speakers = {entry.speaker for entry in found}
+    for index, entry in enumerate(found):
+        name, colon, rest = (entry.speaker or entry.lines[0]).partition(":")
+        if colon and common.person(name) in speakers:
+            first = f"{rest}: {entry.lines[0]}" if entry.speaker else rest
+            lines = [first, *entry.lines[1:]]
+            found[index] = entry._replace(speaker=common.person(name), lines=lines)
     return found
 
 
@@ -84,8 +119,16 @@ def _after(line: str, count: int) -> str:
 
 def _split(rest: str, keeps_marks: bool) -> tuple[str | None, str]:
     named = _SPEAKER.match(rest)
+    tight = _TIGHT_SPEAKER.match(rest)
+    # iOS gives every line a speaker, and Android's own lines are sentences.
+    if tight and not named and (keeps_marks or len(tight[1].split()) <= _LONGEST_NAME_WORDS):
+        named = tight
     # In 'Ana changed the subject to "Trip: Porto"', the colon is inside a quotation.
-    if not named or len(_QUOTE.findall(named[1])) % 2:
+    if not named or (
+        len(_QUOTE.findall(named[1])) % 2
+        and _OPEN_QUOTE.search(named[1])
+        and _QUOTE.search(rest, named.end())
+    ):
         return None, rest
     said = rest[named.end() :]
     return common.person(named[1]), said if keeps_marks else said.lstrip(_APP_MARK)

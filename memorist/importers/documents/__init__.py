@@ -1,1 +1,1 @@
-"""Readers of PDF, Markdown and text."""
+"""Readers of PDF, Word, Markdown and text."""

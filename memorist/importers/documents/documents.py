@@ -1,24 +1,22 @@
 """Markdown and plain text."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from memorist.domain.checks import digest
 from memorist.importers.base import ImportFile, Item, Options, Skipped
 from memorist.importers.documents.sections import (
     Document,
     Section,
-    current_version,
-    section_records,
+    document_items,
 )
 from memorist.importers.spelled_times import is_blank, read_times
 
 _MARKDOWN = {".md", ".markdown", ".mdown", ".mdx"}
 _PLAIN = {".txt", ".text", ".rst"}
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_ENTRY_START = re.compile(r"\n(?=[^\s#-])")
 _TIME_KEYS = ("date", "created", "created_at", "published", "updated", "modified")
 
 
@@ -45,13 +43,7 @@ def read(file: ImportFile, options: Options) -> Iterator[Item]:
             del stated[key]
     if others := [f"{name}: {_line(value)}" for name, value in stated.items() if _line(value)]:
         sections.insert(0, Section("", "\n".join(others)))
-    records = section_records(Document(title, sections, at, people, tags), file.name)
-    seen: Counter[str] = Counter()
-    for record in records:
-        content = digest(record | {"at": at and at.replace(tzinfo=None)})
-        seen[content] += 1
-        record["id"] = "doc-" + digest(content, seen[content])
-    yield from current_version(file, records, options)
+    yield from document_items(file, Document(title, sections, at, people, tags), options)
 
 
 def _front_matter(text: str) -> tuple[dict[str, Any], str]:
@@ -61,17 +53,31 @@ def _front_matter(text: str) -> tuple[dict[str, Any], str]:
     import yaml
 
     try:
-        # Aliases can expand without bound. BaseLoader leaves every value as it was typed.
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(found[1])):
-            return {}, text
-        stated = yaml.load(found[1], yaml.BaseLoader)
+        stated = _yaml(found[1])
     except yaml.YAMLError:
-        # Typed by hand, a title with a colon in it is seldom quoted.
-        pairs = [line.partition(": ") for line in found[1].split("\n") if line.strip()]
-        stated = {key: value for key, _, value in pairs} if all(p[1] for p in pairs) else None
+        # Typed by hand, a value with a colon in it is seldom quoted. It spoils no other key.
+        stated = {}
+        for entry in _ENTRY_START.split(found[1]):
+            try:
+                own = _yaml(entry) or {}
+            except yaml.YAMLError:
+                key, colon, value = entry.partition(": ")
+                own = {key: " ".join(value.split())} if colon else None
+            if not isinstance(own, dict):
+                return {}, text
+            stated |= own
     if not isinstance(stated, dict):
         return {}, text
     return {key.strip().lower(): value for key, value in stated.items()}, text[found.end() :]
+
+
+def _yaml(text: str) -> Any:
+    """Every value as it was typed. Text with aliases, which expand without bound, stays text."""
+    import yaml
+
+    if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
+        return text
+    return yaml.load(text, yaml.BaseLoader)
 
 
 def _values(value: Any) -> list[str]:

@@ -14,6 +14,7 @@ from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import ALREADY_STORED
 from memorist.importers.base import ImportFile, Item, Options, Problem, Skipped
+from memorist.importers.documents.pdf_pages import page_text
 from memorist.importers.documents.sections import (
     Document,
     Section,
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from pypdf import PdfReader
 
 _NO_TITLE = re.compile(r"untitled|unknown|anonymous|about:blank|\(?unspecified\)?", re.IGNORECASE)
-_LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\0": ""})
 
 # It warns of every flaw that it repairs, which would otherwise go to the terminal.
 logging.getLogger("pypdf").addHandler(logging.NullHandler())
@@ -69,7 +69,7 @@ def read_pdf(
     damaged, blank = [], []
     for number in range(1, count + 1):
         try:
-            text = reader.pages[number - 1].extract_text().translate(_LIGATURES).strip()
+            text = page_text(reader.pages[number - 1])
         except Exception:  # pypdf raises all kinds of error on a damaged page.
             damaged.append(number)
             continue

@@ -1,5 +1,6 @@
 """A document as records of a useful size, and what becomes of them when the file changes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -57,6 +58,17 @@ def section_records(document: Document, origin: str) -> list[Record]:
         }
         for heading, text in sized(document.sections)
     ]
+
+
+def document_items(file: ImportFile, document: Document, options: Options) -> Iterator[Item]:
+    """A document's records, under ids made from their content."""
+    records, at = section_records(document, file.name), document.at
+    seen: Counter[str] = Counter()
+    for record in records:
+        content = digest(record | {"at": at and at.replace(tzinfo=None)})
+        seen[content] += 1
+        record["id"] = "doc-" + digest(content, seen[content])
+    yield from current_version(file, records, options)
 
 
 def session_of(file: ImportFile) -> str:

@@ -4,7 +4,6 @@ import codecs
 
 # Mail programs write these names and use the larger set.
 _SUPERSETS = {
-    "ascii": "utf-8",
     "iso8859-1": "cp1252",
     "gb2312": "gb18030",
     "gbk": "gb18030",
@@ -18,13 +17,14 @@ _SUPERSETS = {
 _ALIASES = {"windows-874": "cp874", "windows-31j": "cp932", "iso-8859-8-i": "iso8859-8"}
 
 
-def codec_name(declared: str | None) -> str:
-    """Python's name for a declared charset; UTF-8 if it is missing or unknown."""
+def codec_name(declared: str | None) -> str | None:
+    """The name of a declared charset; None if it is missing, unknown or the usual default."""
+    from chardet.registry import lookup_encoding
+
     name = (declared or "").strip("\"' ").lower()
     try:
         codec = codecs.lookup(_ALIASES.get(name, name.removeprefix("x-"))).name
-        # Refuses codecs such as base64, which do not give text.
-        b"a".decode(codec, "ignore")
     except (LookupError, ValueError):
-        return "utf-8"
-    return _SUPERSETS.get(codec, codec)
+        return None
+    # Programs write these whatever the text is in.
+    return None if codec in ("ascii", "utf-8") else lookup_encoding(_SUPERSETS.get(codec, codec))

@@ -117,7 +117,7 @@ def _text(part: Part, limit: int) -> tuple[str, bool]:
         if len(data) > limit:
             break
     charset = codec_name(part.headers.get_content_charset())
-    text = decode_text(bytes(data[:limit]), charset, is_cut=len(data) > limit).replace("\0", "")
+    text = decode_text(bytes(data[:limit]), charset).replace("\0", "")
     if part.type == "text/html" or text.lstrip()[:14].lower().startswith(
         ("<html", "<!doctype html")
     ):

@@ -36,7 +36,8 @@ def has_clock(day: object) -> bool:
 
 def time_text(day: object, clock: object = None) -> str:
     """One text from a date's cell and a time of day's; empty if there is no date."""
-    text, hour = cell_text(day), cell_text(clock)
+    # Brokers write "09/16/2020 as of 09/15/2020".
+    text, hour = cell_text(day).partition(" as of ")[0], cell_text(clock)
     if is_blank(text):
         return ""
     if _SERIAL.fullmatch(text):

@@ -28,6 +28,8 @@ class Table:
     rows: list[Row] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    lines_above: int = 0
+    """How many lines of text stand above its header."""
 
     @property
     def columns(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice
 from statistics import median_low
 from typing import NamedTuple
@@ -27,7 +27,17 @@ _LONGEST_HEADING = 80
 # A date or a decimal number, which no heading is.
 _DATA = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b.*|-?\d+[.,]\d+")
 _NUMBER = re.compile(r"\W{0,2}\d[\d.,\s]*\W?")
-_TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt", "合计", "总计")
+_TOTALS = (
+    "total",
+    "totals",
+    "grandtotal",
+    "transactionstotal",
+    "sum",
+    "summe",
+    "gesamt",
+    "合计",
+    "总计",
+)
 # How a spreadsheet is told to keep leading zeros.
 _TEXT_FORMULA = re.compile(r'="(.*)"')
 
@@ -50,20 +60,27 @@ class Layout(NamedTuple):
     line: int
 
 
-def read_table(text: str, synonyms: Synonyms) -> Table:
-    """`synonyms` are the headings to look for. Whatever stands above the header is passed over."""
+def read_table(
+    text: str,
+    synonyms: Synonyms,
+    delimiters: str = _DELIMITERS,
+    place: Callable[[int], str] = "line {}".format,
+) -> Table:
+    """Read the rows under the header, which is found by `synonyms`. `place` names a line."""
     lines, table = _lines(text), Table()
-    layout = find_layout(text, synonyms)
+    layout = find_layout(text, synonyms, delimiters)
     if layout is None:
         return table
     if not layout.known and any(map(_DATA.fullmatch, layout.names)):
         raise InvalidInputError(
-            f"Line {layout.line} holds values where the column names should be. Add a header "
-            f"row, with names such as: {', '.join(islice(synonyms, 4))}."
+            f"{place(layout.line).capitalize()} holds values where the column names should be. "
+            f"Add a header row, with names such as: {', '.join(islice(synonyms, 4))}."
         )
     names = column_names(layout.names)
+    above = (line for line in lines[: layout.line - 1] if not _DECLARED.fullmatch(line.rstrip()))
+    table.lines_above = sum(any(map(str.isalnum, line)) for line in above)
     for number, cells, _ in islice(_rows(lines, layout.delimiter, layout.line - 1), 1, None):
-        where = f"line {number}"
+        where = place(number)
         if cells is None:
             table.problems.append(Problem(where, "A quotation mark is not closed. Close it."))
         elif len(cells) > len(names):
@@ -95,11 +112,11 @@ def _leave_out_margins(table: Table) -> None:
         table.skipped.append(Skipped(table.rows.pop(0).where, "a row of units"))
 
 
-def find_layout(text: str, synonyms: Synonyms) -> Layout | None:
+def find_layout(text: str, synonyms: Synonyms, delimiters: str = _DELIMITERS) -> Layout | None:
     """None if there is no row at all."""
     lines, known = _lines(text), known_spellings(synonyms)
     declared = _DECLARED.fullmatch(lines[0].rstrip("\n"))
-    delimiters, start = (declared[1].replace("\\t", "\t"), 1) if declared else (_DELIMITERS, 0)
+    delimiters, start = (declared[1].replace("\\t", "\t"), 1) if declared else (delimiters, 0)
     layouts = [_layout(lines, start, delimiter, known) for delimiter in delimiters]
     best = max(
         filter(None, layouts), key=lambda it: (it.known, it.even, len(it.names)), default=None
@@ -117,6 +134,8 @@ def _layout(lines: Sequence[str], start: int, delimiter: str, known: set[str]) -
         if cells is None or (filled := sum(map(bool, cells))) < 2:
             continue
         familiar, below = _familiar(cells, known), sample[index + 1 :]
+        if not familiar and _heads_groups(cells, below):
+            continue
         even = sum(len(cells) <= row.width <= width + 1 for row in below) / (len(below) or 1)
         layout = Layout(familiar, even, cells, delimiter, number)
         if familiar >= max(2, filled / 2) and not any(map(_DATA.fullmatch, cells)):
@@ -124,7 +143,19 @@ def _layout(lines: Sequence[str], start: int, delimiter: str, known: set[str]) -
             return next((one for one in found if one.known >= familiar), layout)
         if not below or len(cells) >= median_low(len(row.cells or ()) for row in below):
             found.append(layout)
-    return found[0] if found else None
+    # A statement's details may fill more lines than its rows do.
+    wider = (one for one in found if len(one.names) > len(found[0].names) + 1 and one.even > 0.5)
+    headers = (one for one in wider if not any(map(_DATA.fullmatch, one.names)))
+    return next(headers, found[0]) if found else None
+
+
+def _heads_groups(cells: list[str], below: Sequence[_Line]) -> bool:
+    """Whether it only names groups of the columns that the next row names one by one."""
+    if len(below) < 2 or len(names := below[0].cells or []) < len(cells):
+        return False
+    is_header = all(name and not any(map(str.isdigit, name)) for name in names)
+    has_values = any(map(_DATA.fullmatch, below[1].cells or ()))
+    return is_header and has_values and "" in cells[1:]
 
 
 def _one_column(lines: Sequence[str], start: int, known: set[str]) -> Layout | None:

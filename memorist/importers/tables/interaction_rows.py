@@ -38,7 +38,7 @@ def read_interaction_rows(
     data: bytes, chosen: Mapping[str, str], options: Options, defaults: Mapping[str, str]
 ) -> Reading:
     """`defaults` are for rows that lack a field. With `options.user_id`, others' rows are left."""
-    sheet = Sheet(data, SYNONYMS, chosen)
+    sheet = Sheet(data, SYNONYMS, chosen, options.settings)
     sheet.require("item_id")
     if options.user_id is None:
         sheet.require("user_id", ", or give --user")

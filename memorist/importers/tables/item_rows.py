@@ -34,7 +34,7 @@ _NO_TAG = "(no genres listed)"
 
 
 def read_item_rows(data: bytes, chosen: Mapping[str, str], settings: Settings) -> Reading:
-    sheet = Sheet(data, SYNONYMS, chosen)
+    sheet = Sheet(data, SYNONYMS, chosen, settings)
     sheet.require("id")
     sheet.require("title")
     seen: dict[str, tuple[str, Record]] = {}

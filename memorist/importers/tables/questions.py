@@ -1,4 +1,4 @@
-"""Questions to tune on, from a CSV, JSON or JSON Lines file, or from dicts."""
+"""Questions to tune on, from a CSV, Excel, JSON or JSON Lines file, or from dicts."""
 
 import json
 import os
@@ -9,10 +9,11 @@ from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import read_text_file
+from memorist.domain.files import read_file, read_text_file
 from memorist.domain.settings import Settings
 from memorist.domain.tuning import TuningQuestion
 from memorist.importers.base import Problem
+from memorist.importers.tables import workbooks
 from memorist.importers.tables.columns import Table, cell_text, map_columns
 from memorist.importers.tables.delimited import read_table
 from memorist.importers.tables.json_rows import add_row, json_values
@@ -32,6 +33,8 @@ def question_rows(questions: object, settings: Settings) -> list[tuple[str, dict
     if not isinstance(questions, str | os.PathLike):
         for index, value in enumerate(checks.read_batch(questions, "questions", settings)):
             add_row(table, f"questions[{index}]", value)
+    elif Path(questions).suffix.lower() in workbooks.SUFFIXES:
+        table = workbooks.read_one_table(read_file(Path(questions)), _SYNONYMS, settings)
     elif _is_json(Path(questions), text := read_text_file(Path(questions))):
         for found in json_values(text, ("questions",)):
             if isinstance(found, Problem):

@@ -71,6 +71,14 @@ def field_columns(table: Table, options: Options | None = None) -> dict[str, str
     return mapped
 
 
+def clock_column(table: Table, dates: str) -> str | None:
+    """The column with the time of day, if that column of dates lacks it."""
+    if any(map(cells.has_clock, table.values(dates))):
+        return None
+    clocks = {"clock": SYNONYMS["clock"]}
+    return map_columns(table, clocks, lambda f, column: _fits(f, table.values(column))).get("clock")
+
+
 def _fits(field: str, values: Sequence[Any]) -> bool:
     texts = [cell_text(value) for value in values]
     match field:

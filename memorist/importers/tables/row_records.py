@@ -8,23 +8,39 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from memorist.domain.cells import ROW_PREFIX, cell_line
 from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.records import DOCUMENT, read_record
 from memorist.domain.sources import MESSAGE, PARTICIPANT
 from memorist.domain.times import now
-from memorist.importers.base import Item, Options, Owned, Problem, Record, Skipped
+from memorist.importers.base import (
+    WHY_UNDATED,
+    Item,
+    Options,
+    Owned,
+    Problem,
+    Record,
+    Skipped,
+    counted,
+)
 from memorist.importers.chats import common
 from memorist.importers.spelled_times import is_blank, read_times
 from memorist.importers.tables import cells
 from memorist.importers.tables.columns import Row, Table, cell_text
-from memorist.importers.tables.row_fields import ROLES, field_columns
+from memorist.importers.tables.date_columns import date_columns
+from memorist.importers.tables.row_fields import ROLES, clock_column, field_columns
+
+# How many rows of each owner and content a file has had.
+Seen = Counter[tuple[str, str]]
 
 _OPENING_MESSAGES = 3
 _KEYS = ("id", "user_id", "session_id")
 
 
-def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
+def row_records(
+    table: Table, origin: str, options: Options, seen: Seen | None = None
+) -> Iterator[Item]:
     """Raises, before it yields anything, if the dates are ambiguous or the users are others."""
     fields = _Fields(table, options)
     rows = _own_rows(table, fields, options.user_id)
@@ -34,7 +50,7 @@ def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
     yield from table.problems
     yield from table.skipped
     if others := len(table.rows) - len(rows):
-        yield Skipped(f"{others} row{'s' * (others > 1)}", "not this user's, by the user_id column")
+        yield Skipped(counted(others, "row"), "not this user's, by the user_id column")
     found: list[tuple[Row, Record]] = []
     for row in rows:
         try:
@@ -46,7 +62,11 @@ def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
                 found.append((row, record))
         except InvalidInputError as error:
             yield Problem(row.where, str(error))
-    _name([(fields.text(row, "user_id"), record) for row, record in found])
+    _name(
+        [(fields.text(row, "user_id"), record) for row, record in found],
+        Counter() if seen is None else seen,
+    )
+    yield from _add_dates(table, fields, found, options)
     for row, record in found:
         owner, record["origin"] = fields.text(row, "user_id"), origin
         yield Owned(owner, record) if owner and options.user_id is None else record
@@ -54,19 +74,47 @@ def row_records(table: Table, origin: str, options: Options) -> Iterator[Item]:
     yield from common.unmatched_me(speakers, options)
 
 
+def _add_dates(
+    table: Table, fields: "_Fields", found: list[tuple[Row, Record]], options: Options
+) -> Iterator[Skipped]:
+    """Date the rows by a column of dates if none has a known name, and say what was not used.
+
+    That column also stays a cell, and comes after the ids, so dating a row later is an edit.
+    """
+    named = fields.columns.get("at")
+    column, *unused = [*filter(None, [named]), *date_columns(table, fields.others, options)] or [""]
+    for other in unused:
+        yield Skipped(f"column {other}", f"the rows are dated by {column!r}, and not by {other!r}")
+    why = f"its {column!r} is empty or no date" if column else "no column holds dates"
+    if column and not named:
+        clock = clock_column(table, column) or ""
+        written = [cells.time_text(r.cells.get(column), r.cells.get(clock)) for r, _ in found]
+        try:
+            times = read_times(written, options.zone, options.date_order)
+        except InvalidInputError as error:
+            why = f"{error} Then import the file again."
+            yield Skipped(f"column {column}", why)
+        else:
+            for (_, record), at in zip(found, times, strict=True):
+                record["at"] = at
+    for _, record in found:
+        if record["at"] is None:
+            record[WHY_UNDATED] = why
+
+
 class _Fields:
     """Reads a row by its table's columns."""
 
     def __init__(self, table: Table, options: Options) -> None:
-        self._options, self._columns = options, field_columns(table, options)
-        self._others = {
+        self._options, self.columns = options, field_columns(table, options)
+        self.others = {
             column: cells.has_decimal_commas(table.values(column))
             for column in table.columns
-            if column not in self._columns.values()
+            if column not in self.columns.values()
         }
 
     def value(self, row: Row, field: str) -> Any:
-        return row.cells.get(self._columns.get(field, ""))
+        return row.cells.get(self.columns.get(field, ""))
 
     def text(self, row: Row, field: str) -> str:
         text = cell_text(self.value(row, field))
@@ -83,9 +131,9 @@ class _Fields:
                 "leave it empty."
             )
         others = {
-            column: cells.with_decimal_point(value) if self._others[column] else value
+            column: cells.with_decimal_point(value) if self.others[column] else value
             for column, value in row.cells.items()
-            if column in self._others
+            if column in self.others
         }
         own_id = {"id": self.text(row, "id")} if self.text(row, "id") else {}
         pair = cells.coordinate_pair(self.value(row, "point")) or [self.value(row, "point")] * 2
@@ -108,7 +156,7 @@ class _Fields:
 
     def _voice(self, row: Row) -> Record:
         speaker, stated = self.text(row, "speaker"), self.text(row, "role").lower()
-        is_said = speaker and "text" in self._columns and "title" not in self._columns
+        is_said = speaker and "text" in self.columns and "title" not in self.columns
         kind = self.text(row, "kind").lower() or (MESSAGE if stated or is_said else DOCUMENT)
         role = ROLES.get(stated, stated)
         if kind == MESSAGE and not role:
@@ -141,8 +189,7 @@ def _metadata(value: Any) -> dict[str, Any]:
 
 
 def _spelled_out(others: dict[str, Any]) -> str:
-    lines = (f"{name.replace('_', ' ')}: {cell_text(value)}" for name, value in others.items())
-    return "\n".join(lines)
+    return "\n".join(cell_line(name, value) for name, value in others.items())
 
 
 def _check(record: Record, options: Options) -> None:
@@ -152,7 +199,7 @@ def _check(record: Record, options: Options) -> None:
     )
 
 
-def _name(owned: list[tuple[str, Record]]) -> None:
+def _name(owned: list[tuple[str, Record]], seen: Seen) -> None:
     """Ids come from content alone, since unrelated files number their rows alike."""
     chats_of: dict[str, list[Record]] = {}
     for owner, record in owned:
@@ -162,11 +209,10 @@ def _name(owned: list[tuple[str, Record]]) -> None:
         session_id = "chat-" + digest(*map(_content, messages[:_OPENING_MESSAGES]), size=6)
         for message in messages:
             message["session_id"] = session_id
-    seen: Counter[tuple[str, str]] = Counter()
     for owner, record in owned:
         content = _content(record)
         seen[owner, content] += 1
-        record["id"] = "row-" + digest(content, seen[owner, content], size=10)
+        record["id"] = ROW_PREFIX + digest(content, seen[owner, content], size=10)
 
 
 def _content(record: Record) -> str:

@@ -1,4 +1,4 @@
-"""A CSV, JSON or JSON Lines file whose rows are all of one kind, read by field."""
+"""A CSV, Excel, JSON or JSON Lines file whose rows are all of one kind, read by field."""
 
 import io
 import math
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.settings import Settings
 from memorist.importers.base import ImportFile, Problem, Record, Skipped
 from memorist.importers.tables.columns import (
     Row,
@@ -22,6 +23,7 @@ from memorist.importers.tables.columns import (
 from memorist.importers.tables.delimited import read_table
 from memorist.importers.tables.json_rows import add_row, json_values
 from memorist.importers.tables.tables import table_text
+from memorist.importers.tables.workbooks import is_workbook, read_one_table
 
 _WRAPPERS = ("items", "products", "interactions", "ratings", "events", "data", "rows", "results")
 _JSON = re.compile(r'\s*(?:(?:```|#|//)[^\n]*\n\s*)*(?:\[\s*)?\{\s*["\'}]|\s*\[\s*\]\s*$')
@@ -50,16 +52,21 @@ class Reading:
 class Sheet:
     """`chosen` gives a field its column in place of a guess, or with "" leaves it without one."""
 
-    def __init__(self, data: bytes, synonyms: Synonyms, chosen: Mapping[str, str]) -> None:
+    def __init__(
+        self, data: bytes, synonyms: Synonyms, chosen: Mapping[str, str], settings: Settings
+    ) -> None:
         if unknown := [name for name in chosen if name not in synonyms]:
             raise InvalidInputError(
                 f"There is no field {unknown[0]!r} for --column. Use {', '.join(synonyms)}."
             )
         named = {name: [heading] for name, heading in chosen.items() if heading}
         guessed = {name: synonyms[name] for name in synonyms if name not in chosen}
-        text = table_text(ImportFile("it", lambda: io.BytesIO(data)))
-        is_json = _JSON.match(text)
-        self.table = _json_table(text, synonyms) if is_json else read_table(text, named | guessed)
+        if is_workbook(data):
+            self.table = read_one_table(data, named | guessed, settings)
+        elif _JSON.match(text := table_text(ImportFile("it", lambda: io.BytesIO(data)))):
+            self.table = _json_table(text, synonyms)
+        else:
+            self.table = read_table(text, named | guessed)
         if not self.table.rows:
             cause = " ".join(f"At {where}: {why}" for where, why in self.table.problems[:1])
             raise InvalidInputError(cause or "It has no rows. Give a header and a row, or JSON.")

@@ -77,8 +77,13 @@ def show_receipt(receipt: Receipt, noun: str = "message") -> None:
 
 
 def show_skipped(receipt: Receipt) -> None:
-    for reason, count in Counter(entry.reason for entry in receipt.skipped).items():
+    skipped: Counter[str] = Counter()
+    for entry in receipt.skipped:
+        skipped[entry.reason] += entry.count
+    for reason, count in skipped.items():
         say(f"Skipped {count:,}: {reason}", "dim")
+    for reason, count in Counter(entry.reason for entry in receipt.undated).items():
+        say(f"Stored {count:,} with no date: {reason}", "dim")
     for reason, count in Counter(entry.reason for entry in receipt.masked).items():
         say(f"In {count:,}, {reason}", "dim")
 

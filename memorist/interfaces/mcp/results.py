@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from memorist.domain.blocks import defused
+from memorist.domain.cells import other_cells
 from memorist.domain.results import Hit, ReceiptEntry
 from memorist.domain.sources import INTERACTION, Source
 from memorist.interfaces.deeds import deed
@@ -38,7 +39,7 @@ class Evidence(_View):
     @classmethod
     def of_source(cls, source: Source) -> Self:
         date, speaker = source.time.date().isoformat(), source.author
-        text = _with_deed(source.content, source)
+        text = _with_deed(f"{source.content}\n{other_cells(source)}".strip(), source)
         return cls(id=source.id, kind=source.kind, text=text, date=date, speaker=speaker)
 
 

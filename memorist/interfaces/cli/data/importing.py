@@ -49,6 +49,10 @@ def import_files(
     me: Annotated[
         str | None, typer.Option(metavar="NAME", help="The user's own name in chats.")
     ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The encoding of text files, if it is guessed wrongly."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Import email, photos, chats, documents and tables. Running it again stores nothing twice."""
@@ -63,6 +67,7 @@ def import_files(
             namespace=namespace,
             date_order=date_order,
             me=me,
+            encoding=encoding,
             progress=show,
         )
     if as_json:

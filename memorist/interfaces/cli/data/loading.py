@@ -30,7 +30,7 @@ class Sheets:
 
     files: Annotated[
         list[str] | None,
-        typer.Argument(help="CSV, JSON or JSON Lines. Standard input if left out."),
+        typer.Argument(help="CSV, Excel, JSON or JSON Lines. Standard input if left out."),
     ] = None
     columns: Annotated[
         list[str] | None,

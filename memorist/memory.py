@@ -912,14 +912,16 @@ class Memory:
         user_id: str,
         useful: Iterable[str] = (),
         useless: Iterable[str] = (),
+        inferred: bool = False,
         namespace: str | None = None,
     ) -> None:
-        """Teach a user's reranker which hits helped with a query, and log that for `tune`.
+        """Tell which hits helped with a query. The same or a reworded query follows that at once.
 
         Args:
             query: The query that found the hits.
             useful: The ids of hits that helped.
             useless: The ids of hits that did not.
+            inferred: Whether it is a guess, as from a reply. It then only nudges the reranker.
             user_id, namespace: See `Memory`.
 
         Raises:
@@ -930,7 +932,7 @@ class Memory:
 
         with self._runner.call() as services:
             owner = checks.read_owner(user_id, namespace, services.settings)
-            learning.feedback(services, self.graphs.recall, owner, query, useful, useless)
+            learning.feedback(services, self.graphs.recall, owner, query, useful, useless, inferred)
 
     def reset_reranker(self, *, user_id: str, namespace: str | None = None) -> None:
         """Undo all that a user's reranker has learnt. The log of feedback stays.

@@ -5,7 +5,7 @@ off, or been forgotten, trimmed or summarised since.
 """
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from memorist.domain.errors import InvalidInputError
@@ -13,6 +13,7 @@ from memorist.domain.messages import Turn, read_turns
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import Context, Receipt
 from memorist.domain.settings import Settings
+from memorist.interfaces.implicit_feedback import learn_from_reply
 
 if TYPE_CHECKING:
     from memorist.memory import Memory
@@ -116,6 +117,22 @@ def remember_turn(
     if turn[0]["role"] != "user":
         return memory.remember(turn, **whose, **options, wait=wait)
     return memory.remember(context + turn, **whose, **options, wait=wait, last_turn=True)
+
+
+def learn_from_turn(
+    memory: "Memory",
+    context: Context | None,
+    messages: Iterable[Any],
+    report: Callable[[Exception], object],
+    **whose: Any,
+) -> None:
+    """Teach the user's reranker, in the background, which of the evidence the replies used."""
+    if context and context.evidence:
+        chat = _read_chat(messages)
+        turn = chat[_turn_start(chat) :]
+        question = as_query("\n".join(one.text for one in turn if one.role == "user").strip())
+        replies = [one.text for one in turn if one.role == "assistant"]
+        learn_from_reply(memory, context, question, replies, report, **whose)
 
 
 def withhold_turn(

@@ -279,3 +279,13 @@ def test_the_empty_pages_command_works_as_copied(visit, store):
     press(page, "Refresh")
     expect(card(page, "I live in Porto.")).to_be_visible()
     assert len(store.sources(user_id="o'hara")) == 1
+
+
+def test_a_thumb_moves_a_hit(visit, store):
+    store.remember(["The key is under the mat.", "Zed has my spare."], user_id="thumbs")
+    page = visit("user=thumbs")
+    search(page, "Where is the key?")
+    page.get_by_role("button", name="Useful for this search", exact=True).last.click()
+    expect(page.locator(".hit").first).to_contain_text("Zed")
+    page.get_by_role("button", name="Not useful for this search").first.click()
+    expect(page.locator(".hit").first).to_contain_text("mat")

@@ -185,6 +185,7 @@ class Feedback(ForOwner):
     query: str
     useful: list[Id] = []
     useless: list[Id] = []
+    inferred: bool = False
 
 
 class OfPolicy(ForEveryone):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from time import monotonic
 from typing import Any
@@ -13,12 +14,12 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.messages import is_uuid
-from memorist.domain.results import Receipt
+from memorist.domain.results import Context, Receipt
 from memorist.interfaces.langchain.binding import Binding, Run
 from memorist.interfaces.langchain.prompting import Prompting, is_summary, is_users
 from memorist.interfaces.langchain.tools import FORGET_TOOL, TOOL_NAMES
 from memorist.interfaces.tool_results import read_tool_names, remember_tool_results
-from memorist.interfaces.turns import recall_for_turn, remember_turn, withhold_turn
+from memorist.interfaces.turns import learn_from_turn, recall_for_turn, remember_turn, withhold_turn
 
 # A run that fails, or is never resumed, does not close its turn.
 _MOST_HELD_MESSAGES = 4096
@@ -34,6 +35,7 @@ class OpenTurn:
     messages: list[BaseMessage]
     profile: str = ""
     evidence: str = ""
+    context: Context | None = None
     stale_at: float = float("-inf")
     stored_ids: list[str] | None = None
     """What was stored of it before the model was called; None until that was tried."""
@@ -72,6 +74,7 @@ class Conversations:
                     profile=self._prompting.profile,
                     filters=run.narrowed(self._prompting.filters),
                 )
+                turn.context = found
                 turn.profile, turn.evidence = found.profile, self._prompting.worded(found.evidence)
             except Exception as error:
                 self._binding.report(error, "The model was called without memories")
@@ -112,6 +115,9 @@ class Conversations:
         if not _forgets(turn.messages):
             said = [m for m in turn.messages if not (only_models and _is_canned(m))]
             self._store(run, [*earlier, *said], wait=self._wait)
+            report = partial(self._binding.report, outcome="Nothing was learnt from the turn")
+            ours = {"user_id": run.user_id, "namespace": run.namespace}
+            learn_from_turn(self._binding.memory, turn.context, _plain(said), report, **ours)
         elif turn.stored_ids:
             # A request to forget something says it again.
             with self._reporting("The request to forget is still stored"):

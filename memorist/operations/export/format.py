@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
@@ -47,7 +47,7 @@ class RerankerWeights(BaseModel):
 
     basis: str
     updates: NonNegativeInt
-    checks: list[tuple[float, float]]
+    checks: list[Annotated[tuple[float, ...], Field(min_length=2, max_length=3)]]
     asked: list[str]
     shapes: list[list[NonNegativeInt]]
     arrays: list[str]

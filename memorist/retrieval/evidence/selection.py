@@ -131,6 +131,9 @@ def select_evidence(
         queries = [turn, *(q for q in queries if q is not turn and q.is_part_of(turn))]
     units = np.array([unit for _, unit in present], np.int64)
     relevance = _relevance(view, statements.classifier, queries, _subjects(scope, units))
+    # What a person called useful for such a turn passes every floor, and the useless none.
+    told = np.array([hit.why.get("feedback", 0) for hit, _ in present])
+    relevance = np.where(told, np.sign(told), relevance)
     by_assistant = cache.units["role"][units] == cache.roles.get("assistant", NONE - 1)
     is_background = by_assistant & (queries[0].parsed.role != "assistant")
     choices = [

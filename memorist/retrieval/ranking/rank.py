@@ -17,11 +17,12 @@ from memorist.retrieval.ranking.note_boost import boost_from_notes
 from memorist.retrieval.ranking.reranker import Reranker, learnt_shares
 from memorist.retrieval.ranking.signals import match_of, measure
 from memorist.retrieval.ranking.stored_questions import echo_drops
+from memorist.retrieval.ranking.taught import Taught, taught_shares
 from memorist.retrieval.search import Search
 from memorist.retrieval.superseded import Succession
 from memorist.stores.indexes.search_cache import NONE
 
-_SHARES = (*SIGNALS, "reranker")
+_SHARES = (*SIGNALS, "reranker", "feedback")
 DIVERSIFIED = 50
 """Only this many of the best are reordered."""
 
@@ -69,10 +70,16 @@ def score(search: Search, nominated: Sequence[Ints]) -> Scores:
     return Scores(candidates.units, parts, candidates.values)
 
 
-def rank(search: Search, scores: Scores, reranker: Reranker | None = None) -> list[Hit]:
+def rank(
+    search: Search, scores: Scores, reranker: Reranker | None = None, taught: Taught | None = None
+) -> list[Hit]:
     units, pool, parts = search.cache.units, scores.units, scores.parts
-    if reranker and len(pool):
-        parts = np.column_stack([parts, learnt_shares(search, scores, reranker)])
+    is_taught = taught is not None and any(taught.values())
+    if (reranker or is_taught) and len(pool):
+        learnt = learnt_shares(search, scores, reranker) if reranker else np.zeros(len(pool))
+        parts = np.column_stack([parts, learnt])
+        if taught and is_taught:
+            parts = np.column_stack([parts, taught_shares(search, pool, parts.sum(axis=1), taught)])
     totals = parts.sum(axis=1)
     is_stated = ~units["is_note"][pool] & (
         units["kind"][pool] == search.cache.kinds.get(STATED_FACT, NONE)

@@ -35,7 +35,7 @@ _GUARD_WINDOW = 100
 _CLEAR_LOSS = 1.5
 # Random feedback is foreseen 0 on average. A new reranker starts with some credit.
 _LEAST_FORESIGHT, _CREDIT = 0.17, 2.0
-_TOP = 5
+_TOP, _LEAST_RIGHT = 5, 0.25
 _FORMAT = 1
 _APART_FROM_RECALL = {"version", *(name for name, lever in RANGES.items() if not lever.in_recall)}
 # Release 0.1.0's signals, in the order of its rerankers' weights, and its defaults that differ.
@@ -53,6 +53,8 @@ class Check(NamedTuple):
 
     margin: float
     foresight: float
+    was_right: float = 1.0
+    """1 if the untrained order already had something useful among its best five."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +115,10 @@ class Reranker:
     @property
     def is_trusted(self) -> bool:
         """The guard: it has not lost to the untrained order, and the feedback is not noise."""
-        margins, foresight = np.reshape(self.checks, (-1, 2)).T
+        margins, foresight, was_right = np.reshape(self.checks, (-1, 3)).T
+        # People mostly report misses, on which any change wins and no harm to the rest shows.
+        if was_right.sum() < _LEAST_RIGHT * len(was_right):
+            return False
         loses = margins.sum() < -_CLEAR_LOSS * np.linalg.norm(margins)
         return not loses and bool(foresight.sum() + _CREDIT >= _LEAST_FORESIGHT * len(foresight))
 
@@ -128,7 +133,8 @@ class Reranker:
         """With the guard's record of feedback that it has yet to learn from."""
         trained = choices.scores + self.residuals(choices)
         margin = _merit(trained, rewards) - _merit(choices.scores, rewards)
-        check = Check(margin, _foresight(trained, rewards))
+        was_right = (rewards[np.argsort(-choices.scores)[:_TOP]] > 0).any()
+        check = Check(margin, _foresight(trained, rewards), float(was_right))
         return replace(self, checks=(*self.checks, check)[-_GUARD_WINDOW:])
 
     def taught(self, choices: Choices, rewards: Floats, random: np.random.Generator) -> Self:

@@ -10,11 +10,14 @@ from pydantic import BaseModel
 
 from memorist.domain.arrays import Vectors
 from memorist.stores.ledger import tables
-from memorist.stores.ledger.ledger import Ledger
+from memorist.stores.ledger.ledger import Ledger, in_scope
 
 MOST_LOGGED = 2_000
 # The body of a reranker's row from a forget until it has been learnt again.
 _TO_REBUILD = {"rebuild": True}
+_MARK = sa.select(
+    sa.func.max(tables.feedback.c.key), sa.func.sum(sa.func.length(tables.feedback.c.body))
+).where(in_scope(tables.feedback))
 
 
 class Feedback(BaseModel):
@@ -23,6 +26,8 @@ class Feedback(BaseModel):
     useless: list[str]
     undone: bool = False
     """Whether the reranker was reset after it."""
+    by_search: bool = False
+    """Whether it is what an answer cited after searching again, and no person's verdict."""
 
 
 class Saved(NamedTuple):
@@ -33,7 +38,7 @@ class Saved(NamedTuple):
 
     basis: str
     updates: int
-    checks: list[tuple[float, float]]
+    checks: list[tuple[float, ...]]
     asked: list[str]
     arrays: list[Vectors]
 
@@ -79,6 +84,12 @@ def replace_log(ledger: Ledger, entries: list[Feedback]) -> None:
 def read_log(ledger: Ledger) -> list[Feedback]:
     """Return the user's logged feedback, oldest first."""
     return list(_entries(ledger).values())
+
+
+def log_mark(ledger: Ledger) -> tuple[int, int]:
+    """Return what changes whenever the log does: its latest key, and its length."""
+    key, length = ledger.run(_MARK).one()
+    return key or 0, length or 0
 
 
 def newest_feedback_key(ledger: Ledger) -> int:

@@ -144,6 +144,7 @@ def read_question(state: AnswerState, services: Services) -> Json:
         "cited_claim": None,
         "cited_so_far": [],
         "seen_ids": [],
+        "found_later": [],
         "searched": [],
         "rounds": 0,
         "tokens_read": 0,

@@ -39,14 +39,16 @@ class Searches:
     def learn(self, state: AnswerState, services: Services) -> Json:
         """Train the reranker on the citations, then complete them and add the run's usage."""
         if state["cited_claim"] and not (state.get("dry_run") or services.on_trial):
+            ids = [hit["id"] for hit in state["answer"]["citations"]]
             learn_from_citations(
                 services,
                 self.recall_graph,
                 services.owner(state),
                 state["queries"][0],
                 state["cited_claim"]["shown_ids"],
-                [hit["id"] for hit in state["answer"]["citations"]],
+                ids,
                 {name: state.get(name) for name in FILTERS if name != "also_read"},
+                by_search=not set(ids).isdisjoint(state["found_later"]),
             )
         cited = list(map(Hit.model_validate, state["answer"]["citations"]))
         citations = _dumped(for_the_caller(services, cited, state))
@@ -116,6 +118,10 @@ class Searches:
             log.append(f"{action}: {total}{sum(hit.id not in seen for hit in hits)} new")
         is_counted = any(one.total for one in results) and not set(log) <= set(state["searched"])
         return {
+            "found_later": [
+                *state["found_later"],
+                *(hit.id for hit in found if hit.id not in seen),
+            ],
             "found_more": is_counted or any(hit.id not in seen for hit in found),
             "hits": _dumped(list(kept.values())),
             "listed": len(cited) * read_wants(state["question"]).many,

@@ -118,6 +118,7 @@ class AnswerState(AnswerInput, AnswerOutput, AgentState, total=False):
     ]
     cited_more: Annotated[bool, Field(description="Whether the last reply added to those.")]
     seen_ids: Annotated[list[str], Field(description="Every hit that the responder has read.")]
+    found_later: Annotated[list[str], Field(description="The hits that only later rounds found.")]
     tokens_read: Annotated[int, Field(description="Estimated tokens of memories that it has read.")]
     rounds: Annotated[int, Field(description="How often the planner was asked to search again.")]
     leads: Annotated[

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from memorist.domain.arrays import Floats
-from memorist.domain.checks import Owner, digest, read_ids, read_text
+from memorist.domain.checks import Owner, digest, read_flag, read_ids, read_text
 from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
 from memorist.domain.messages import Incoming
 from memorist.domain.sources import Source
@@ -33,9 +33,15 @@ _MOST_REPLAYED = 500
 
 
 def feedback(
-    services: Services, recall: Graph, owner: Owner, query: object, useful: object, useless: object
+    services: Services,
+    recall: Graph,
+    owner: Owner,
+    query: object,
+    useful: object,
+    useless: object,
+    inferred: object = False,
 ) -> None:
-    """Teach the reranker which hits helped with a query, and log that for `tune`."""
+    """Teach the reranker which hits helped with a query. Unless `inferred`, log that as a key."""
     settings = services.settings
     text = read_text(query, "query", settings, "max_query_bytes").strip()
     good, bad = read_ids(useful, "useful", settings), read_ids(useless, "useless", settings)
@@ -46,9 +52,10 @@ def feedback(
     if both := [id for id in good if id in bad]:
         raise InvalidInputError(f"{both[0]!r} is both useful and useless. Give it as one of them.")
     rewards = _rewards(good, bad)
-    kept = redact_query(services, text)
+    is_told = not read_flag(inferred, "inferred")
+    kept = redact_query(services, text) if is_told else ""
     entry = learning.Feedback(query=kept, useful=good, useless=bad) if kept else None
-    _learn(services, recall, owner, {"query": text}, rewards, entry, must_exist=True)
+    _learn(services, recall, owner, {"query": text}, rewards, entry, must_exist=is_told)
 
 
 def learn_from_citations(
@@ -59,18 +66,28 @@ def learn_from_citations(
     shown_ids: Collection[str],
     cited_ids: Collection[str],
     filters: Mapping[str, Any],
+    *,
+    by_search: bool = False,
 ) -> None:
     """Reward the hits that an answer cited, and penalise the others that it was shown.
 
-    `filters` are recall's arguments. A reply that cites nothing teaches nothing. A failure is
-    a warning, since the answer is sound and has been paid for.
+    `filters` are recall's arguments. If they were found only `by_search`, the query becomes a key
+    to them. A failure is a warning, since the answer is sound and has been paid for.
     """
     if not cited_ids or services.on_trial:
         return
     rewards = _rewards(cited_ids, shown_ids)
     try:
+        kept = redact_query(services, query) if by_search else ""
+        key = learning.Feedback(query=kept, useful=list(cited_ids), useless=[], by_search=True)
         _learn(
-            services, recall, owner, {**filters, "query": query}, rewards, None, must_exist=False
+            services,
+            recall,
+            owner,
+            {**filters, "query": query},
+            rewards,
+            key if kept else None,
+            must_exist=False,
         )
     except MemoristError as error:
         message = f"The reranker learnt nothing from this answer. {error}"
@@ -114,7 +131,7 @@ def logged_questions(services: Services, owner: Owner) -> list[TuningQuestion]:
     """One for each query, with the sources behind what was last said to be useful for it."""
     verdicts: dict[str, dict[str, bool]] = {}
     with services.store.read(owner) as view:
-        for entry in learning.read_log(view.ledger):
+        for entry in (one for one in learning.read_log(view.ledger) if not one.by_search):
             said = dict.fromkeys(entry.useless, False) | dict.fromkeys(entry.useful, True)
             verdicts.setdefault(entry.query, {}).update(said)
         evidence = {

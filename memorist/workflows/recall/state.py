@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from memorist.domain.results import Hit
 from memorist.retrieval.query.parse import ParsedQuery
+from memorist.retrieval.ranking.taught import Taught
 from memorist.workflows.common.state import FilterInput, Json, UserInput, dump_of
 
 DEFAULT_K = 10
@@ -67,6 +68,7 @@ class RecallState(RecallInput, RecallOutput):
         Json, dump_of(ParsedQuery), Field(description="The query's terms, names and periods.")
     ]
     keywords_only: Annotated[bool, Field(description="Whether the embedder is down.")]
+    taught: Annotated[Taught, Field(description="What feedback on such a query said.")]
     by_keywords: Annotated[Nomination, Field(description="What BM25 found.")]
     by_meaning: Annotated[Nomination, Field(description="What the embedder found.")]
     by_structure: Annotated[

@@ -28,6 +28,7 @@ from memorist.retrieval.ranking.fusion import Scores
 from memorist.retrieval.ranking.link_boost import follow, starting_notes
 from memorist.retrieval.ranking.rank import rank, score
 from memorist.retrieval.ranking.reranker import trusted_reranker
+from memorist.retrieval.ranking.taught import JudgedQueries, Taught, current_units
 from memorist.retrieval.search import Search
 from memorist.services import Services
 from memorist.stores.ledger.unembedded import vector_size
@@ -61,14 +62,19 @@ def read_question(state: RecallState, services: Services) -> Json:
         scope = SearchScope.of(view, filters)
         speakers, kinds = scope.speakers if policy.person else [], scope.record_kinds
         has_sources = view.cache.units.size > 0
+        judged = JudgedQueries.of(view, services.languages)
     parsed = parse.read_question(text, today, speakers, services.languages, kinds)
     # Either may have been an iterator, which only one step could read.
     listed = {"kinds": filters.kinds, "categories": filters.categories}
     update = {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
+    update["taught"] = Taught(first=[], useful=[], useless=[])
     if parsed.text and has_sources:
         try:
             # The embedder keeps the vector, so that no view waits for it while it holds the cache.
             services.query_vector(parsed.text)
+            # A trial must not be told the answers to its own questions.
+            if not services.on_trial:
+                update["taught"] = judged.taught(text, services.query_vector)
         except EmbedderDownError as error:
             # The hits say so too, but there may be none.
             _log.warning("Searching by keywords alone. %s", error)
@@ -134,7 +140,9 @@ def _ranked(state: RecallState, services: Services, *, rate: bool) -> list[tuple
     with open_search(state, services) as search:
         view, as_of = search.view, search.filters.as_of
         reranker = None if services.on_trial else trusted_reranker(view, policy)
-        hits = completed(view, owner, rank(search, scores_of(state, search), reranker))
+        hits = completed(
+            view, owner, rank(search, scores_of(state, search), reranker, state["taught"])
+        )
         if not (rate and hits):
             return [(hit, hit.score) for hit in hits]
         query = search.question.text, search.vector
@@ -184,11 +192,11 @@ def scores_of(state: RecallState, search: Search) -> Scores:
 
 
 def _fused_scores(state: RecallState, search: Search) -> Scores:
-    nominated = _nominated(state)
+    nominated, useful = _nominated(state), state["taught"]["first"] + state["taught"]["useful"]
     return search.cache.memoize(
         "fused",
         (search, nominated),
-        lambda: score(search, [search.units(ids) for ids in nominated]),
+        lambda: score(search, [*map(search.units, nominated), current_units(search, useful)]),
     )
 
 

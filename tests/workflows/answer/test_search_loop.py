@@ -210,3 +210,9 @@ def test_a_list_is_searched_while_it_grows(open_modelled, server, rounds, found)
     server.always("planner", find_one)
     answer = memory.answer("List all the animals kept.", user_id="ana", k=1)
     assert len(answer.citations) == found and server.calls("planner") == min(rounds, 4)
+
+
+def test_what_a_later_round_found_is_there_at_the_second_asking(told, server):
+    server.queue("responder", PARTIAL, FULL, FULL)
+    server.queue("planner", PLAN)
+    assert [told.answer(**ASK).usage.calls for _ in range(2)] == [3, 1]

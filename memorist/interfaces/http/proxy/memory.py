@@ -41,6 +41,7 @@ class Exchange:
     )
     faults: list[str] = field(default_factory=list)
     _kept: bool = False
+    _context: Context | None = None
 
     @property
     def headers(self) -> RawHeaders:
@@ -53,7 +54,8 @@ class Exchange:
         user_id = self.user_id
         if user_id is None or self.options.mode == "off":
             return None
-        return await self._attempt("recall", "read", lambda: self._recall(user_id))
+        self._context = await self._attempt("recall", "read", lambda: self._recall(user_id))
+        return self._context
 
     async def keep(self, reply: Reply | None, *, refused: bool = False) -> None:
         """Store the user's message, and the reply if it reached its end. Only one call counts.
@@ -117,6 +119,11 @@ class Exchange:
             metadata=self.options.metadata,
             expires_at=self.options.expires_at,
         )
+        if reply:
+            whose = {"user_id": user_id, "namespace": self.options.namespace}
+            report = partial(log.error, "Memory failed to learn from a turn: %r")
+            chat = [*self.messages, reply.remembered]
+            turns.learn_from_turn(self.memory, self._context, chat, report, **whose)
 
     async def _attempt(self, step: str, lane: Lane, work: Callable[[], T]) -> T | None:
         # Not `in_lane`, which would wait for ever for a store that hangs.

@@ -1,5 +1,6 @@
 // The Search view: recall's hits, and each signal's share of their scores.
 
+import { call } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 import { clipped, counted, day, signed, spaced } from "./format.js";
 import { empty, opener, stored, tag } from "./parts.js";
@@ -7,7 +8,7 @@ import { reload, scope, state, watch } from "./state.js";
 
 const MOST_HITS = 20;
 // A hit with one of these matches the query without any of its words.
-const FIELDS = ["person", "people", "entity", "period", "place", "kind"];
+const FIELDS = ["person", "people", "entity", "period", "place", "kind", "feedback"];
 const FAMILIES = {
   meaning: ["meaning", "like_best"],
   words: ["words", "phrase"],
@@ -80,9 +81,30 @@ function ranked(hits, adjective) {
     h(
       "div.stack",
       {},
-      hits.map((hit) => card(hit, widest)),
+      hits.map((hit) => h("div.judged", {}, card(hit, widest), thumbs(hit))),
     ),
   ];
+}
+
+function thumbs(hit) {
+  const { user_id, namespace } = scope();
+  const asked = { user_id, namespace, query: state.query };
+  const problem = h("span.problem", { role: "alert" });
+  const thumb = (verdict, sign, label) => {
+    const onclick = () =>
+      call("feedback", { ...asked, [verdict]: [hit.id] }).then(
+        () => reload({}),
+        (error) => fill(problem, error.message),
+      );
+    return h("button", { onclick, title: label, "aria-label": label }, sign);
+  };
+  return h(
+    "span.thumbs",
+    {},
+    thumb("useful", "👍", "Useful for this search"),
+    thumb("useless", "👎", "Not useful for this search"),
+    problem,
+  );
 }
 
 function card(hit, widest) {

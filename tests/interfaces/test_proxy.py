@@ -412,6 +412,16 @@ def test_openai_variables_name_the_endpoint_and_a_closed_memory_stops_nothing(
     assert got.path == "/v1/chat/completions" and "Authorization" not in got.headers
 
 
+def test_another_providers_key_is_not_sent_to_the_openai_endpoint(rig, open_memory, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", rig.upstream.url)
+    memory = open_memory(
+        model="anthropic:claude", api_key=MODEL_KEY, settings={"background": False}
+    )
+    with serving(memory) as url:
+        rig.say(FACT, client=rig.client.with_options(base_url=f"{url}/v1"), user="")
+    assert "Authorization" not in rig.upstream.got[0].headers
+
+
 def test_a_request_that_comes_back_to_the_proxy_is_refused(rig):
     rig.post()
     response = rig.post(headers={"Via": rig.upstream.got[0].headers["Via"]})

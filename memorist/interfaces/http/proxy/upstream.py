@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import httpx
 
+from memorist.domain.endpoints import OPENAI, main_provider
 from memorist.domain.settings import Settings
 from memorist.interfaces.http.proxy.errors import ProxyError
 from memorist.interfaces.http.proxy.requests import USER_FIELDS, encoded, read_body, without
@@ -31,7 +32,9 @@ _NEVER_CROSS = (b"x-memorist-", b"x-forwarded-", b"proxy-", b"access-control-")
 
 class Upstream:
     def __init__(self, settings: Settings) -> None:
-        given = settings.api_key
+        # The key of a model such as "anthropic:…" must not go to OpenAI.
+        is_for_it = settings.base_url or main_provider(settings) == OPENAI
+        given = settings.api_key if is_for_it else None
         key = given.get_secret_value() if given else os.environ.get("OPENAI_API_KEY", "")
         self._key = key.strip()
         named = settings.base_url or os.environ.get("OPENAI_BASE_URL", "").strip()

@@ -66,7 +66,7 @@ def read_question(state: RecallState, services: Services) -> Json:
     parsed = parse.read_question(text, today, speakers, services.languages, kinds)
     # Either may have been an iterator, which only one step could read.
     listed = {"kinds": filters.kinds, "categories": filters.categories}
-    update = {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
+    update: Json = {"k": k, **listed, "parsed_query": parsed.model_dump(), "hits": []}
     update["taught"] = Taught(first=[], useful=[], useless=[])
     if parsed.text and has_sources:
         try:

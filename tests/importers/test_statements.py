@@ -72,7 +72,7 @@ def test_of_several_date_columns_the_receipt_names_the_one_taken(tmp_path):
 
 
 def test_a_row_that_names_groups_of_columns_is_not_the_header(tmp_path):
-    table = "Booking,,Money\nPosted,Shop,Amount\n2024-05-23,Lidl,4.10\n"
+    table = "Details,,,Money\nPosted,Shop,Memo,Amount\n2024-05-23,Lidl,Tea,4.10\n"
     [record], _ = read_files(tmp_path, {"a.csv": table})
     assert list(record["metadata"]) == ["posted", "shop", "amount"]
 

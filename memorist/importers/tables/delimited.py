@@ -134,7 +134,7 @@ def _layout(lines: Sequence[str], start: int, delimiter: str, known: set[str]) -
         if cells is None or (filled := sum(map(bool, cells))) < 2:
             continue
         familiar, below = _familiar(cells, known), sample[index + 1 :]
-        if not familiar and _heads_groups(cells, below):
+        if familiar < 2 and _heads_groups(cells, below, known):
             continue
         even = sum(len(cells) <= row.width <= width + 1 for row in below) / (len(below) or 1)
         layout = Layout(familiar, even, cells, delimiter, number)
@@ -149,13 +149,14 @@ def _layout(lines: Sequence[str], start: int, delimiter: str, known: set[str]) -
     return next(headers, found[0]) if found else None
 
 
-def _heads_groups(cells: list[str], below: Sequence[_Line]) -> bool:
+def _heads_groups(cells: list[str], below: Sequence[_Line], known: set[str]) -> bool:
     """Whether it only names groups of the columns that the next row names one by one."""
     if len(below) < 2 or len(names := below[0].cells or []) < len(cells):
         return False
     is_header = all(name and not any(map(str.isdigit, name)) for name in names)
     has_values = any(map(_DATA.fullmatch, below[1].cells or ()))
-    return is_header and has_values and "" in cells[1:]
+    is_better = _familiar(names, known) >= _familiar(cells, known)
+    return is_header and has_values and is_better and "" in cells[1:]
 
 
 def _one_column(lines: Sequence[str], start: int, known: set[str]) -> Layout | None:

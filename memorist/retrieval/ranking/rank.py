@@ -8,7 +8,7 @@ import numpy as np
 from memorist.domain.arrays import Floats, Ints, Vectors
 from memorist.domain.policy import SIGNALS
 from memorist.domain.results import Hit
-from memorist.domain.sources import STATED_FACT
+from memorist.domain.sources import STATED_FACT, joint_metadata
 from memorist.retrieval.hits import note_hit, source_hit
 from memorist.retrieval.pool import gather, union
 from memorist.retrieval.ranking.events import event_lifts, events_around
@@ -122,13 +122,16 @@ def _hits(search: Search, pool: Ints, parts: Floats, order: Ints) -> Iterator[Hi
         rows = order[start : start + search.k]
         units = pool[rows]
         is_note = cache.units["is_note"][units]
-        sources = view.ledger.sources(search.ids(units[~is_note]))
+        cited = (id for unit in units[is_note].tolist() for id in cache.outlines[unit].source_ids)
+        sources = view.ledger.sources({*search.ids(units[~is_note]), *cited})
         notes = iter(view.records(units[is_note].tolist()) if is_note.any() else ())
         for unit, values in zip(units.tolist(), parts[rows].tolist(), strict=True):
             why = {name: share for name, share in zip(_SHARES, values, strict=False) if share}
             id, total, outdated = cache.ids[unit], sum(why.values()), search.is_outdated(unit)
             if unit in cache.outlines:
-                yield note_hit(next(notes).note, score=total, why=why, superseded=outdated)
+                hit = note_hit(next(notes).note, score=total, why=why, superseded=outdated)
+                hit.metadata = joint_metadata(sources[id] for id in hit.source_ids if id in sources)
+                yield hit
             else:
                 yield source_hit(sources[id], score=total, why=why, superseded=outdated)
 

@@ -20,7 +20,7 @@ from memorist.domain.results import Hit
 from memorist.domain.times import from_micros, now
 from memorist.retrieval import views
 from memorist.retrieval.filters import LATEST, Filters, SearchScope, read_filters
-from memorist.retrieval.hits import completed, texts_of
+from memorist.retrieval.hits import texts_of
 from memorist.retrieval.query import parse
 from memorist.retrieval.query.types import policy_for
 from memorist.retrieval.ranking.across import closeness, merge_rankings, rescored
@@ -140,9 +140,9 @@ def _ranked(state: RecallState, services: Services, *, rate: bool) -> list[tuple
     with open_search(state, services) as search:
         view, as_of = search.view, search.filters.as_of
         reranker = None if services.on_trial else trusted_reranker(view, policy)
-        hits = completed(
-            view, owner, rank(search, scores_of(state, search), reranker, state["taught"])
-        )
+        hits = rank(search, scores_of(state, search), reranker, state["taught"])
+        for hit in hits:
+            hit.user_id, hit.namespace = owner
         if not (rate and hits):
             return [(hit, hit.score) for hit in hits]
         query = search.question.text, search.vector

@@ -139,7 +139,7 @@ def taught_shares(search: Search, pool: Ints, totals: Floats, taught: Taught) ->
         return float(others[np.clip(place, 0, len(others) - 1)])
 
     shares[first] = np.maximum(others.max() + 2 * _MARGIN - totals[first], _MARGIN)
-    room = _TOP - np.count_nonzero(first | useful)
+    room = _TOP - int(np.count_nonzero(first | useful))
     shares[useful] = np.maximum(score_at(room) + _MARGIN - totals[useful], _MARGIN)
     shares[useless] = np.minimum(score_at(room) - _MARGIN - totals[useless], -_MARGIN)
     return shares

@@ -78,3 +78,9 @@ def test_a_missing_path_imports_nothing(memory, save, tmp_path):
     with pytest.raises(InvalidInputError, match="Check the path"):
         memory.import_files([save([BERLIN]), tmp_path / "absent.json"])
     assert memory.users() == []
+
+
+def test_an_expired_memory_is_history(memory, save):
+    memory.import_files(save([BERLIN | {"expiration_date": "2024-08-01"}]))
+    assert memory.notes(user_id="ana") == []
+    assert texts(memory.notes(user_id="ana", as_of="2024-07-31")) == ["Lives in Berlin"]

@@ -80,6 +80,9 @@ def _record(row: Mapping[str, Any], options: Options) -> Record:
         "kind": STATED_FACT,
         "text": row["memory"],
         "at": read_optional_time(row.get(name) or None, options.zone, name),
+        "expires_at": read_optional_time(
+            row.get("expiration_date") or None, options.zone, "expiration_date", end_of_day=True
+        ),
         "tags": row.get("categories"),
         "origin": "mem0",
         "metadata": {key: row[key] for key in _KEPT_AS_METADATA if row.get(key)} | metadata,

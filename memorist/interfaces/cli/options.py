@@ -42,11 +42,11 @@ ModelOption = Annotated[
 ]
 BaseUrlOption = Annotated[
     str | None,
-    _setup("Its OpenAI-compatible endpoint (MEMORIST_BASE_URL).", "--base-url", metavar="URL"),
+    _setup("The model's endpoint (MEMORIST_BASE_URL).", "--base-url", metavar="URL"),
 ]
 EmbedderOption = Annotated[
     str | None,
-    _setup("A sentence-transformers model (MEMORIST_EMBEDDER).", "--embedder", metavar="NAME"),
+    _setup("A local model, or provider:name (MEMORIST_EMBEDDER).", "--embedder", metavar="NAME"),
 ]
 TimezoneOption = Annotated[
     str | None,

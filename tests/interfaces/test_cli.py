@@ -390,7 +390,11 @@ def test_import_says_what_it_stored_skipped_and_could_not_read(cli, ask, tmp_pat
     (tmp_path / "cut.json").write_text('{"results": [')
     assert "nothing was imported" in cli("import", "mem0.json", "absent.json", status=2).stderr
     first = cli("import", "mem0.json", "-u", "ana").stdout.splitlines()
-    assert first == ["Stored 1 record. Notes: 1 added.", "Skipped 1: another user's memory"]
+    assert first == [
+        "Stored 1 record. Notes: 1 added.",
+        "Skipped 1: another user's memory",
+        "Stored 1 with no date: its file gives no date",
+    ]
     again = cli("import", "cut.json", "mem0.json", "--json", status=1)
     assert [entry["id"] for entry in json.loads(again.stdout)["stored"]] == ["mem0-ben"]
     assert "cut.json: It is not valid JSON" in again.stderr

@@ -107,7 +107,8 @@ class Memory:
         timezone: The zone of times that have none. By default, the `timezone` setting. A time is a
             `datetime`, a `date` or ISO text.
         wait: Whether to distil before returning. If false, that is left to the background thread, a
-            worker or `flush`. Sources are on disk and searchable either way.
+            worker or `flush`. Sources are on disk and searchable either way, though a long one may
+            for a moment be found by keyword alone.
 
     Errors that any call may raise, besides those that it lists:
         InvalidInputError: An argument is malformed or past a limit.

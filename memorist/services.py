@@ -132,7 +132,7 @@ class Services:
             return
         self._embedder_matches = check_embedder(self.store, self.embedder)
         with self.store.database.read() as connection:
-            has_zeros = unembedded.any_marked(connection)
+            has_zeros = bool(unembedded.marked_scopes(connection))
         if has_zeros:
             # They get the width of the embedder's vectors.
             self.bind_embedder()

@@ -61,7 +61,7 @@ def import_files(
 
         def add(user: str, records: list[Record]) -> Receipt:
             given = {"records": records, "user_id": user, "namespace": namespace}
-            receipt = runner.write(given, wait=False)
+            receipt = runner.write(given, wait=False, embed_now=True)
             queued[services.owner(given)] += [entry.id for entry in receipt.pending]
             return receipt
 

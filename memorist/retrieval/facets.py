@@ -14,7 +14,7 @@ _TITLES = frozenset(["mr", "mrs", "ms", "miss", "dr", "prof", "aunt", "uncle"])
 _LONGEST_NAME = 4
 # "Bob's sister" and "Bob moved" speak of Bob; "Thanks, Bob" and "Hey Bob how..." speak to him.
 _SPOKEN_OF = re.compile(
-    r"(?<!, )(?<![Hh]ey )(?<![Hh]i )(?<![Hh]ello )(?<![Tt]hanks )(?<![Tt]hank you )"
+    r"(?=[^\W\d_a-z])(?<!, )(?<![Hh]ey )(?<![Hh]i )(?<![Hh]ello )(?<![Tt]hanks )(?<![Tt]hank you )"
     r"\b([^\W\d_a-z][^\W\d_]{1,30})(?=['’]s\b| (?!you)[a-z])"
 )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import date
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import nan
 
 from memorist.domain.cells import is_row, other_cells
@@ -57,14 +57,15 @@ def searched_passages(source: Source, languages: Sequence[str]) -> list[Passage]
     # A year in an item's title is no date in the user's life.
     dated = source.text if source.kind == INTERACTION else body if said_on else whole
     periods = _periods(southern(dated) if lat < 0 else dated, said_on, languages)
-    traits = _traits(whole, said_on, periods, languages)
+    words = [terms(piece, languages) for piece in pieces]
+    traits = _traits(whole, chain(*words) if whole else (), said_on, periods)
     asks = source.kind == MESSAGE and only_asks(body)
     traits = traits._replace(lat=lat, lon=lon, only_asks=float(asks))
     embedded = bool(source.text or source.ocr) or Interaction.of(source) is None
     made = []
     for index, piece in enumerate(pieces):
         text = speaker + (title if index else "") + piece
-        made.append(Passage(source.id, 0, text, traits, *_keys(piece, languages), embedded))
+        made.append(Passage(source.id, 0, text, traits, *_keys(piece, words[index]), embedded))
     exact = [
         *map(facets.person_facet, source.people),
         *map(facets.first_name_facet, source.people),
@@ -98,8 +99,9 @@ def days_spoken_of(source: Source, languages: Sequence[str]) -> list[int]:
 def note_passages(note: Note, languages: Sequence[str]) -> list[Passage]:
     """The first is the whole text, whose vector the novelty gate compares."""
     said_on = note.stated_at.date()
-    traits = _traits(note.text, said_on, _periods(note.text, said_on, languages), languages)
-    made = [Passage(note.id, note.version, note.text, traits, *_keys(note.text, languages))]
+    words = terms(note.text, languages)
+    traits = _traits(note.text, words, said_on, _periods(note.text, said_on, languages))
+    made = [Passage(note.id, note.version, note.text, traits, *_keys(note.text, words))]
     unread = passages(note.text, _PASSAGE_TOKENS)[1:]
     if note.tags or note.context:
         unread.append(_described(note))
@@ -129,9 +131,8 @@ def slot_facet(subject: str | None, attribute: str | None, languages: Sequence[s
     return term_key("slot:" + "|".join(" ".join(sorted(set(part))) for part in parts))
 
 
-def _keys(text: str, languages: Sequence[str]) -> tuple[list[int], list[int]]:
+def _keys(text: str, words: list[str]) -> tuple[list[int], list[int]]:
     """A passage's terms and facets."""
-    words = terms(text, languages)
     exact = [*phrases(words), *facets.mention_facets(text)]
     return list(map(term_key, words + ideographs(text))), list(map(term_key, exact))
 
@@ -154,11 +155,9 @@ def _periods(text: str, said_on: date | None, languages: Sequence[str]) -> list[
     return [period for period in periods if said_on or not (period.relative or period.yearless)]
 
 
-def _traits(
-    text: str, said_on: date | None, periods: list[Period], languages: Sequence[str]
-) -> Traits:
+def _traits(text: str, words: Iterable[str], said_on: date | None, periods: list[Period]) -> Traits:
     # It takes about three pairs of characters to say what one content word says.
-    size = sum(1 / 3 if is_wide(term) else 1 for term in terms(text, languages))
+    size = sum(1 / 3 if is_wide(term) else 1 for term in words)
     day = said_on.toordinal() if said_on else nan
     traits = Traits(day=day, asks=float("?" in text or "？" in text), size=size)
     if periods:

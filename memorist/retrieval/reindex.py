@@ -49,7 +49,7 @@ def claim_embedder(store: Store, embedder: Embedder) -> None:
     identity = _identity(embedder)
     with store.database.write() as connection:
         built_with = settle_property(connection, "embedder", identity)
-        if built_with == identity and unembedded.any_marked(connection):
+        if built_with == identity and unembedded.marked_scopes(connection):
             for ledger in filter(unembedded.is_marked, lock_all(connection, owners(connection))):
                 unembedded.resize(ledger, len(identity["probe"]))
                 mark_rewritten(ledger)

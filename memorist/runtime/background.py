@@ -1,4 +1,4 @@
-"""The thread that distils queued work while the app goes on."""
+"""The thread that embeds long sources and distils queued work while the app goes on."""
 
 import atexit
 import logging
@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from weakref import WeakKeyDictionary
 
 from memorist.domain.checks import Owner
-from memorist.domain.errors import StoreError
+from memorist.domain.errors import EmbedderDownError, StoreError
 from memorist.domain.results import ReceiptEntry
 from memorist.domain.settings import AGENT_NAMES
 from memorist.runtime.pending import (
@@ -24,10 +24,11 @@ from memorist.runtime.pending import (
     record_window_faults,
 )
 from memorist.services import Services
-from memorist.stores.ledger import work
+from memorist.stores.ledger import unembedded, work
 from memorist.stores.store import Store
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.remember.run import DistillationResult, distil, reason_for
+from memorist.writes.embedding import embed_waiting
 
 THREAD_NAME = "memorist-background"
 # The wall clock may jump, as after a laptop's sleep.
@@ -152,7 +153,8 @@ class Background:
 
     def _queued_scopes(self) -> Sequence[int]:
         with self._services.store.database.read() as connection:
-            return connection.scalars(work.queued_scopes(self._stages)).all()
+            queued = connection.scalars(work.queued_scopes(self._stages)).all()
+            return [*queued, *unembedded.marked_scopes(connection)]
 
     def _look_out(self, interval: float) -> None:
         """Poll the ledger for work, since other processes may die and leave some."""
@@ -200,6 +202,10 @@ class Background:
             self._step(waits=False)
             with store.database.read() as connection:
                 owner = work.owner_of(connection, key)
+            if owner:
+                # The lookout comes back to it, and `flush` says why it waits.
+                with suppress(EmbedderDownError):
+                    embed_waiting(self._services, owner)
             due = self._due(owner) if owner else Due([])
             if owner and due.window and store.is_busy(owner):
                 # Waiting for another process would hold up every other user.

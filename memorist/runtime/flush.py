@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from memorist.domain.checks import Owner
 from memorist.domain.results import Pending, Receipt, ReceiptEntry
 from memorist.runtime.background import Background
+from memorist.runtime.pending import doable_stages
 from memorist.services import Services
-from memorist.stores.ledger import work
+from memorist.stores.ledger import overview, work
 from memorist.workflows.common.builder import Graph
 from memorist.workflows.remember.run import DistillationResult, distil, finish_receipt, reason_for
 from memorist.writes.embedding import embed_waiting
@@ -22,7 +23,7 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
     store, outages = services.store, 0
     receipts: list[Receipt] = []
     try:
-        for owner in store.owners():
+        for owner in _owners_with_work(services, background):
             outcome = DistillationResult()
             with _reporting("embedder", receipts):
                 embed_waiting(services, owner)
@@ -43,11 +44,20 @@ def flush(services: Services, graph: Graph, background: Background, *, parked: b
                 receipts.append(outcome.receipt)
                 if items:
                     receipts.append(_parked(_pending(services, owner), outcome.receipt))
+        for owner in store.take_owners_to_index():
             with _reporting("index", receipts):
                 store.fill_index(owner)
     finally:
         store.scrub()
     return sum_receipts([*receipts, Receipt(failed=background.take_faults())])
+
+
+def _owners_with_work(services: Services, background: Background) -> list[Owner]:
+    # Read first: the thread may commit its last window between the two.
+    busy = [owner] if (owner := background.working_for) else []
+    basis = services.settings.labels_hash if services.labels_notes else None
+    with services.store.database.read() as connection:
+        return sorted({*busy, *overview.with_work(connection, doable_stages(services), basis)})
 
 
 @contextmanager

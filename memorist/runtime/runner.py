@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -11,7 +11,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from memorist.domain import checks
 from memorist.domain.checks import Owner
-from memorist.domain.errors import EmbedderError, StoreError
+from memorist.domain.errors import EmbedderDownError, EmbedderError, StoreError
 from memorist.domain.results import Receipt
 from memorist.domain.times import now, read_optional_time
 from memorist.runtime.background import Background
@@ -19,6 +19,8 @@ from memorist.runtime.flush import flush, sum_receipts
 from memorist.services import Services
 from memorist.workflows.graphs import Graphs
 from memorist.workflows.remember.run import finish_receipt, run_remember
+from memorist.workflows.remember.state import EmbeddingCaller
+from memorist.writes.embedding import embed_waiting
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,6 +42,8 @@ class Runner:
         self._services: Services | None = services
         self._closing, self._calls = False, 0
         self._changed = threading.Condition()
+        # Whose vectors `close` must see to.
+        self._unembedded: set[Owner] = set()
         self.graphs = Graphs(self.services)
         self._background = Background(services, self.graphs)
         try:
@@ -70,11 +74,17 @@ class Runner:
                 self._calls -= 1
                 self._changed.notify_all()
 
-    def write(self, given: dict[str, Any], *, wait: bool) -> Receipt:
-        """Run the remember graph on a caller's messages, facts or records."""
+    def write(self, given: dict[str, Any], *, wait: bool, embed_now: bool = False) -> Receipt:
+        """Run the remember graph on a caller's messages, facts or records.
+
+        Without `wait` or `embed_now`, long sources are left for the background thread to embed.
+        """
         with self.call() as services:
             if not checks.read_flag(wait, "wait"):
-                return Receipt(**self.graphs.remember.invoke(given | {"wait": False})["receipt"])
+                later = services.settings.background and not embed_now
+                caller = EmbeddingCaller(self._unembedded.add) if later else None
+                state = self.graphs.remember.invoke(given | {"wait": False}, context=caller)
+                return Receipt(**state["receipt"])
             owner = services.owner(given)
             with self._background.leave_to_caller(owner):
                 return self._remember(owner, given)
@@ -136,6 +146,10 @@ class Runner:
         if services:
             try:
                 services.store.scrub()
+                # The passages wait on in the ledger, and the next `flush` says why.
+                with suppress(EmbedderDownError):
+                    for owner in self._unembedded:
+                        embed_waiting(services, owner)
             finally:
                 services.close()
 

@@ -31,6 +31,7 @@ from memorist.stores.ledger.ledger import (
     lock_scope,
     owners,
 )
+from memorist.stores.ledger.overview import with_more_passages
 from memorist.stores.view import View
 
 # How often a process that is in use looks whether another has forgotten something.
@@ -70,6 +71,7 @@ class Store:
             self.index.wipe("")
         self._prefix = f"m{digest(self.secret, size=6)}-"
         self._cached: FIFOCache[Owner, _Cached] = FIFOCache(settings.max_cached_users)
+        self._written: FIFOCache[Owner, None] = FIFOCache(settings.max_cached_users)
         self._user_locks: WeakValueDictionary[Owner, threading.RLock] = WeakValueDictionary()
         self._lock = threading.Lock()
         self._activity = ActivityFollower(self.database, settings.top_rating)
@@ -110,6 +112,8 @@ class Store:
     @contextmanager
     def write(self, owner: Owner, *, create: bool = True) -> Iterator[Ledger]:
         """Open a transaction in which this is the owner's only writer."""
+        with self._lock:
+            self._written[owner] = None
         with self.database.write() as connection:
             self._look_for_rewrites(connection)
             yield Ledger(connection, lock_scope(connection, owner, create=create))
@@ -140,6 +144,15 @@ class Store:
             total, batch = view.cache.embedded.size, self.settings.index_batch
             if total // batch > (total - added) // batch and self.index.claim():
                 view.fill_index(added + 8 * batch)
+
+    def take_owners_to_index(self) -> list[Owner]:
+        """List those whose searches ask Chroma, and the latest to write since the last call."""
+        with self.database.read() as connection:
+            large = with_more_passages(connection, self.settings.exact_search_limit)
+        with self._lock:
+            written = list(self._written)
+            self._written.clear()
+        return sorted({*large, *written})
 
     def fill_index(self, owner: Owner) -> None:
         with self.read(owner) as view:

@@ -18,7 +18,7 @@ from memorist.stores.indexes.search_cache import SearchCache
 from memorist.stores.ledger import tables
 from memorist.stores.ledger.items import stored_vectors
 from memorist.stores.ledger.ledger import Ledger
-from memorist.stores.ledger.unembedded import vector_size
+from memorist.stores.ledger.unembedded import is_marked, vector_size
 
 _ALWAYS_CACHED = 8_192
 _MOST_BORROWED = 4_096
@@ -96,16 +96,23 @@ class View:
     def fill_index(self, most: int = MAX_BATCH) -> int:
         """Give Chroma the next passages, and return how many it holds.
 
-        Passages enter in order, so a collection's size says exactly which ones it has.
+        Passages enter in order, so a collection's size says exactly which ones it has. None
+        enters before an earlier one has been embedded.
         """
         held = self._held()
         end = min(self.cache.embedded.size, held + most)
         for start in range(held, end, MAX_BATCH):
             batch = self.cache.embedded["passage"][start : min(end, start + MAX_BATCH)]
-            keys = self.cache.passages["key"][batch].tolist()
-            if not self.index.add(self.collection, keys, self._stored_vectors(batch), after=start):
+            vectors = self._stored_vectors(batch)
+            zeros = np.flatnonzero(~vectors.any(axis=1))
+            ready = int(zeros[0]) if len(zeros) and is_marked(self.ledger) else len(batch)
+            keys = self.cache.passages["key"][batch[:ready]].tolist()
+            if keys and not self.index.add(self.collection, keys, vectors[:ready], after=start):
                 # It was emptied meanwhile.
                 end = 0
+                break
+            if ready < len(batch):
+                end = start + ready
                 break
         self.cache.indexed = end
         return end

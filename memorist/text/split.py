@@ -5,7 +5,8 @@ import re
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af"
 _WIDE = re.compile(f"[{CJK}]")
 SENTENCE_END = re.compile(
-    r"(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<![.!?])[.!?]++[\"'”’)]*+\s++"
+    # The look ahead only spares most characters the six looks behind.
+    r"(?=[.!?])(?<!\bMr)(?<!\bMrs)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<![.!?])[.!?]++[\"'”’)]*+\s++"
     r"|[。！？]++[”』」]?\s*+|\n\s*+"
 )
 
@@ -52,4 +53,4 @@ def _halved(text: str, max_tokens: int) -> list[str]:
 
 def is_wide(text: str) -> bool:
     """Whether it holds Chinese, Japanese or Korean."""
-    return _WIDE.search(text) is not None
+    return not text.isascii() and _WIDE.search(text) is not None

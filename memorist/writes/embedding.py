@@ -1,4 +1,4 @@
-"""Embedding the passages that were stored while the embedder was down."""
+"""Embedding the passages that were stored with no vector."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,7 +13,6 @@ from memorist.services import Services
 from memorist.stores.ledger import unembedded
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.notes import note_keys
-from memorist.stores.store import mark_rewritten
 
 _BATCH = 256
 _IDENTITY = ("id", "version", "traits", "terms")
@@ -49,9 +48,7 @@ def _embed_batch(services: Services, owner: Owner, after: int) -> int | None:
         if (ledger.scope.key, ledger.scope.epoch) != (read_at.key, read_at.epoch):
             # They may have been edited or forgotten meanwhile.
             return after
-        if vectors:
-            unembedded.set_vectors(ledger, vectors)
-            mark_rewritten(ledger)
+        unembedded.set_vectors(ledger, vectors)
         if unembedded.oldest(ledger, 1, last):
             return last
         unembedded.unmark(ledger)

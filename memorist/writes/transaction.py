@@ -10,7 +10,7 @@ from memorist.domain.checks import Owner
 from memorist.domain.errors import EmbedderDownError
 from memorist.services import Services
 from memorist.stores.indexes.passages import Passage, embedded_texts
-from memorist.stores.ledger import policies, unembedded
+from memorist.stores.ledger import policies, unembedded, work
 from memorist.stores.ledger.ledger import Ledger
 from memorist.text import terms
 
@@ -28,17 +28,20 @@ def write_embedded(
     expected: Sequence[Passage] = (),
     *,
     create: bool = False,
+    later: bool = False,
 ) -> tuple[T, EmbedderDownError | None]:
     """Commit `change` with the passages that it returns. It may be rolled back and run again.
 
     Embedding must not hold up other writers, so it happens between transactions. If the embedder
     is down, the passages wait in the ledger for their vectors, and its error is returned too.
+    With `later` they wait in any case, and the background thread is told.
     """
     vectors: dict[str, Vectors] = {}
     passages, outage = expected, None
     while True:
         try:
-            if missing := list({t: None for t in embedded_texts(passages) if t not in vectors}):
+            missing = list({t: None for t in embedded_texts(passages) if t not in vectors})
+            if missing and not later:
                 vectors.update(zip(missing, services.vectors(missing), strict=True))
             elif passages:
                 # Searches need to know the size of the vectors that these will borrow.
@@ -50,11 +53,13 @@ def write_embedded(
                 result, passages = change(ledger)
                 texts = embedded_texts(passages)
                 if missing := [text for text in texts if text not in vectors]:
-                    if not outage:
+                    if not (outage or later):
                         raise _UnembeddedError
                     zeros = np.zeros(unembedded.vector_size(ledger.connection), np.float32)
                     vectors |= dict.fromkeys(missing, zeros)
                     unembedded.mark(ledger)
+                    if later:
+                        work.touch(ledger)
                 ledger.add_passages(passages, np.array([vectors[text] for text in texts]))
         except _UnembeddedError:
             continue

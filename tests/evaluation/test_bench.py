@@ -21,7 +21,7 @@ from memorist.evaluation.bench.results import (
     middle,
     ratios,
 )
-from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, Subject
+from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, PLAIN_MEM0, Subject
 from memorist.evaluation.bench.tables import markdown
 from memorist.evaluation.bench.trials import Crowd, Ingest, Latency, Reading, Stopwatch
 from memorist.evaluation.datasets.locomo import read_locomo
@@ -90,12 +90,17 @@ def test_ratios_point_the_right_way_and_a_miss_is_shown():
         figures(MEMORIST, seconds=2, recall_ms=10, start=2),
         figures(BARE, seconds=1),
         figures(MEM0, seconds=12, recall_ms=30, start=8),
+        figures(PLAIN_MEM0, seconds=8, recall_ms=20, start=6),
     ]
     assert {r.name: (round(r.value, 2), r.met) for r in ratios(report(conversation=rows))} == {
         "Recall, times faster than mem0": (3, False),
         "Ingest by session, times faster than mem0": (6, True),
         "Ingest by turn, times faster than mem0": (3, None),
         "Start to first result, times faster than mem0": (4, True),
+        "Recall, times faster than mem0 without spaCy": (2, None),
+        "Ingest by session, times faster than mem0 without spaCy": (4, None),
+        "Ingest by turn, times faster than mem0 without spaCy": (2.2, None),
+        "Start to first result, times faster than mem0 without spaCy": (3, None),
         "Ingest by session, times the time of bare embedding": (2, False),
         "Ingest by turn, times the time of bare embedding": (1.25, None),
     }

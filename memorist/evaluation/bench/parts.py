@@ -16,7 +16,14 @@ from memorist.domain.errors import InvalidInputError, MissingExtraError
 from memorist.evaluation.bench import texts, trials
 from memorist.evaluation.bench.processes import run_apart
 from memorist.evaluation.bench.results import CrowdFigures, Report, StoreFigures, middle, ratios
-from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, Subject, fetch_for_mem0
+from memorist.evaluation.bench.systems import (
+    BARE,
+    MEM0,
+    MEMORIST,
+    PLAIN_MEM0,
+    Subject,
+    fetch_for_mem0,
+)
 from memorist.evaluation.datasets.common import Conversation, Session
 
 _GENERATED_SESSIONS = 20
@@ -93,8 +100,10 @@ class _Run:
             sessions = list(islice(texts.sessions(), _GENERATED_SESSIONS))
             queries = self._generated_queries()
         turns = [replace(one, turns=(turn,)) for one in sessions for turn in one.turns]
-        rounds: dict[str, list[StoreFigures]] = {system: [] for system in self._systems}
-        for number, system in product(range(1, self._plan.rounds + 1), self._systems):
+        # Where spaCy's model is missing, mem0's own row is already without it.
+        plain = [PLAIN_MEM0] if MEM0 in self._systems and find_spec("en_core_web_sm") else []
+        rounds: dict[str, list[StoreFigures]] = {system: [] for system in self._systems + plain}
+        for number, system in product(range(1, self._plan.rounds + 1), rounds):
             self._announce(f"{system}: a conversation of {len(turns):,} turns, round {number}")
             subject = self._subject(system)
             figures = _read(_filled(subject, sessions, len(turns)), queries)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from memorist.domain.errors import MemoristError
-from memorist.evaluation.bench.systems import MEM0, Subject, fetch_for_mem0
+from memorist.evaluation.bench.systems import MEM0, PLAIN_MEM0, Subject, fetch_for_mem0
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -27,10 +27,11 @@ def run_apart(
 ) -> Result:
     # The result comes back in a file, since libraries print.
     outcome = subject.folder.with_name("outcome.pickle")
+    is_mem0 = subject.system in (MEM0, PLAIN_MEM0)
     ended = subprocess.run(
         [sys.executable, "-m", __name__, str(outcome)],
         input=pickle.dumps((trial, (subject, *arguments), keywords)),
-        env=_environment(subject, offline=subject.system == MEM0 and trial is not fetch_for_mem0),
+        env=_environment(subject, offline=is_mem0 and trial is not fetch_for_mem0),
         capture_output=True,
         check=False,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST
+from memorist.evaluation.bench.systems import BARE, MEM0, MEMORIST, PLAIN_MEM0
 from memorist.evaluation.bench.trials import Crowd, Ingest, Reading
 
 GROWTH_SIZES = 10_000, 100_000
@@ -87,20 +87,25 @@ def _compared(rows: list[StoreFigures]) -> Iterator[Ratio]:
     if not (ours := by_system.get(MEMORIST)):
         return
     if mem0 := by_system.get(MEM0):
-        recall = mem0.reading.latency.p50_ms / ours.reading.latency.p50_ms
-        yield _at_least("Recall, times faster than mem0", recall, 4)
-        ingest = ours.ingest.rate / mem0.ingest.rate
-        yield _at_least("Ingest by session, times faster than mem0", ingest, 4)
-        if ours.by_turn and mem0.by_turn:
-            by_turn = ours.by_turn.rate / mem0.by_turn.rate
-            yield Ratio("Ingest by turn, times faster than mem0", by_turn)
-        yield _at_least("Start to first result, times faster than mem0", mem0.start / ours.start, 4)
+        yield from _beside_mem0(ours, mem0)
+    if plain := by_system.get(PLAIN_MEM0):
+        yield from (Ratio(ratio.name, ratio.value) for ratio in _beside_mem0(ours, plain))
     if bare := by_system.get(BARE):
         floor = bare.ingest.rate / ours.ingest.rate
         yield _at_most("Ingest by session, times the time of bare embedding", floor, 1.5)
         if ours.by_turn and bare.by_turn:
             by_turn = bare.by_turn.rate / ours.by_turn.rate
             yield Ratio("Ingest by turn, times the time of bare embedding", by_turn)
+
+
+def _beside_mem0(ours: StoreFigures, mem0: StoreFigures) -> Iterator[Ratio]:
+    faster = f"times faster than {mem0.system}"
+    recall = mem0.reading.latency.p50_ms / ours.reading.latency.p50_ms
+    yield _at_least(f"Recall, {faster}", recall, 4)
+    yield _at_least(f"Ingest by session, {faster}", ours.ingest.rate / mem0.ingest.rate, 4)
+    if ours.by_turn and mem0.by_turn:
+        yield Ratio(f"Ingest by turn, {faster}", ours.by_turn.rate / mem0.by_turn.rate)
+    yield _at_least(f"Start to first result, {faster}", mem0.start / ours.start, 4)
 
 
 def growth(what: str, costs: dict[int, float]) -> Iterator[Ratio]:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from memorist.evaluation.datasets.common import Session
 
 MEMORIST, MEM0, BARE = "Memorist", "mem0", "bare embedding"
+PLAIN_MEM0 = "mem0 without spaCy"
 K = 10
 
 
@@ -80,8 +81,11 @@ class _Mem0:
     """mem0 on its default stores, a local Qdrant and SQLite. Its model is never called."""
 
     def __init__(self, subject: Subject) -> None:
-        if not find_spec("en_core_web_sm"):
-            # mem0 would download the model while it is timed. This way it runs without spaCy.
+        if subject.system == PLAIN_MEM0:
+            # As after `pip install mem0ai`.
+            sys.modules["fastembed"] = None  # type: ignore[assignment]
+        if subject.system == PLAIN_MEM0 or not find_spec("en_core_web_sm"):
+            # mem0 would download a missing model while it is timed.
             sys.modules["spacy"] = None  # type: ignore[assignment]
         subject.folder.mkdir(exist_ok=True)
         vectors = {
@@ -148,7 +152,12 @@ class _Bare:
         self._embedder.purge()
 
 
-_SYSTEMS: dict[str, type[System]] = {MEMORIST: _Memorist, MEM0: _Mem0, BARE: _Bare}
+_SYSTEMS: dict[str, type[System]] = {
+    MEMORIST: _Memorist,
+    MEM0: _Mem0,
+    PLAIN_MEM0: _Mem0,
+    BARE: _Bare,
+}
 
 
 def fetch_for_mem0(subject: Subject) -> int:

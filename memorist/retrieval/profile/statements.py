@@ -18,6 +18,7 @@ from memorist.retrieval.filters import SearchScope
 from memorist.retrieval.profile.classifier import SELF_LABELS, Classifier, Labels, word_keys
 from memorist.stores.indexes.columns import NONE, Columns
 from memorist.stores.indexes.passages import SENTENCE, TERM, TRAIT, VECTOR, Passage, SentenceTraits
+from memorist.stores.ledger.unembedded import has_vector
 from memorist.stores.ledger.unseen import sentences_after
 from memorist.stores.view import View
 from memorist.text.own_words import own_sentences, with_clauses
@@ -123,12 +124,17 @@ class Statements:
         vector = np.dtype([("values", np.float32, len(classifier.mean))])
         self._columns = Columns(unit=(np.int64, 0), certainty=(np.float64, 0), vector=(vector, 0))
         self._last_key = self._units_seen = 0
+        # The first sentence that had no vector yet.
+        self._unembedded: int | None = None
 
     @classmethod
     def of(cls, view: View, classifier: Classifier) -> "Statements":
         """The cache's own, brought up to date."""
         # Put back only once whole, in case catching up is interrupted.
         own: Statements = view.cache.followers.pop("statements", None) or cls(classifier)
+        if own._unembedded is not None and has_vector(view.ledger, own._unembedded):
+            # They are kept in the order stored, so late ones cannot be added.
+            own = cls(classifier)
         if own._units_seen < view.cache.units.size:
             own._catch_up(view)
         view.cache.followers["statements"] = own
@@ -154,7 +160,12 @@ class Statements:
         for id, rows in groupby(sentences_after(view.ledger, self._last_key), lambda row: row[1]):
             keys, _, *stored = zip(*rows, strict=True)
             unit = view.cache.source_unit[id]
-            self._add_message(unit, list(self._own(unit, zip(*stored, strict=True))))
+            if all(map(any, stored[-1])):
+                self._add_message(unit, list(self._own(unit, zip(*stored, strict=True))))
+            elif self._unembedded is None:
+                self._unembedded = next(
+                    k for k, v in zip(keys, stored[-1], strict=True) if not any(v)
+                )
             self._last_key = keys[-1]
         self._units_seen = view.cache.units.size
 

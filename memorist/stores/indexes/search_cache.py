@@ -119,6 +119,7 @@ class SearchCache:
         if ledger.scope == self.scope:
             return
         self._memo.clear()
+        self.vectors.drop_zeros(self.borrowing["passage"])
         first, unseen = self.units.size, partial(self._unseen.read, ledger)
         self._add_sources(unseen("sources", "id kind session_id role speaker time"))
         fresh_sources = np.arange(first, self.units.size)

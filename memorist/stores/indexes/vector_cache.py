@@ -29,6 +29,13 @@ class VectorCache:
         self._passages = Columns(slot=(np.int64, NONE))
         self._rows: Vectors = np.empty((0, 0), np.float32)
         self._read_all = False
+        self._zeros: list[int] = []
+
+    def drop_zeros(self, borrowing: Ints) -> None:
+        """Let go of the passages that had no vector yet, so that they are read again."""
+        if self._zeros:
+            self._passages["slot"][np.setdiff1d(self._zeros, borrowing)] = NONE
+            self._zeros = []
 
     def load(self, passages: Ints, total: int, most: int, read: Callable[[Ints], Vectors]) -> Ints:
         """Bring passages' vectors into memory, and return their slots, good until the next call.
@@ -72,3 +79,4 @@ class VectorCache:
             self._rows = grown
         self._rows[start:end], self.count = vectors, end
         self._passages["slot"][passages] = np.arange(start, end)
+        self._zeros += passages[~vectors.any(axis=1)].tolist()

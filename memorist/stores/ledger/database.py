@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -21,6 +21,7 @@ T = TypeVar("T")
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "foreign_keys=ON")
 _ALWAYS_PRESENT = {"alembic_version", "scopes", "passages"}
 _DATABASE_ERRORS = (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error)
+_IDLE_READERS = 2
 _MIGRATION_LOCK = 0x6D656D6F
 # Alembic keeps its state in module globals.
 _migrating = threading.Lock()
@@ -36,6 +37,9 @@ class Database:
         self._admitted = nullcontext if self.is_sqlite else postgres.Admission()
         self._locks: LedgerLocks | postgres.AdvisoryLocks = postgres.AdvisoryLocks(self.engine)
         self._writer: AbstractContextManager[None] = nullcontext()
+        # Taking a connection from SQLAlchemy's pool costs more than most of a search's steps.
+        self._readers: list[sa.Connection] = []
+        self._readers_lock, self._is_closed = threading.Lock(), False
         opening: AbstractContextManager[None] = nullcontext()
         try:
             with self._explained(OSError):
@@ -53,12 +57,28 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """Open a transaction that sees one consistent state of the ledger."""
-        with self._explained(), self._admitted(), self.engine.connect() as connection:
+        with self._explained():
             if self.is_sqlite:
-                connection.connection.cursor().execute("BEGIN")
+                yield from self._read_sqlite()
             else:
-                connection.execution_options(isolation_level="REPEATABLE READ")
+                with self._admitted(), self.engine.connect() as connection:
+                    yield connection.execution_options(isolation_level="REPEATABLE READ")
+
+    def _read_sqlite(self) -> Iterator[sa.Connection]:
+        with self._readers_lock:
+            idle = self._readers.pop() if self._readers else None
+        connection, is_kept = idle or self.engine.connect(), False
+        try:
+            driver = cast(sqlite3.Connection, connection.connection.driver_connection)
+            driver.execute("BEGIN")
             yield connection
+            driver.rollback()
+            with self._readers_lock:
+                if is_kept := not self._is_closed and len(self._readers) < _IDLE_READERS:
+                    self._readers.append(connection)
+        finally:
+            if not is_kept:
+                connection.close()
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
@@ -102,6 +122,10 @@ class Database:
             )
 
     def close(self) -> None:
+        with self._readers_lock:
+            self._is_closed = True
+            while self._readers:
+                self._readers.pop().close()
         self.engine.dispose()
         with self._explained(OSError):
             self._locks.close()

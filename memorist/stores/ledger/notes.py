@@ -41,7 +41,12 @@ def note_versions(ledger: Ledger, ids: Iterable[str] | None = None) -> dict[str,
 
 
 def unlabelled_ids(ledger: Ledger, basis: str) -> list[str]:
-    """Return the facts and topics whose last version was not labelled under that hash.
+    """Return the facts and topics whose last version was not labelled under that hash."""
+    return [found.id for found in ledger.rows(tables.notes, "id", *is_unlabelled(basis))]
+
+
+def is_unlabelled(basis: str) -> tuple[sa.ColumnElement[bool], ...]:
+    """Build the conditions of `unlabelled_ids`.
 
     Quotation marks in stored text are escaped, so only a record's own fields can match.
     """
@@ -49,13 +54,13 @@ def unlabelled_ids(ledger: Ledger, basis: str) -> list[str]:
     is_last = ~sa.exists().where(
         later.scope == row.scope, later.id == row.id, later.version > row.version
     )
-    conditions = (
+    return (
         ~row.body.contains(f'"labelled":"{basis}"'),
         sa.or_(*(row.body.contains(f'"kind":"{kind}"') for kind in LABELLED_KINDS)),
         row.body.contains('"merged_into":null'),
         ~row.body.contains('"dropped":true'),
+        is_last,
     )
-    return [found.id for found in ledger.rows(tables.notes, "id", *conditions, is_last)]
 
 
 def delete_note_versions(ledger: Ledger, first_by_note: Mapping[str, int]) -> None:

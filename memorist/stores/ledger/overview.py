@@ -6,7 +6,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from memorist.domain.checks import Owner
-from memorist.stores.ledger import tables, work
+from memorist.stores.ledger import tables, unembedded, work
+from memorist.stores.ledger.notes import is_unlabelled
 
 _scopes = tables.scopes.c
 
@@ -22,6 +23,28 @@ class ScopeRow(NamedTuple):
 def scopes_with_queued_work(connection: sa.Connection, stages: Collection[str]) -> list[ScopeRow]:
     """Return the scopes that have work queued at one of those stages."""
     return _scopes_where(connection, _scopes.key.in_(work.queued_scopes(stages)))
+
+
+def with_work(connection: sa.Connection, stages: Collection[str], basis: str | None) -> list[Owner]:
+    """Return those who have work at one of the stages, parked work or unembedded passages.
+
+    Given the hash of the app's labels, also those who have notes to label.
+    """
+    row = tables.work.c
+    pending = sa.select(row.scope).where(row.stage.in_(stages) | (row.state == "parked"))
+    keys = {*connection.scalars(pending.distinct())}
+    keys.update(unembedded.marked_scopes(connection))
+    if basis:
+        unlabelled = sa.select(tables.notes.c.scope).where(*is_unlabelled(basis))
+        keys.update(connection.scalars(unlabelled.distinct()))
+    return [owner for key in keys if (owner := work.owner_of(connection, key))]
+
+
+def with_more_passages(connection: sa.Connection, than: int) -> list[Owner]:
+    """Return those with more than so many passages, sentences among them."""
+    scope = tables.passages.c.scope
+    enough = sa.select(scope).group_by(scope).having(sa.func.count() > than)
+    return [row.owner for row in _scopes_where(connection, _scopes.key.in_(enough))]
 
 
 def scopes_with_notes(connection: sa.Connection) -> list[ScopeRow]:

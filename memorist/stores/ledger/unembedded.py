@@ -1,4 +1,4 @@
-"""Passages that were stored while the embedder was down, with zeros in place of a vector."""
+"""Passages with zeros in place of a vector: the embedder was down, or the caller did not wait."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -35,9 +35,10 @@ def is_marked(ledger: Ledger) -> bool:
     return bool(get_property(ledger.connection, f"{_MARK}{ledger.scope.key}"))
 
 
-def any_marked(connection: sa.Connection) -> bool:
+def marked_scopes(connection: sa.Connection) -> list[int]:
     names = tables.properties.c.name
-    return connection.scalar(sa.select(names).where(names.startswith(_MARK)).limit(1)) is not None
+    found = connection.scalars(sa.select(names).where(names.startswith(_MARK)))
+    return [int(name.removeprefix(_MARK)) for name in found]
 
 
 def oldest(ledger: Ledger, most: int, after: int = 0) -> Sequence[sa.Row[Any]]:
@@ -55,14 +56,18 @@ def oldest(ledger: Ledger, most: int, after: int = 0) -> Sequence[sa.Row[Any]]:
     return [*rows, *ledger.connection.execute(rest)]
 
 
+def has_vector(ledger: Ledger, key: int) -> bool:
+    return any(any(row.vector) for row in ledger.rows_in(_passages, "vector", "key", [key]))
+
+
 def set_vectors(ledger: Ledger, vectors: Mapping[int, Vectors]) -> None:
-    """Store vectors by their passages' keys. The caller calls `mark_rewritten`."""
+    """Store vectors by their passages' keys. Caches read again what they saw as zeros."""
     for key, vector in vectors.items():
         _replace(ledger, _passages.c.key == key, vector.astype(VECTOR).tobytes())
 
 
 def resize(ledger: Ledger, size: int) -> None:
-    """Widen or narrow the zeros for the store's first embedder. See `set_vectors`."""
+    """Widen or narrow the zeros for the store's first embedder. Call `mark_rewritten` after."""
     _replace(ledger, _passages.c.vector == _zeros(_FIRST_SIZE), _zeros(size))
 
 

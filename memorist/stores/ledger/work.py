@@ -50,7 +50,7 @@ def enqueue(ledger: Ledger, ids: Iterable[str], stage: Stage, state: WorkState) 
     due_at = micros(now())
     ledger.add(tables.work, ({**row, "id": id, "due_at": due_at} for id in ids))
     if ids and state == "queued":
-        _touch(ledger)
+        touch(ledger)
 
 
 def restore(ledger: Ledger, items: Iterable[Pending]) -> None:
@@ -83,7 +83,7 @@ def fail(ledger: Ledger, ids: Iterable[str], reason: str, max_attempts: int) -> 
         item.reason, item.state = reason, "parked" if item.attempts >= max_attempts else "queued"
         changed = item.model_dump(include={"attempts", "reason", "state"})
         ledger.update(tables.work, [item.id], **changed, due_at=due_at)
-        _touch(ledger)
+        touch(ledger)
     return items
 
 
@@ -147,7 +147,8 @@ def watch(engine: sa.Engine, tell: Callable[[set[int]], None]) -> None:
             tell(keys)
 
 
-def _touch(ledger: Ledger) -> None:
+def touch(ledger: Ledger) -> None:
+    """Have `watch` tell of this scope when the transaction ends."""
     ledger.connection.info.setdefault(_TOUCHED, set()).add(ledger.scope.key)
 
 

@@ -123,7 +123,7 @@ def add_agent(
     def ask(state: Any, runtime: Runtime[Any]) -> Json:
         task = load_task(state["task"], runtime.context) if load_task else state["task"]
         try:
-            return _ask(agent, agent.task_type.model_validate(task), state, services(), runtime)
+            return _ask(agent, agent.task_type.model_validate(task), state, services, runtime)
         except ModelError as error:
             if not survives_outage:
                 raise
@@ -142,14 +142,16 @@ def add_agent(
 
 
 def _ask(
-    agent: Agent[Any, Any], task: BaseModel, state: Json, services: Services, runtime: Runtime[Any]
+    agent: Agent[Any, Any], task: BaseModel, state: Json, get: GetServices, runtime: Runtime[Any]
 ) -> Json:
+    services = get()
     chat, prompt = services.chats[agent.name], _prompt(agent.name, runtime.context, services)
     earlier = Rejection(**state["rejection"]) if state["rejection"] else None
     owner = services.owner(state)._asdict()
     on_text = _reply_writer(agent.name, runtime)
     result = attempt(agent, task, chat, prompt, after=earlier, metadata=owner, on_text=on_text)
-    update: Json = {"usage": _spent(state, result.usage, services)}
+    # Got again, which raises if `close` has left this call behind.
+    update: Json = {"usage": _spent(state, result.usage, get())}
     if not isinstance(result.outcome, Rejection):
         author = Author(model=chat.name, prompt_hash=agent.prompt_for(task, prompt).hash)
         return update | {"reply": result.outcome.model_dump(mode="json"), "author": author}

@@ -25,6 +25,7 @@ from memorist.stores.ledger import work
 from memorist.workflows.common.state import Json
 from memorist.workflows.remember.redistil import messages_to_redistil
 from memorist.workflows.remember.state import (
+    EmbeddingCaller,
     LockingCaller,
     RememberState,
 )
@@ -76,8 +77,14 @@ def commit_sources(state: RememberState, services: Services) -> Json:
         ]
         trial = [source for source in trial if source.kind in kinds]
     elif incoming:
-        reserve = waits and not isinstance(get_runtime().context, LockingCaller)
-        receipt += store_sources(services, owner, add_place_names(incoming), attended=reserve)
+        caller = get_runtime().context
+        receipt += store_sources(
+            services,
+            owner,
+            add_place_names(incoming),
+            attended=waits and not isinstance(caller, LockingCaller),
+            embed_later=caller.embed_later if isinstance(caller, EmbeddingCaller) else None,
+        )
     pending_ids = []
     if waits:
         pending_ids = [*(state.get("resume") or []), *(entry.id for entry in receipt.pending)]

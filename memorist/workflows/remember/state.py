@@ -1,11 +1,13 @@
 """What the remember graph takes, keeps and gives."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
 
+from memorist.domain.checks import Owner
 from memorist.domain.notes import Note, NoteRecord
 from memorist.domain.results import NoteChange, Receipt
 from memorist.domain.sources import Source
@@ -19,6 +21,13 @@ from memorist.writes.notes.novelty import Step
 
 class LockingCaller:
     """The context of a run whose caller takes the user's lock and keeps background work off."""
+
+
+@dataclass
+class EmbeddingCaller:
+    """The context of a run whose caller sees to it that long sources are embedded later."""
+
+    embed_later: Callable[[Owner], None]
 
 
 class SourcesVersion(TypedDict):

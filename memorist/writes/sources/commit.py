@@ -1,6 +1,6 @@
 """Committing sources: redact, skip what is known, embed, then write all or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from memorist.writes.sources.duplicates import OFF_RECORD, Admission, admit, is_
 from memorist.writes.transaction import purge_caches, write_embedded
 
 _EDITED = "edited"
+# A longer source takes several times as long to embed as a whole short turn takes to store.
+_LONG_CHARS = 2_000
 
 
 def apply_redact(
@@ -91,12 +93,18 @@ def add_place_names(incoming: Sequence[Incoming]) -> list[Incoming]:
 
 
 def store_sources(
-    services: Services, owner: Owner, incoming: Sequence[Incoming], *, attended: bool = False
+    services: Services,
+    owner: Owner,
+    incoming: Sequence[Incoming],
+    *,
+    attended: bool = False,
+    embed_later: Callable[[Owner], None] | None = None,
 ) -> Receipt:
     """Store new and edited sources, and queue their distillation.
 
     When this returns they are on disk and searchable, and the receipt's `pending` lists the work.
-    If `attended`, background workers leave that work to the caller.
+    If `attended`, background workers leave that work to the caller. With `embed_later`, a call
+    that brings a long source stores no vectors, and hands it the owner.
     """
     incoming, withheld = _withhold(services, owner, incoming)
     with services.store.rows(owner) as ledger:
@@ -130,12 +138,19 @@ def store_sources(
         receipt = Receipt(stored=stored, skipped=skipped, masked=masked, pending=pending)
         return (receipt, count_indexed(passages)), passages
 
-    (receipt, added), outage = write_embedded(services, owner, write, expected, create=True)
+    is_long = any(len(source.content) > _LONG_CHARS for source in planned.new + planned.edited)
+    later = is_long and embed_later is not None
+    (receipt, added), outage = write_embedded(
+        services, owner, write, expected, create=True, later=later
+    )
     if any(entry.reason == _EDITED for entry in receipt.stored):
         purge_caches(services, owner)
     if outage:
         reason = f"Stored, and found by keywords alone until it can be embedded. {outage}"
         return receipt + Receipt(failed=[ReceiptEntry(id="embedder", reason=reason)])
+    if later and embed_later:
+        embed_later(owner)
+        return receipt
     embed_some_waiting(services, owner)
     return receipt + fill_index(services, owner, added)
 

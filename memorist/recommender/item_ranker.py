@@ -9,6 +9,7 @@ from memorist.recommender.interactions import History
 from memorist.recommender.signals import LATELY, SIGNALS, Taste, dots, lately, measure
 from memorist.recommender.weights import COLD, crowd_of
 from memorist.stores.ledger.activity import Activity
+from memorist.stores.ledger.item_weights import Fits
 
 FAMILIES = ("content", "together", "popularity", "recency", "rated")
 NO_ITEM = -1
@@ -54,11 +55,17 @@ def had_items(activity: Activity, person: int | None, as_of: int) -> Mask:
 
 
 def rank_items(
-    activity: Activity, person: int | None, candidates: Ints | None, as_of: int, count: int
+    activity: Activity,
+    person: int | None,
+    candidates: Ints | None,
+    as_of: int,
+    count: int,
+    fits: Fits,
 ) -> Ranked:
     """Rank all the candidates, or without them the best `count` items that the user has not had.
 
     An item's logit does not depend on the other candidates. Ties go by catalogue row.
+    Weights that had to be fitted are added to `fits`.
     """
     crowd, history = crowd_of(activity.catalogue), _history(activity, person, as_of)
     taste = Taste(crowd.past(activity, as_of), crowd.space, history)
@@ -69,7 +76,7 @@ def rank_items(
     else:
         items, count = np.asarray(candidates, np.int64), len(candidates)
     parts = np.zeros((len(items), len(SIGNALS)))
-    weights = crowd.weights(taste.past) if len(taste.liked.items) else COLD
+    weights = crowd.weights(taste.past, fits) if len(taste.liked.items) else COLD
     for start in range(0, len(items), _BATCH):
         parts[start : start + _BATCH] = measure(taste, items[start : start + _BATCH]) * weights
     order = np.lexsort((items, -parts.sum(axis=1)))[:count]

@@ -14,6 +14,7 @@ from memorist.recommender.preferences.load import statements
 from memorist.recommender.preferences.match import Lexicon
 from memorist.recommender.preferences.score import Concern, Embed, Weighed, word_shares
 from memorist.stores.ledger.activity import Activity
+from memorist.stores.ledger.item_weights import Fits
 from memorist.stores.ledger.items import Catalogue
 from memorist.stores.view import View, best
 
@@ -44,6 +45,7 @@ class _Words:
 def prior(
     view: View,
     activity: Activity,
+    fits: Fits,
     candidates: list[str] | None,
     instruction: str | None,
     as_of: int,
@@ -63,9 +65,11 @@ def prior(
     rows: Ints | None
     if candidates is not None:
         rows = np.array([catalogue.rows[id] for id in candidates], np.int64)
+    elif words.said or words.asked:
+        rows = _drawn(activity, fits, person, words, as_of, count)
     else:
-        rows = _drawn(activity, person, words, as_of, count) if words.said or words.asked else None
-    ranked = rank_items(activity, person, rows, as_of, count if rows is None else len(rows))
+        rows = None
+    ranked = rank_items(activity, person, rows, as_of, count if rows is None else len(rows), fits)
     if not len(ranked.items):
         return []
     said, asked = words.on(ranked.items)
@@ -112,9 +116,11 @@ def _read_words(
     )
 
 
-def _drawn(activity: Activity, person: int | None, words: _Words, as_of: int, count: int) -> Ints:
+def _drawn(
+    activity: Activity, fits: Fits, person: int | None, words: _Words, as_of: int, count: int
+) -> Ints:
     """The best by history, and the best by words, among which the more popular go first."""
-    by_history = rank_items(activity, person, None, as_of, count + _SPARE).items
+    by_history = rank_items(activity, person, None, as_of, count + _SPARE, fits).items
     rows = np.flatnonzero(~had_items(activity, person, as_of) & ~activity.catalogue.removed)
     if len(rows) <= len(by_history):
         return by_history

@@ -22,11 +22,13 @@ class Signal(NamedTuple):
 
 
 SIGNALS = (
-    Signal("alike", "content", 0.45, least=0.1),
+    Signal("alike", "content", 0.25, least=0.1),
     Signal("like_latest", "content", 0.15),
+    Signal("close_match", "content", 0.3),
     Signal("neighbours", "together", 0.25),
     Signal("around", "together", 0.4, least=0.1),
     Signal("next", "together", 0.25),
+    Signal("like_next", "together", 0.2),
     Signal("people", "popularity", 0.7, least=0.1, cold=1.0),
     Signal("approval", "popularity", 0.7, least=0.2, cold=1.0),
     Signal("trend", "recency", 0.2, cold=0.5),
@@ -47,6 +49,10 @@ LATELY = 0.03
 # Enough to put an item that the person disliked under its own close likenesses.
 _OWN_DISLIKE = 8.0
 _CENTRE_SAMPLE = 512
+# How many of other people's latest choices, and of the items along the trails, stand for them all.
+_USUAL_CHOICES, _NEXT_ITEMS = 256, 64
+# The log of how much nearer to a person's items than to everyone's a close match starts to be.
+_CLOSE = 1.5
 # An item's mean liking starts out as that of so many mildly pleased people.
 _USUAL_LIKING, _USUAL_VOTES = 0.25, 3
 
@@ -127,6 +133,22 @@ class Taste:
     def next(self) -> tuple[Floats, float]:
         return self._followed(self.passing, _NEXT)
 
+    @cached_property
+    def next_items(self) -> tuple[Vectors, Floats]:
+        """The vectors of the items that most often came next, and their parts of the trails."""
+        totals = self.next[0]
+        items = np.flatnonzero(totals)
+        items = items[np.argsort(-totals[items], kind="stable")[:_NEXT_ITEMS]]
+        return self.space.of(items), totals[items]
+
+    @cached_property
+    def usual_choices(self) -> tuple[Ints, Vectors]:
+        """The items that other people took up last, and their vectors."""
+        line = self.past.timeline
+        rows = line.firsts[: self.past.votes][-_USUAL_CHOICES:]
+        items = line.item[rows[line.keys[rows] != self.history.key]]
+        return items, self.space.of(items)
+
     def likeness(self, items: Ints) -> tuple[Floats, Floats]:
         """Each item's cosines with the liked items, and with the disliked."""
         cosines = dots(self.space.of(items), self.vectors).astype(np.float64)
@@ -160,9 +182,13 @@ def measure(taste: Taste, items: Ints) -> Floats:
     }
     if len(taste.liked.items):
         eras = past.first_rows(taste.liked.items) / max(past.end, 1)
+        # A soft maximum: close to any one interest counts, however broad the rest are.
+        alike, usual = np.log(np.exp(8 * to_liked) @ taste.lasting), _usual_likeness(taste, items)
         columns |= {
-            # A soft maximum: close to any one interest counts, however broad the rest are.
-            "alike": np.log(np.exp(8 * to_liked) @ taste.lasting),
+            "alike": alike,
+            # A faint likeness says little, but a refill or a sequel outweighs popularity.
+            "close_match": np.logaddexp(0, alike - np.log(usual) - _CLOSE),
+            "like_next": _like_next(taste, items, usual),
             "like_latest": 10 * to_liked @ taste.passing,
             "neighbours": _neighbours(taste, others, sampled),
             "around": _lift(*taste.around, items, people / max(past.votes, 1)),
@@ -203,6 +229,27 @@ def _neighbours(taste: Taste, others: Meetings, sampled: Ints) -> Floats:
     # The fewer people have a say, the less their choices prove.
     doubt = 0.01 + (say @ say) / 4
     lift: Floats = np.log((found + doubt) / (expected + doubt))
+    return lift
+
+
+def _usual_likeness(taste: Taste, items: Ints) -> Floats:
+    """How near each item is to anyone's choices. One of a common kind is near to many by chance."""
+    chosen, vectors = taste.usual_choices
+    nearness = np.exp(6 * dots(taste.space.of(items), vectors).astype(np.float64))
+    others = items[:, None] != chosen
+    usual: Floats = ((nearness * others).sum(axis=1) + 8) / (others.sum(axis=1) + 8)
+    return usual
+
+
+def _like_next(taste: Taste, items: Ints, usual: Floats) -> Floats:
+    """The log of how much nearer than usual each item is to what others had next.
+
+    In a sparse store few items were ever had together, but their kinds were: ink after a printer.
+    """
+    vectors, parts = taste.next_items
+    found = np.exp(8 * dots(taste.space.of(items), vectors).astype(np.float64)) @ parts
+    doubt = 0.05
+    lift: Floats = np.log((found / usual + doubt) / (parts.sum() + doubt))
     return lift
 
 

@@ -15,6 +15,7 @@ from memorist.domain.arrays import Floats, Ints
 from memorist.recommender.interactions import History, Past, Timeline
 from memorist.recommender.signals import SIGNALS, Space, Taste, measure
 from memorist.stores.ledger.activity import Activity
+from memorist.stores.ledger.item_weights import Fits, FittedWeights
 from memorist.stores.ledger.items import Catalogue
 
 PRIOR = np.array([signal.prior for signal in SIGNALS])
@@ -25,13 +26,15 @@ _MOST = np.array([signal.most for signal in SIGNALS])
 _FIRST_FIT = 256
 _EXAMPLES, _RIVALS = 400, 24
 # Rivals drawn evenly teach what is popular; rivals drawn by popularity teach what is personal.
-_EVEN_SHARE = 0.8
+_EVEN_SHARE = 0.6
 # How many examples' worth of trust the prior gets, roughly.
 _PRIOR_STRENGTH = 20.0
 _KEPT_FITS = 256
+# Raise it when a signal or the fit changes, so that stored weights are fitted again.
+_METHOD = 1
 
-_fits: LRUCache[bytes, Floats] = LRUCache(_KEPT_FITS)
-_keeping = threading.Lock()
+_fits: LRUCache[str, Floats] = LRUCache(_KEPT_FITS)
+_fitting = threading.Lock()
 # Past this many interactions, other people's count in steps of under 1% of the whole, so that a
 # busy store is not indexed again for every arrival.
 _EXACT_UP_TO = 1 << 17
@@ -45,25 +48,31 @@ def checkpoint(end: int) -> int:
     return end - end % step
 
 
-def fitted_weights(past: Past, space: Space) -> Floats:
-    """They depend on those rows and their items' vectors alone, and are kept under their hash."""
+def fitted_weights(past: Past, space: Space, stored: Fits) -> Floats:
+    """Take the weights from `stored` if they are for these very rows, or fit and add them."""
     if not past.end:
         return PRIOR
+    checksum = _checksum(past, space)
+    if (fit := stored.get(past.end)) and fit.checksum == checksum:
+        return np.array(fit.weights)
+    # Calls that need no fit do not wait for one, and those that wait for the same one share it.
+    with _fitting:
+        if (weights := _fits.get(checksum)) is None:
+            weights = _fits[checksum] = solve(np.array(list(_examples(past, space))))
+    stored[past.end] = FittedWeights(checksum, weights.tolist())
+    return weights
+
+
+def _checksum(past: Past, space: Space) -> str:
+    """Hash all that a fit depends on: the method, the rows and their items' vectors."""
     line = past.timeline
     items = line.item[: past.end]
     # One coordinate is enough to tell that an item's text has changed.
     marks = space.vectors[:, 0].copy()[items]
-    digest = hashlib.sha256(space.centre.tobytes())
+    digest = hashlib.sha256(repr((_METHOD, SIGNALS)).encode() + space.centre.tobytes())
     for column in (line.person[: past.end], items, line.liking[: past.end], marks):
         digest.update(column.tobytes())
-    key = digest.digest()
-    with _keeping:
-        weights = _fits.get(key)
-    if weights is None:
-        weights = solve(np.array(list(_examples(past, space))))
-        with _keeping:
-            _fits[key] = weights
-    return weights
+    return digest.hexdigest()[:12]
 
 
 def solve(examples: Floats) -> Floats:
@@ -141,7 +150,7 @@ class Crowd:
         self.space = Space(catalogue.vectors)
         self._timeline = _indexed(Activity())
         self._weights: dict[int, Floats] = {}
-        self._lock, self._fitting = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
 
     def past(self, activity: Activity, as_of: int) -> Past:
         end = activity.until(as_of)
@@ -153,14 +162,12 @@ class Crowd:
                 self._timeline, self._weights = _indexed(activity), {}
             return Past(self._timeline, end)
 
-    def weights(self, past: Past) -> Floats:
+    def weights(self, past: Past, stored: Fits) -> Floats:
         end = checkpoint(past.end)
         with self._lock:
             known = self._weights if past.timeline is self._timeline else {}
         if end not in known:
-            # Calls that need no fit do not wait for one.
-            with self._fitting:
-                known[end] = fitted_weights(Past(past.timeline, end), self.space)
+            known[end] = fitted_weights(Past(past.timeline, end), self.space, stored)
         return known[end]
 
 

@@ -8,16 +8,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memorist.domain.errors import StoreError
 from memorist.domain.items import Item
 from memorist.domain.settings import DEFAULT_EMBEDDER
 from memorist.domain.times import NEVER
+from memorist.recommender import item_ranker
 from memorist.recommender import weights as crowd
 from memorist.recommender import weights as fitting
 from memorist.recommender.interactions import Past, Timeline
-from memorist.recommender.item_ranker import NO_ITEM, Ranked, had_items, rank_items
+from memorist.recommender.item_ranker import NO_ITEM, Ranked, had_items
 from memorist.recommender.signals import SIGNALS
 from memorist.stores.embedder import Embedder
 from memorist.stores.ledger.activity import Activity
+from memorist.stores.ledger.item_weights import stored_fits
 from memorist.stores.ledger.items import Catalogue
 
 pytestmark = pytest.mark.slow
@@ -68,6 +71,10 @@ def crowd_who_had(*items, people, liking=0.5):
     return [(person, item, liking) for person in people for item in items]
 
 
+def rank_items(activity, person, candidates, as_of, count):
+    return item_ranker.rank_items(activity, person, candidates, as_of, count, {})
+
+
 def ranked_in(catalogue, rows, candidates=None, count=10):
     chosen = None if candidates is None else np.array(candidates, int)
     return rank_items(activity_of(catalogue, rows), ME, chosen, NEVER, count)
@@ -90,7 +97,7 @@ def world(follows, people=120, size=120):
 
 def weights_of(activity, as_of=NEVER):
     kept = crowd.crowd_of(activity.catalogue)
-    weights = kept.weights(kept.past(activity, as_of))
+    weights = kept.weights(kept.past(activity, as_of), {})
     return dict(zip((signal.name for signal in SIGNALS), weights, strict=True))
 
 
@@ -125,34 +132,73 @@ def test_later_interactions_change_no_count_weight_or_score(candidates, exact_up
     assert list(today.logit) != list(expected.logit)
 
 
+TITLES = [f"{title} {part}" for title in FILMS for part in range(1, 6)]
+
+
+def rate_at_random(memory, seed=0, day="2024-03-01T12:00Z"):
+    memory.add_items([{"id": title, "title": title} for title in TITLES])
+    draws = np.random.default_rng(seed).integers([20, len(TITLES), 5], size=(400, 3)).tolist()
+    memory.observe(
+        [
+            {"user_id": f"u{user}", "item_id": TITLES[item], "rating": stars + 1, "at": day}
+            for user, item, stars in draws
+        ]
+    )
+
+
+def in_a_new_process(memory, as_of=None):
+    """The rankings of u0, and the weights that had to be fitted for them."""
+    fitting._fits.clear()
+    crowd._crowds.clear()
+    drawn = memory.recommend(user_id="u0", as_of=as_of)
+    given = memory.recommend(TITLES, user_id="u0", as_of=as_of)
+    fitted = [list(weights) for weights in fitting._fits.values()]
+    return [(one.item_id, one.score, one.why, one.reason) for one in drawn + given], fitted
+
+
 def test_scores_as_of_a_day_survive_later_ratings_in_a_real_store(memory):
-    titles = [f"{title} {part}" for title in FILMS for part in range(1, 6)]
-    memory.add_items([{"id": title, "title": title} for title in titles])
-
-    def observe(seed, day):
-        draws = np.random.default_rng(seed).integers([20, len(titles), 5], size=(400, 3)).tolist()
-        memory.observe(
-            [
-                {"user_id": f"u{user}", "item_id": titles[item], "rating": stars + 1, "at": day}
-                for user, item, stars in draws
-            ]
-        )
-
-    def state(as_of):
-        fitting._fits.clear()
-        crowd._crowds.clear()
-        drawn = memory.recommend(user_id="u0", as_of=as_of)
-        given = memory.recommend(titles, user_id="u0", as_of=as_of)
-        (weights,) = fitting._fits.values()
-        return [(one.item_id, one.score, one.why, one.reason) for one in drawn + given], [*weights]
-
-    observe(0, "2024-03-01T12:00Z")
-    scores, weights = state("2024-03-02")
+    rate_at_random(memory)
+    scores, (weights,) = in_a_new_process(memory, "2024-03-02")
     assert weights != list(fitting.PRIOR)
-    observe(1, "2024-03-03T12:00Z")
-    assert state("2024-03-02") == (scores, weights)
-    later_scores, later_weights = state("2024-03-04")
+    rate_at_random(memory, 1, "2024-03-03T12:00Z")
+    later_scores, (later_weights,) = in_a_new_process(memory, "2024-03-04")
     assert later_scores != scores and later_weights != weights
+    assert in_a_new_process(memory, "2024-03-02") == (scores, [])
+
+
+def test_weights_fitted_on_a_forgotten_user_are_replaced_in_the_ledger(memory):
+    def stored():
+        with stored_fits(memory._services.store.database) as fits:
+            return {size: fit.weights for size, fit in fits.items()}
+
+    rate_at_random(memory)
+    _, (weights,) = in_a_new_process(memory)
+    assert stored() == {256: weights}
+    memory.forget_user("u7")
+    _, (without,) = in_a_new_process(memory)
+    assert stored() == {256: without} != {256: weights}
+
+
+@pytest.mark.parametrize("change", ["item", "method"])
+def test_stored_weights_are_fitted_again_when_outdated(memory, monkeypatch, change):
+    rate_at_random(memory)
+    in_a_new_process(memory)
+    if change == "item":
+        memory.add_items([{"id": TITLES[0], "title": "A Quiet Walk"}])
+    else:
+        monkeypatch.setattr(fitting, "_METHOD", 0)
+    assert [len(in_a_new_process(memory)[1]) for _ in range(2)] == [1, 0]
+
+
+def test_a_ledger_that_cannot_be_written_still_recommends(memory, monkeypatch):
+    def refuse():
+        raise StoreError("The disk is full.")
+
+    rate_at_random(memory)
+    with monkeypatch.context() as patch:
+        patch.setattr(memory._services.store.database, "write", refuse)
+        unsaved = in_a_new_process(memory)
+    assert in_a_new_process(memory) == unsaved
 
 
 def test_a_person_who_is_gone_leaves_no_trace_in_what_was_kept():
@@ -226,6 +272,29 @@ def test_items_had_together_rise_but_few_people_make_no_claim(sharers, named):
     ranked = ranked_in(unrelated(6), [*rows, (ME, 0, 1)], [1, 2])
     assert list(ranked.items) == [2, 1]
     assert list(ranked.had_with) == [named, NO_ITEM]
+
+
+def test_an_item_nobody_has_had_gains_from_what_its_kind_followed():
+    printer, ink, paste, new_ink, new_paste = range(5)
+    vectors = np.eye(20)
+    vectors[[new_ink, new_paste]] += 2 * vectors[[ink, paste]]
+    rows = crowd_who_had(printer, ink, people=range(10, 14))
+    rows += crowd_who_had(5, paste, people=range(20, 24))
+    ranked = ranked_in(catalogue_of(vectors), [*rows, (ME, printer, 1)], [new_paste, new_ink])
+    assert list(ranked.items) == [new_ink, new_paste]
+    assert ranked.shares["together"][0] > 0 > ranked.shares["together"][1]
+
+
+def test_a_likeness_counts_for_more_where_few_choose_that_kind():
+    pen, other_pen, new_pen = range(3)
+    vectors = np.eye(20)
+    vectors[:3, 19] = 2
+
+    def content(crowds_choice):
+        rows = [*crowd_who_had(crowds_choice, people=range(10, 40)), (ME, pen, 1)]
+        return ranked_in(catalogue_of(vectors), rows, [new_pen]).shares["content"][0]
+
+    assert content(5) > content(other_pen) + 0.5
 
 
 def test_what_similar_people_came_to_dislike_is_not_lifted():

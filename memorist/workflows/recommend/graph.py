@@ -17,6 +17,7 @@ from memorist.domain.results import Usage
 from memorist.domain.times import now, read_optional_time
 from memorist.recommender.rank import prior
 from memorist.services import Services
+from memorist.stores.ledger.item_weights import stored_fits
 from memorist.workflows.common.agent_node import NO_TASK, add_agent, prompt_context
 from memorist.workflows.common.builder import GetServices, Graph, compile_graph, with_services
 from memorist.workflows.common.state import Json
@@ -137,11 +138,13 @@ class _Distiller:
 def rank(state: RecommendState, services: Services) -> Json:
     """Rank the items with no model. This is the result, unless a model then scores the best."""
     wanted, modelled = state["count"], "recommender" in services.chats
-    activity = services.store.activity()
-    with services.store.read(services.owner(state)) as view:
+    store = services.store
+    activity = store.activity()
+    with stored_fits(store.database) as fits, store.read(services.owner(state)) as view:
         ranking = prior(
             view,
             activity,
+            fits,
             state["candidate_ids"],
             state["request"] or None,
             horizon_in(state),

@@ -24,7 +24,7 @@ from tests.support.cluster import Chroma, Postgres
 from tests.support.serving import serve_command
 from tests.support.upstream import Upstream
 
-CLIENTS, STORED, TURNS = 50, 20, 4
+CLIENTS, STORED, TURNS = 50, 20, 3
 # The mean pause before each turn, in seconds: people who chat, then clients that never pause.
 PAUSES = 10, 0
 

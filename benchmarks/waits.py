@@ -21,8 +21,8 @@ from memorist.evaluation.bench import texts
 
 ROUNDS = 7
 PASTE_CHARS = 60_000
-USERS = 200, 2_000
-MESSAGES = 1_000, 10_000
+USERS = 100, 1_000
+MESSAGES = 400, 4_000
 _TURNS = (turn.text for session in texts.sessions() for turn in session.turns)
 
 
@@ -70,8 +70,8 @@ def forget(times: Times) -> None:
     with TemporaryDirectory() as folder:
         with Memory(folder, embedder=HashedWords()) as memory:
             for size in MESSAGES:
-                for session in range(size // 500):
-                    said = list(islice(_TURNS, 500))
+                for session in range(size // 400):
+                    said = list(islice(_TURNS, 400))
                     memory.remember(said, user_id=str(size), session_id=str(session))
         for _ in range(3):
             with Memory(folder, embedder=HashedWords()) as memory:

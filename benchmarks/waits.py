@@ -22,7 +22,7 @@ from memorist.evaluation.bench import texts
 ROUNDS = 7
 PASTE_CHARS = 60_000
 USERS = 100, 1_000
-MESSAGES = 400, 4_000
+MESSAGES = 2_000, 20_000
 _TURNS = (turn.text for session in texts.sessions() for turn in session.turns)
 
 

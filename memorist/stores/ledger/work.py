@@ -97,6 +97,11 @@ def pending(ledger: Ledger, ids: Iterable[str] | None = None) -> list[Pending]:
     return [Pending(**row._asdict()) for row in rows]
 
 
+def failed_ids(ledger: Ledger) -> list[str]:
+    """Return the ids whose work has failed at least once."""
+    return [row.id for row in ledger.rows(tables.work, "id", tables.work.c.attempts > 0)]
+
+
 def work_on_interactions(ledger: Ledger) -> list[InteractionWork]:
     """Return the pending work on interactions with items, in the order that it arrived."""
     row, source = tables.work.c, tables.sources.c

@@ -151,5 +151,4 @@ def _when_said(source: Source) -> tuple[datetime, int, str]:
 
 def _clear_reasons(ledger: Ledger) -> None:
     """Blank the reasons of failed work, which may quote a model's reply and have no trail."""
-    failed = [item.id for item in work.pending(ledger) if item.attempts]
-    work.set_reason(ledger, failed, "it failed before; the details were erased")
+    work.set_reason(ledger, work.failed_ids(ledger), "it failed before; the details were erased")

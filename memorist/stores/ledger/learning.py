@@ -88,8 +88,8 @@ def read_log(ledger: Ledger) -> list[Feedback]:
 
 def log_mark(ledger: Ledger) -> tuple[int, int]:
     """Return what changes whenever the log does: its latest key, and its length."""
-    row = ledger.run(_MARK).one()
-    return row[0] or 0, row[1] or 0
+    key, length = (int(value or 0) for value in list(ledger.run(_MARK).one()))
+    return key, length
 
 
 def newest_feedback_key(ledger: Ledger) -> int:

@@ -136,7 +136,7 @@ def test_records_are_compared_in_one_run_and_no_text_is_embedded_twice(diary, mo
     from memorist.stores import embedder
 
     encoder, seen = MiniLM(), []
-    counted = lambda texts: seen.extend(texts) or encoder.encode(texts)  # noqa: E731
+    counted = lambda texts, *_: seen.extend(texts) or encoder.encode(texts)  # noqa: E731
     monkeypatch.setattr(embedder, "_load", lambda name: (counted, counted))
     report = report_of("records", diary)
     recall = report["recall"][0]["recall"]

@@ -106,7 +106,8 @@ def test_a_tied_key_reads_and_changes_nothing_of_another_user(client, shared):
         else:
             assert path in ("/v1/users", "/v1/flush")
         response = client.post(path, json=body, headers=ANA)
-        assert response.status_code in (200, 403, 404), response.text
+        needs_a_model = path == "/v1/redistil" and "needs a model" in response.text
+        assert response.status_code in (200, 403, 404) or needs_a_model, response.text
         assert not re.search(r"zebras|\bben\b", response.text, re.IGNORECASE), path
     assert rows_of_ben(shared) == before
     assert [(one.item_id, one.title) for one in shared.recommend(user_id="ben")] == [("up", "Up")]

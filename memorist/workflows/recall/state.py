@@ -68,7 +68,7 @@ class RecallState(RecallInput, RecallOutput):
         Json, dump_of(ParsedQuery), Field(description="The query's terms, names and periods.")
     ]
     keywords_only: Annotated[bool, Field(description="Whether the embedder is down.")]
-    taught: Annotated[Taught, Field(description="What feedback on such a query said.")]
+    taught: Annotated[Taught, Field(description="The ids that feedback lifts or lowers.")]
     by_keywords: Annotated[Nomination, Field(description="What BM25 found.")]
     by_meaning: Annotated[Nomination, Field(description="What the embedder found.")]
     by_structure: Annotated[

@@ -22,6 +22,7 @@ from pydantic import BaseModel
 from memorist.domain import checks
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.inputs.sharing import AlsoRead
 from memorist.domain.notes import Link, Note
 from memorist.domain.profile_schema import model_of
 from memorist.domain.results import (
@@ -37,7 +38,6 @@ from memorist.domain.results import (
     UsageReport,
 )
 from memorist.domain.settings import Settings, load_settings
-from memorist.domain.sharing import AlsoRead
 from memorist.domain.sources import Source
 from memorist.domain.times import TimeLike, ZoneLike
 from memorist.domain.tuning import DEFAULT_ROUNDS, Round, TuningReport

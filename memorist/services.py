@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from memorist.agents.chat import Chat
+from memorist.agents.client.chat import Chat
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner, read_owner
 from memorist.domain.errors import EmbedderDownError, InvalidInputError

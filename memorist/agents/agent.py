@@ -8,7 +8,7 @@ from typing import Generic, Self, TypeVar
 
 from pydantic import BaseModel
 
-from memorist.agents.chat import Chat, Request
+from memorist.agents.client.chat import Chat, Request
 from memorist.agents.replies import BadReplyError, read_reply, strict_schema
 from memorist.domain.notes import Note
 from memorist.domain.results import Usage

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 from pydantic import BaseModel, BeforeValidator, GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
-from memorist.agents.messages import Completion
+from memorist.agents.client.messages import Completion
 from memorist.domain.checks import encodable
 from memorist.domain.errors import explain
 

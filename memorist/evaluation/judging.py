@@ -9,7 +9,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, Attempt, Rejection, Reply, Task, attempt
-from memorist.agents.chat import Chat
+from memorist.agents.client.chat import Chat
 from memorist.domain.results import Usage
 from memorist.prompts import Prompt
 

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import require_raw_text, with_line_feeds
+from memorist.domain.inputs.files import require_raw_text, with_line_feeds
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 

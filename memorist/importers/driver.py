@@ -14,9 +14,9 @@ from memorist.domain.errors import (
     MemoristError,
     StoreError,
 )
-from memorist.domain.files import read_encoding
-from memorist.domain.messages import read_source_id
-from memorist.domain.records import RecordIds, read_record
+from memorist.domain.inputs.files import read_encoding
+from memorist.domain.inputs.messages import read_source_id
+from memorist.domain.inputs.records import RecordIds, read_record
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source

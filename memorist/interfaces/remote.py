@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, StoreError
-from memorist.domain.files import read_chunks
+from memorist.domain.inputs.files import read_chunks
 from memorist.domain.notes import Link, Note
 from memorist.domain.profile_schema import model_of
 from memorist.domain.results import (

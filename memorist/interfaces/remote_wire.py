@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from memorist.domain import errors
 from memorist.domain.errors import InvalidInputError, MemoristError, StoreError, explain
-from memorist.domain.messages import read_turns
+from memorist.domain.inputs.messages import read_turns
 from memorist.domain.results import Answer, Reset
 from memorist.domain.settings import Settings
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import Turn, read_turns
+from memorist.domain.inputs.messages import Turn, read_turns
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import Context, Receipt
 from memorist.domain.settings import Settings

@@ -5,7 +5,7 @@ from datetime import UTC
 from typing import Any
 
 from memorist.domain import checks
-from memorist.domain.messages import read_messages
+from memorist.domain.inputs.messages import read_messages
 from memorist.domain.notes import Quote
 from memorist.domain.results import Context, Hit
 from memorist.domain.times import now

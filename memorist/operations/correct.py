@@ -8,7 +8,7 @@ from memorist.domain import checks
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, NotFoundError
-from memorist.domain.messages import read_facts
+from memorist.domain.inputs.messages import read_facts
 from memorist.domain.notes import Note, NoteRecord, Provenance, Relation
 from memorist.domain.sources import Source, app_metadata
 from memorist.domain.times import NEVER, read_optional_time

@@ -8,8 +8,8 @@ from functools import partial
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, ModelError
-from memorist.domain.messages import Incoming
-from memorist.domain.records import RecordIds, read_record
+from memorist.domain.inputs.messages import Incoming
+from memorist.domain.inputs.records import RecordIds, read_record
 from memorist.domain.results import Receipt, Usage
 from memorist.domain.sources import Source
 from memorist.domain.times import now

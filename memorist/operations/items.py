@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.item_input import (
+from memorist.domain.inputs.item_input import (
     MADE_PREFIX,
     Observed,
     read_interactions,
     read_item_ids,
     read_items,
 )
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.items import Item
-from memorist.domain.messages import Incoming
 from memorist.domain.results import ALREADY_STORED, Receipt, ReceiptEntry
 from memorist.operations.export.format import Stocked
 from memorist.retrieval.index import item_text

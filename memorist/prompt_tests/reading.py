@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import read_json_values, read_text_file
+from memorist.domain.inputs.files import read_json_values, read_text_file
 from memorist.importers.tables.columns import spelling
 from memorist.importers.tables.delimited import read_table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from memorist.agents.chat import Chat
+from memorist.agents.client.chat import Chat
 from memorist.prompt_tests.cases import Case, gather_cases
 from memorist.prompt_tests.trials import run_case
 from memorist.prompts import Prompt

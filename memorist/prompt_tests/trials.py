@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, Rejection, attempt
-from memorist.agents.chat import Chat
-from memorist.agents.faults import ContextOverflowError
+from memorist.agents.client.chat import Chat
+from memorist.agents.client.faults import ContextOverflowError
 from memorist.agents.guidance import with_guidance
 from memorist.domain.errors import InvalidInputError
 from memorist.domain.results import AgentUsage

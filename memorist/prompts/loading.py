@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import read_text_file
+from memorist.domain.inputs.files import read_text_file
 from memorist.domain.settings import AGENT_NAMES
 
 DIVIDER = "--- input ---"

@@ -6,9 +6,9 @@ from itertools import chain, pairwise
 from math import nan
 
 from memorist.domain.cells import is_row, other_cells
+from memorist.domain.inputs.records import DOCUMENT
 from memorist.domain.items import Interaction, Item
 from memorist.domain.notes import Note
-from memorist.domain.records import DOCUMENT
 from memorist.domain.sources import INTERACTION, MESSAGE, STATED_FACT, Source
 from memorist.retrieval import facets
 from memorist.retrieval.profile.statements import sentence_passages

@@ -8,7 +8,7 @@ import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from memorist.agents.chat import Chat, Request
+from memorist.agents.client.chat import Chat, Request
 from memorist.domain.endpoints import PROVIDERS, endpoint_of
 from memorist.domain.errors import InvalidInputError, ModelError
 from memorist.domain.settings import Settings

@@ -10,7 +10,7 @@ import tenacity
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 
-from memorist.agents import chat
+from memorist.agents.client import chat
 from memorist.domain.errors import ModelError
 from memorist.domain.settings import Settings
 from memorist.domain.times import now

@@ -11,7 +11,7 @@ from langchain_core.messages import (
 )
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import without_thinking
+from memorist.domain.inputs.messages import without_thinking
 from tests.support.reading import assistant, ids, texts, user
 from tests.support.scripted import verbatim
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from memorist.agents.chat import Completion
+from memorist.agents.client.chat import Completion
 from memorist.agents.extractor import Extraction
 from memorist.agents.replies import read_reply
 from memorist.domain.errors import InvalidInputError

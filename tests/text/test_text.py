@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text, require_text
+from memorist.domain.inputs.files import decode_text, require_text
 from memorist.text.split import estimate_tokens, passages, sentences
 
 

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from memorist.domain import messages, times
+from memorist.domain import times
+from memorist.domain.inputs import messages
 from tests.support.erasing import ANA, said
 from tests.support.reading import assistant, user
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, numbered, quoted
-from memorist.agents.chat import Chat
+from memorist.agents.client.chat import Chat
 from memorist.agents.replies import BadReplyError, ForEach, OptionalText
 from memorist.domain.results import Usage
 from memorist.evaluation.judging import JUDGE, ask_judge, side_by_side

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.records import read_record
+from memorist.domain.inputs.records import read_record
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_zone

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import read_text_file
+from memorist.domain.inputs.files import read_text_file
 from memorist.prompt_tests.reading import FileEntry, Filled, read_rows
 
 _MOVIELENS = "the folder that holds MovieLens's movies.csv and ratings.csv"

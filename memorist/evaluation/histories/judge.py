@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel
 
 from memorist.agents.agent import Agent, Rejection, numbered, quoted
-from memorist.agents.chat import Chat
+from memorist.agents.client.chat import Chat
 from memorist.agents.replies import BadReplyError, ForEach, OptionalText, Within
 from memorist.domain.errors import ModelError
 from memorist.domain.results import Usage

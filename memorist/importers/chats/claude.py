@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from memorist.domain.checks import digest
-from memorist.domain.records import DOCUMENT
+from memorist.domain.inputs.records import DOCUMENT
 from memorist.importers.base import ImportFile, Item, Options, Problem, Skipped
 from memorist.importers.chats import common
 from memorist.importers.chats.common import Json, LeftOut

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memorist.domain.checks import digest
-from memorist.domain.records import DOCUMENT
+from memorist.domain.inputs.records import DOCUMENT
 from memorist.domain.results import ALREADY_STORED
 from memorist.importers.base import ImportFile, Item, Options, Record, Skipped
 from memorist.text.split import estimate_tokens, passages

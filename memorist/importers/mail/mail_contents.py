@@ -7,7 +7,7 @@ from datetime import tzinfo
 from typing import IO
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text, is_binary
+from memorist.domain.inputs.files import decode_text, is_binary
 from memorist.importers.base import Problem, Skipped
 from memorist.importers.documents.pdf import read_pdf
 from memorist.importers.documents.sections import Document, Section

@@ -14,7 +14,7 @@ from email.message import Message
 from email.utils import getaddresses
 from typing import IO, NamedTuple
 
-from memorist.domain.files import decode_text
+from memorist.domain.inputs.files import decode_text
 from memorist.importers.mail.charsets import codec_name
 from memorist.importers.mail.mailboxes import BLOCK_BYTES
 

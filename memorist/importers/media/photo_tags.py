@@ -10,7 +10,7 @@ from PIL import IptcImagePlugin
 from PIL.ExifTags import GPS, IFD, Base
 from PIL.ImageFile import ImageFile
 
-from memorist.domain.files import decode_text
+from memorist.domain.inputs.files import decode_text
 from memorist.importers.media.capture import Capture, Point, read_clock, read_point
 
 _IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CAPTION = (2, 5), (2, 25), (2, 120)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.item_input import read_item
+from memorist.domain.inputs.item_input import read_item
 from memorist.domain.settings import Settings
 from memorist.importers.base import Record
 from memorist.importers.spelled_times import is_blank

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from memorist.domain.files import read_json_values
+from memorist.domain.inputs.files import read_json_values
 from memorist.importers.base import Problem
 from memorist.importers.tables.columns import Row, Table, column_names, without_fence
 

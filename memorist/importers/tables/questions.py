@@ -9,7 +9,7 @@ from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import read_file, read_text_file
+from memorist.domain.inputs.files import read_file, read_text_file
 from memorist.domain.settings import Settings
 from memorist.domain.tuning import TuningQuestion
 from memorist.importers.base import Problem

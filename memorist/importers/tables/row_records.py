@@ -11,7 +11,7 @@ from typing import Any
 from memorist.domain.cells import ROW_PREFIX, cell_line
 from memorist.domain.checks import digest
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.records import DOCUMENT, read_record
+from memorist.domain.inputs.records import DOCUMENT, read_record
 from memorist.domain.sources import MESSAGE, PARTICIPANT
 from memorist.domain.times import now
 from memorist.importers.base import (

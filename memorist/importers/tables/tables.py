@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import decode_text, with_line_feeds
+from memorist.domain.inputs.files import decode_text, with_line_feeds
 from memorist.importers.base import ImportFile, Item, Options, Problem, Skipped, counted
 from memorist.importers.tables import workbooks
 from memorist.importers.tables.columns import Table

@@ -10,7 +10,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.sharing import AlsoRead
+from memorist.domain.inputs.sharing import AlsoRead
 from memorist.interfaces.http.errors import ForbiddenError, UnauthorizedError
 
 Tie = str | Sequence[str] | None

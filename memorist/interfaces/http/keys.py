@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import require_text
+from memorist.domain.inputs.files import require_text
 
 VARIABLE = "MEMORIST_SERVER_KEYS"
 SHORTEST = 16

@@ -13,9 +13,9 @@ from langgraph.runtime import get_runtime
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, MemoristError
+from memorist.domain.inputs.sharing import AlsoRead, check_shared
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
-from memorist.domain.sharing import AlsoRead, check_shared
 from memorist.domain.times import read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.turns import MODES, Mode, read_mode

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import is_uuid
+from memorist.domain.inputs.messages import is_uuid
 from memorist.domain.results import Context, Receipt
 from memorist.interfaces.langchain.binding import Binding, Run
 from memorist.interfaces.langchain.prompting import Prompting, is_summary, is_users

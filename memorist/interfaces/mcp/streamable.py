@@ -10,8 +10,8 @@ from starlette.routing import Route
 from starlette.types import Receive
 
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.inputs.sharing import AlsoRead
 from memorist.domain.settings import Settings
-from memorist.domain.sharing import AlsoRead
 from memorist.interfaces.http.access import Access, Keyring, Tie
 from memorist.interfaces.http.guards import BodyGuard, Guard, SiteGuard, read_hosts
 

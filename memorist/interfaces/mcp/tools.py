@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from memorist.domain.checks import DEFAULT_NAMESPACE, Owner
 from memorist.domain.erasure import Erasure
 from memorist.domain.errors import InvalidInputError, NotFoundError
+from memorist.domain.inputs.sharing import AlsoRead, name_of
 from memorist.domain.notes import Note
 from memorist.domain.results import Hit, Receipt
-from memorist.domain.sharing import AlsoRead, name_of
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.interfaces import relayed

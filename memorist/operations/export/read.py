@@ -17,8 +17,8 @@ from pydantic_core import from_json
 from memorist.domain import checks
 from memorist.domain.checks import Owner
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.files import file_name, read_chunks
-from memorist.domain.messages import read_source_id
+from memorist.domain.inputs.files import file_name, read_chunks
+from memorist.domain.inputs.messages import read_source_id
 from memorist.domain.notes import NOTE_PREFIX, LinkRecord, NoteRecord
 from memorist.domain.policy import read_policy
 from memorist.domain.results import Pending, PolicyVersion

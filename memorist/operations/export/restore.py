@@ -6,7 +6,7 @@ from itertools import chain
 
 from memorist.domain.arrays import Vectors
 from memorist.domain.checks import Owner
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.operations.export.learnt import KEPT, write_learning
 from memorist.operations.export.plan import Plan, Planner, Redacted

@@ -8,7 +8,7 @@ from memorist.agents.synthesizer import Synthesizer
 from memorist.agents.verifier import Verifier
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import read_turns
+from memorist.domain.inputs.messages import read_turns
 from memorist.domain.results import Answer, Usage
 from memorist.retrieval.evidence.lines import excerpt
 from memorist.retrieval.query.follow_ups import searches

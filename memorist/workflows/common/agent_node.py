@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, create_model
 from typing_extensions import TypedDict
 
 from memorist.agents.agent import Agent, Rejection, attempt
-from memorist.agents.faults import ContextOverflowError, RequestRefusedError
+from memorist.agents.client.faults import ContextOverflowError, RequestRefusedError
 from memorist.agents.guidance import with_guidance
 from memorist.domain.errors import ModelError, StoreError
 from memorist.domain.results import Usage

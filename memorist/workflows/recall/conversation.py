@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from memorist.domain.messages import read_turns
+from memorist.domain.inputs.messages import read_turns
 from memorist.domain.results import Hit
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source

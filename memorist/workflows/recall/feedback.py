@@ -9,7 +9,7 @@ import numpy as np
 from memorist.domain.arrays import Floats
 from memorist.domain.checks import Owner, digest, read_flag, read_ids, read_text
 from memorist.domain.errors import InvalidInputError, MemoristError, NotFoundError, StoreError
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.sources import Source
 from memorist.domain.times import now
 from memorist.domain.tuning import TuningQuestion

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memorist.domain.checks import Owner
+from memorist.domain.inputs.sharing import Shared, read_shared
 from memorist.domain.notes import NOTE_PREFIX
 from memorist.domain.results import Hit
-from memorist.domain.sharing import Shared, read_shared
 from memorist.services import Services
 
 # No source's id starts as a note's does, and no note's id goes on like this.

@@ -12,7 +12,7 @@ from memorist.agents.recommender import Recommender
 from memorist.agents.synthesizer import Synthesizer
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, NotFoundError
-from memorist.domain.item_input import read_item_ids
+from memorist.domain.inputs.item_input import read_item_ids
 from memorist.domain.results import Usage
 from memorist.domain.times import now, read_optional_time
 from memorist.recommender.rank import prior

@@ -6,7 +6,7 @@ from langgraph.runtime import get_runtime
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.messages import (
+from memorist.domain.inputs.messages import (
     Incoming,
     as_last_turn,
     read_facts,
@@ -14,10 +14,10 @@ from memorist.domain.messages import (
     with_expiry,
     with_metadata,
 )
+from memorist.domain.inputs.records import read_records
+from memorist.domain.inputs.sharing import read_shared
 from memorist.domain.notes import NOTE_PREFIX
-from memorist.domain.records import read_records
 from memorist.domain.results import Receipt, ReceiptEntry, Usage
-from memorist.domain.sharing import read_shared
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source
 from memorist.domain.times import read_optional_time
 from memorist.services import Services

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from memorist.agents.chat import Chat, Completion, Request
+from memorist.agents.client.chat import Chat, Completion, Request
 from memorist.agents.diagnoser import flattened
 from memorist.domain.policy import RANGES, SIGNALS, Policy
 from memorist.domain.results import Answer, Usage

@@ -6,7 +6,7 @@ from typing import Any
 
 from memorist.domain.checks import Owner, encodable
 from memorist.domain.errors import InvalidInputError, StoreError
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.results import Receipt, ReceiptEntry
 from memorist.domain.sources import INTERACTION, Source, bare_words
 from memorist.retrieval.index import searched_passages, source_passages

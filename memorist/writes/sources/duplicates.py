@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from memorist.domain.erasure import cut_text
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.inputs.messages import Incoming, is_uuid
 from memorist.domain.items import Interaction
-from memorist.domain.messages import Incoming, is_uuid
 from memorist.domain.results import ALREADY_STORED, ReceiptEntry
 from memorist.domain.sources import MESSAGE, STATED_FACT, Source, bare_words, fingerprint
 from memorist.domain.times import micros

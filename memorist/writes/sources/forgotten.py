@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.sources import MESSAGE, STATED_FACT, is_commonplace
 from memorist.domain.times import from_micros
 from memorist.stores.ledger.ledger import Ledger

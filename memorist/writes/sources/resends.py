@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
 from memorist.domain.sources import MESSAGE, Source, fingerprint
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.sources import find_fingerprints, last_position, session_tail

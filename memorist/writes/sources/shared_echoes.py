@@ -11,9 +11,9 @@ import numpy as np
 
 from memorist.domain.checks import Owner
 from memorist.domain.erasure import cut_text
-from memorist.domain.messages import Incoming
+from memorist.domain.inputs.messages import Incoming
+from memorist.domain.inputs.sharing import Shared
 from memorist.domain.results import ReceiptEntry
-from memorist.domain.sharing import Shared
 from memorist.domain.sources import RELAYED
 from memorist.guards.differences import names
 from memorist.services import Services

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from memorist.domain.messages import is_uuid
+from memorist.domain.inputs.messages import is_uuid
 from memorist.domain.sources import Source, fingerprint, is_commonplace
 from memorist.stores.ledger.ledger import Ledger
 from memorist.stores.ledger.sources import SourcePlace, find_fingerprints, last_user_message

@@ -124,7 +124,7 @@ def _model_findings(settings: Settings) -> list[Finding]:
 
 def _notes_finding(model: object, agents: Sequence[str], settings: Settings) -> Finding | None:
     """Run the screening cases of the model's agents, with the prompts in use, if they have any."""
-    from memorist.agents.chat import Chat
+    from memorist.agents.client.chat import Chat
     from memorist.prompt_tests.screening import failed_cases, screening_cases
     from memorist.prompts import load_prompts
 
@@ -152,7 +152,7 @@ def _notes_finding(model: object, agents: Sequence[str], settings: Settings) -> 
 def _check_model(model: object, settings: Settings) -> str:
     from pydantic import BaseModel
 
-    from memorist.agents.chat import Chat, Request
+    from memorist.agents.client.chat import Chat, Request
     from memorist.agents.replies import BadReplyError, read_reply, strict_schema
 
     class Probe(BaseModel):

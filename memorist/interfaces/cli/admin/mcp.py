@@ -11,7 +11,7 @@ import typer
 
 from memorist.domain.checks import read_owner
 from memorist.domain.errors import InvalidInputError, MissingExtraError
-from memorist.domain.sharing import AlsoRead, check_shared
+from memorist.domain.inputs.sharing import AlsoRead, check_shared
 from memorist.interfaces.cli.options import AlsoReadOption, Setup, Whose, open_memory, read_also
 from memorist.interfaces.cli.output import say
 

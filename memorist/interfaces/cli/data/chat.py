@@ -13,7 +13,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from memorist.domain.errors import MemoristError, ModelError
-from memorist.domain.files import require_text
+from memorist.domain.inputs.files import require_text
 from memorist.domain.notes import Note
 from memorist.domain.results import Answer, Receipt
 from memorist.domain.times import now

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from memorist.domain.errors import InvalidInputError
-from memorist.domain.files import read_json_values, read_text_file, require_text
+from memorist.domain.inputs.files import read_json_values, read_text_file, require_text
 
 STANDARD_INPUT = "-"
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

@@ -10,7 +10,7 @@ import typer
 
 from memorist.domain.checks import read_optional_id
 from memorist.domain.errors import InvalidInputError, ModelError
-from memorist.domain.messages import read_messages, read_turns
+from memorist.domain.inputs.messages import read_messages, read_turns
 from memorist.domain.results import Receipt
 from memorist.domain.settings import Settings
 from memorist.domain.times import read_zone

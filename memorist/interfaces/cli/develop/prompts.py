@@ -234,7 +234,7 @@ def _in_use(agent: str, folder: Path | None) -> str:
 
 
 def _version(agent: str, origin: str) -> "Version":
-    from memorist.domain.files import read_text_file
+    from memorist.domain.inputs.files import read_text_file
     from memorist.prompt_tests.trials import Version
     from memorist.prompts import parse_prompt, shipped_text
 

@@ -12,7 +12,7 @@ from memorist.interfaces.cli.options import JsonOption, Models, with_option_grou
 from memorist.interfaces.cli.output import console, counted, plain, print_json, progress, say
 
 if TYPE_CHECKING:
-    from memorist.agents.chat import Chat
+    from memorist.agents.client.chat import Chat
     from memorist.evaluation.histories.files import HistoryRun
     from memorist.evaluation.histories.report import HistoriesReport
 

@@ -13,7 +13,7 @@ from memorist.interfaces.cli.options import Models
 from memorist.interfaces.cli.output import print_json, progress
 
 if TYPE_CHECKING:
-    from memorist.agents.chat import Chat
+    from memorist.agents.client.chat import Chat
     from memorist.evaluation.answers.accuracy import Accuracy
     from memorist.evaluation.runs.archive_runner import ArchiveRun
     from memorist.evaluation.runs.outcomes import Ranked, Run
@@ -58,7 +58,7 @@ class Judging:
         return replace(given, model=model, base_url=base_url)
 
     def open_judge(self, given: Models) -> "Chat | None":
-        from memorist.agents.chat import Chat
+        from memorist.agents.client.chat import Chat
 
         if self.no_judge:
             return None

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from memorist.domain.messages import without_thinking
+from memorist.domain.inputs.messages import without_thinking
 
 _CUT_SHORT = ("length", "content_filter")
 _TEXT_PARTS = ("text", "input_text", "output_text")

@@ -9,9 +9,9 @@ from typing import Any
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.inputs.sharing import AlsoRead, check_shared
 from memorist.domain.results import Context
 from memorist.domain.settings import Settings
-from memorist.domain.sharing import AlsoRead, check_shared
 from memorist.domain.times import read_optional_time
 from memorist.domain.where import Where, read_where
 from memorist.interfaces.http.proxy import clients

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError
+from memorist.domain.inputs.messages import read_source_id
+from memorist.domain.inputs.records import read_labels
 from memorist.domain.items import Interaction, Item
-from memorist.domain.messages import read_source_id
-from memorist.domain.records import read_labels
 from memorist.domain.settings import Settings
 from memorist.domain.sources import INTERACTION, Source
 from memorist.domain.times import micros, now, read_time

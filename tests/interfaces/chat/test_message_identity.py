@@ -6,7 +6,8 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 
-from memorist.domain import messages, times
+from memorist.domain import times
+from memorist.domain.inputs import messages
 from memorist.langchain import MemoryMiddleware
 from tests.support.doors import Host, open_doors
 from tests.support.hosts import texts

@@ -7,8 +7,8 @@ from typing import Any
 
 from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
-from memorist.agents import clients, faults
-from memorist.agents.messages import (
+from memorist.agents.client import clients, faults
+from memorist.agents.client.messages import (
     Completion,
     Request,
     read_completion,

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from memorist.domain import checks
 from memorist.domain.errors import InvalidInputError, explain
-from memorist.domain.messages import Incoming, read_source_id, without_thinking
+from memorist.domain.inputs.messages import Incoming, read_source_id, without_thinking
 from memorist.domain.settings import Settings
 from memorist.domain.sources import Source
 from memorist.domain.times import now, read_optional_time

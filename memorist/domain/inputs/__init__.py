@@ -1,0 +1,1 @@
+"""Turning what callers pass into the domain's values."""

@@ -176,7 +176,8 @@ def test_samples_match_their_published_reading():
     for path in paths:
         rows = fields(items(path.read_bytes(), path.name), "at", "speaker", "text")
         found = [(f"{at:%Y-%m-%dT%H:%M:%S}", who, " ".join(text.split())) for at, who, text in rows]
-        assert found == wanted[::-1]
+        # The published reading leaves out a message that is only a full stop.
+        assert [row for row in found if row[2] != "."] == wanted[::-1]
 
 
 def test_respacing_and_decomposed_accents_change_no_id():

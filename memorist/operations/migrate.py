@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from memorist.domain.errors import InvalidInputError, StoreError
 from memorist.domain.settings import Settings
 from memorist.stores.ledger.database import Database
-from memorist.stores.ledger.moving import copy_ledger, count_rows
+from memorist.stores.ledger.moving import copy_ledger, count_rows, refuse_open_ledger
 from memorist.stores.opening import LEDGER_FILE, open_store, release_store, store_folder
 from memorist.stores.store import Store
 
@@ -37,6 +37,7 @@ def migrate(settings: Settings, progress: Progress = lambda done, total: None) -
     folder = store_folder(embedded)
     if folder is None or not (folder / LEDGER_FILE).is_file():
         raise InvalidInputError(f"There is no store in {folder}. Name its folder with --path.")
+    refuse_open_ledger(folder / LEDGER_FILE)
     with _opened(embedded) as source:
         rows = count_rows(source.database)
         # Each row is copied, and each passage is then indexed.

@@ -79,7 +79,8 @@ def test_the_room_that_a_source_takes(folder, servers, postgres, chroma):
     migrate(Settings(path=folder, **servers))
     each = {name: (size - empty[name]) // count for name, size in sizes().items()}
     print(f"Bytes for each of {count:,} sources: {each}")
-    assert 384 * 4 < each["dump"] < each["PostgreSQL"] < 5_000
+    # A user's message also has a vector for each sentence.
+    assert 384 * 4 < each["dump"] < each["PostgreSQL"] < 8_000
 
 
 def test_what_forget_leaves_in_the_servers_files_and_what_removes_it():

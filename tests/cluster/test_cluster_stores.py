@@ -186,14 +186,14 @@ def test_global_policy_versions_get_distinct_numbers(process):
 
 def test_one_process_has_a_users_turn_until_it_lets_go_or_dies(process):
     first, second = store(process()), store(process())
-    with first.turn(OWNER):
-        with first.turn(OWNER):
+    with first.user_lock(OWNER):
+        with first.user_lock(OWNER):
             assert not second.is_busy(Owner("ben"))
         assert second.is_busy(OWNER) and not first.is_busy(OWNER)
-    with second.turn(OWNER):
+    with second.user_lock(OWNER):
         assert first.is_busy(OWNER)
         second.database.close()
-        with first.turn(OWNER):
+        with first.user_lock(OWNER):
             assert second.is_busy(OWNER)
 
 
@@ -203,7 +203,7 @@ def test_many_threads_share_a_bounded_number_of_connections(process, postgres, s
     listed = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
 
     def nested(owner):
-        with shared.turn(owner):
+        with shared.user_lock(owner):
             all_have_turns.wait(60)
             with shared.rows(owner):
                 is_first = all_inside.wait(60) == 0
@@ -229,7 +229,7 @@ def test_the_embedder_and_languages_stay_while_another_process_is_connected(proc
 def test_a_crash_of_postgresql_is_an_error_and_then_forgiven(process, postgres):
     memory = process()
     memory.remember(CRATES[0], **ANA)
-    with store(memory).turn(OWNER):
+    with store(memory).user_lock(OWNER):
         postgres.stop(crash=True)
     with pytest.raises(StoreError, match="running and reachable"):
         memory.remember(CRATES[1], **ANA)

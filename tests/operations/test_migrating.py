@@ -26,7 +26,7 @@ cluster = pytest.mark.cluster
 KILLED_WHILE_COPYING = """
 import os, signal
 from memorist import Settings
-from memorist.workflows.migrating import migrate
+from memorist.operations.migrate import migrate
 migrate(Settings(), lambda done, total: done > 4 and os.kill(os.getpid(), signal.SIGKILL))
 """
 

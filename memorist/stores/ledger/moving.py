@@ -1,8 +1,10 @@
 """Copying one ledger into an empty PostgreSQL one, row for row and key for key."""
 
 import hashlib
+import sqlite3
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -17,6 +19,22 @@ Rows = Sequence[sa.Row[Any]]
 _TABLES = tables.metadata.sorted_tables
 # A row may hold a megabyte.
 _BATCH = 256
+
+
+def refuse_open_ledger(file: Path) -> None:
+    """Raise if any process has that SQLite ledger open, as its later writes would stay behind."""
+    with closing(sqlite3.connect(file, timeout=0, isolation_level=None)) as connection:
+        try:
+            # Each open connection holds a shared lock on the file.
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+        except sqlite3.DatabaseError as error:
+            # Opening the store reports any other fault, with its remedy.
+            if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+                raise StoreError(
+                    f"The folder {file.parent} is open in another process. Stop every app and "
+                    "server that uses it, then run this again."
+                ) from None
 
 
 def count_rows(database: Database) -> dict[str, int]:

@@ -21,6 +21,7 @@ def fill_every_table(memory, server):
     stored = memory.remember(said(SECRET, "I like tea."), user_id="cleo").stored
     memory.forget([stored[0].id], user_id="cleo")
     memory.feedback("where do I live", useful=["oslo"], useless=["bees"], user_id="ana")
+    memory.pin(stored[1].id, user_id="cleo")
     store = memory._services.store
     for owner in (None, Owner("ana")):
         policies.promote(store, owner, Policy(), "tuned")

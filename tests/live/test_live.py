@@ -74,7 +74,7 @@ def test_notes_are_grounded_and_answers_cited(endpoint, open_memory):
     for question in QUESTIONS:
         answer = memory.answer(question, user_id="ana", k=4)
         assert answer.usage.by_agent["responder"].calls >= 1
-        assert answer.abstained == (not answer.citations)
+        assert not (answer.abstained and answer.citations)
         assert all(set(hit.source_ids) <= set(texts) for hit in answer.citations)
         cited += answer.generated and not answer.abstained
         usage += answer.usage

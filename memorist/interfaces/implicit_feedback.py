@@ -1,7 +1,7 @@
 """Learning from which of the injected memories a reply used, off the chat's path."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from memorist.domain.errors import StoreError
@@ -43,7 +43,7 @@ def learn_from_reply(
     replies: Sequence[str],
     report: Callable[[Exception], object],
     **whose: Any,
-) -> "Future[None]":
+) -> None:
     """Teach the user's reranker in the background. `report` hears of a fault."""
 
     def learn() -> None:
@@ -56,4 +56,4 @@ def learn_from_reply(
             if not (isinstance(error, StoreError) and "is closed" in str(error)):
                 report(error)
 
-    return _learner.submit(learn)
+    _learner.submit(learn)

@@ -55,7 +55,7 @@ def recall_for_turn(
     """The profile, and the evidence for what the user said last. With no words, no evidence."""
     chat = _read_chat(messages)
     start = _turn_start(chat)
-    question = "\n".join(turn.text for turn in chat[start:] if turn.role == "user").strip()
+    question = _question(chat[start:])
     # A thread's own messages are worth their tokens only once the model no longer sees them.
     # Until then they stay out of the profile too, so the system message does not change.
     shown = [_message(t) for t in chat if t.text.strip() and len(t.text) <= _CONTEXT_CHARS]
@@ -130,7 +130,7 @@ def learn_from_turn(
     if context and context.evidence:
         chat = _read_chat(messages)
         turn = chat[_turn_start(chat) :]
-        question = as_query("\n".join(one.text for one in turn if one.role == "user").strip())
+        question = as_query(_question(turn))
         replies = [one.text for one in turn if one.role == "assistant"]
         learn_from_reply(memory, context, question, replies, report, **whose)
 
@@ -163,6 +163,10 @@ def _turn_start(chat: Sequence[Turn]) -> int:
     while asked and start and chat[start - 1].role == "user":
         start -= 1
     return start
+
+
+def _question(turn: Sequence[Turn]) -> str:
+    return "\n".join(one.text for one in turn if one.role == "user").strip()
 
 
 def _message(turn: Turn) -> dict[str, Any]:
